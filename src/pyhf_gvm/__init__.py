@@ -1,0 +1,32 @@
+"""Errors on errors for pyhf: the Gamma Variance Model, with Bartlett-corrected inference."""
+
+from importlib import import_module
+from typing import Any
+
+from pyhf_gvm.errors import FitError, GVMError, InputError, MissingExtraError
+
+# Loaded on first use: importing pyhf takes longer than most commands run.
+_CLASSES = {
+    "Combination": "combination.combination",
+    "Model": "extension.model",
+    "Workspace": "extension.workspace",
+}
+_MODULES = {
+    "infer": "infer",
+}
+
+__all__ = ["FitError", "GVMError", "InputError", "MissingExtraError", *_CLASSES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _CLASSES:
+        return getattr(import_module(f"{__name__}.{_CLASSES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pyhf-gvm")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Combining published measurements."""

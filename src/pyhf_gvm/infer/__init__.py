@@ -1,0 +1,1 @@
+"""Bartlett-corrected inference, in the style of `pyhf.infer`."""

@@ -1,0 +1,1 @@
+"""What people see: the command line, tables, plots and the report."""

@@ -1,0 +1,1 @@
+"""Workspaces as plain JSON: schemas, checks, edits, and compiling them to a likelihood."""

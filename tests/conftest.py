@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# The matrices are small and the tests run in parallel: more threads only contend.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Published inputs with known answers. They are other people's, so they are not in the repository."""
+    folder = Path(os.environ.get("PYHF_GVM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"no published inputs in {folder}; set PYHF_GVM_DATA")
+    return folder
