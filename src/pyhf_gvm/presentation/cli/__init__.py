@@ -1,0 +1,65 @@
+"""The `pyhf-gvm` command. It imports only the module of the command that runs."""
+
+import logging
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+
+from pyhf_gvm.errors import GVMError
+
+# Each module has a click command with the same name.
+_MODULES = {
+    "workspace_commands": ("patch", "inspect", "prune", "rename", "combine", "sort", "build", "export"),
+    "combination_commands": ("average", "convert", "scan"),
+    "estimate_commands": ("fit", "interval", "profile", "impacts", "sensitivity"),
+    "hypothesis_commands": ("cls", "limit", "significance", "gof", "joint"),
+    "toy_commands": ("toys", "merge", "coverage"),
+    "pipeline_commands": ("grid", "report"),
+}
+_MODULE_OF = {command: module for module, commands in _MODULES.items() for command in commands}
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(prefix + record.getMessage(), err=True)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULE_OF)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULE_OF:
+            return None
+        # Before NumPy loads. On small matrices more threads only contend; --jobs is the way to use cores.
+        for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+            os.environ.setdefault(variable, os.environ.get("OMP_NUM_THREADS", "1"))
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[cmd_name]}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, handler = logging.getLogger("pyhf_gvm"), _StandardError()
+        level = log.level
+        log.addHandler(handler)
+        log.setLevel(logging.ERROR if ctx.params["quiet"] else logging.INFO)
+        try:
+            return super().invoke(ctx)
+        except GVMError as error:
+            raise click.ClickException(str(error)) from None
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(level)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="pyhf-gvm", prog_name="pyhf-gvm")
+@click.option("-q", "--quiet", is_flag=True, help="Print no warnings and no progress.")
+def main(quiet: bool) -> None:
+    """Errors on errors for pyhf workspaces and for combinations of measurements.
+
+    Results go to standard output; warnings and progress go to standard error.
+    """

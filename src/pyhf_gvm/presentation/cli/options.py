@@ -1,0 +1,190 @@
+"""The options that commands share."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
+import click
+
+from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.output import FORMATS, Output
+
+Command = Callable[..., None]
+Decorator = Callable[[Any], Any]
+
+
+class Number(click.ParamType):
+    """A finite number, strictly between two ends."""
+
+    name = "number"
+
+    def __init__(self, low: float = -math.inf, high: float = math.inf) -> None:
+        self.low, self.high = low, high
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            number = float(str(value).replace("−", "-"))
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            self.fail(f'"{value}" is not a number. Write one as in 0.3 or 1e-3.', param, ctx)
+        if not self.low < number < self.high:
+            hint = f" For {value}%, write {number / 100:g}." if self.high == 1 < number < 100 else ""
+            self.fail(f"{value} is not between {self.low:g} and {self.high:g}.{hint}", param, ctx)
+        return number
+
+
+class Assignment(click.ParamType):
+    """NAME=VALUE, as a pair. The name may hold an equals sign."""
+
+    name = "NAME=VALUE"
+
+    def __init__(self, value_type: click.ParamType | None = None) -> None:
+        self.value_type = value_type or Number()
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, Any]:
+        name, _, written = value.rpartition("=")
+        if not name.strip():
+            self.fail(f'"{value}" is not of the form NAME=VALUE.', param, ctx)
+        return name.strip(), self.value_type.convert(written.strip(), param, ctx)
+
+
+def as_mapping(
+    ctx: click.Context, param: click.Parameter, pairs: tuple[tuple[str, Any], ...]
+) -> dict[str, Any]:
+    """A callback for repeated assignments. A name given twice takes its last value and its last place."""
+    mapping: dict[str, Any] = {}
+    for name, value in pairs:
+        mapping.pop(name, None)
+        mapping[name] = value
+    return mapping
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _gathered(keyword: str, record: type) -> Decorator:
+    """Hand a command one record in place of the options named after its fields."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(**options: Any) -> None:
+            taken = {each.name: options.pop(each.name) for each in fields(record) if each.name in options}
+            command(**options, **{keyword: record(**taken)})
+
+        return gather
+
+    return decorate
+
+
+def _as_executor(command: Command) -> Command:
+    @wraps(command)
+    def choose(jobs: int | None, scheduler: str | None, **options: Any) -> None:
+        if jobs and scheduler:
+            raise click.UsageError("Give --jobs or --scheduler, not both.")
+        command(**options, executor=scheduler or jobs)
+
+    return choose
+
+
+def shows_progress() -> bool:
+    """False under --quiet."""
+    return logging.getLogger("pyhf_gvm").isEnabledFor(logging.INFO)
+
+
+PROBABILITY = Number(0, 1)
+
+epsilon_option = click.option(
+    "--epsilon",
+    type=Assignment(),
+    multiple=True,
+    callback=as_mapping,
+    help="An error on the error, as in 'JET_*=0.3'. Repeatable; the last match wins.",
+)
+edit_options = stacked(
+    click.option("--measurement", metavar="NAME", help="The measurement to use.  [default: the first]"),
+    click.option("--poi", metavar="NAME", help="The parameter of interest.  [default: the measurement's]"),
+    click.option("-p", "--patch", metavar="FILE", multiple=True, help="A JSON patch to apply. Repeatable."),
+    click.option("--settings", metavar="FILE", help="Errors-on-errors settings, applied after the patches."),
+    epsilon_option,
+    _gathered("source", Source),
+)
+"""Passes `source`. The command declares its own `file` argument, above this."""
+
+source_options = stacked(
+    click.argument("file", default="-"),
+    click.option("--patchset", metavar="FILE", help="A patchset that holds the signal."),
+    click.option("--patch-name", metavar="NAME", help="The patch to take from the patchset."),
+    edit_options,
+)
+"""Passes `source`: a workspace or a combination, and the edits to make to it."""
+
+bartlett_option = click.option(
+    "--bartlett",
+    type=click.Choice(["conditional", "published", "toys", "none"]),
+    default="conditional",
+    show_default=True,
+    help="How to correct the test statistics for the errors on errors.",
+)
+calctype_option = click.option(
+    "--calctype", type=click.Choice(["asymptotics", "toybased"]), default="asymptotics", show_default=True
+)
+test_stat_option = click.option(
+    "--test-stat", type=click.Choice(["q", "qtilde"]), default="qtilde", show_default=True
+)
+test_poi_option = click.option(
+    "--test-poi", type=Number(), default=1.0, show_default=True, help="The signal strength to test."
+)
+level_option = click.option(
+    "--level",
+    type=PROBABILITY,
+    default=0.05,
+    show_default=True,
+    help="The CLs at which a signal is excluded.",
+)
+toy_options = stacked(
+    click.option(
+        "--ntoys",
+        type=click.IntRange(1, 10**8),
+        default=2000,
+        show_default=True,
+        help="How many toys to draw, where any are.",
+    ),
+    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The toys' seed."),
+)
+executor_options = stacked(
+    click.option("-j", "--jobs", type=click.IntRange(min=1), help="Work on this many local processes."),
+    click.option("--scheduler", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler."),
+    _as_executor,
+)
+"""Passes `executor`."""
+
+output_file_option = click.option(
+    "-o", "--output-file", metavar="FILE", help="Write here, not to standard output."
+)
+
+
+def output_options(default: str = "json", *, plot: str | None = None) -> Decorator:
+    """Passes `output`. `plot` says what --plot draws; without it there is no such option."""
+    return stacked(
+        click.option("--format", type=click.Choice(FORMATS), default=default, show_default=True),
+        click.option(
+            "--json", "as_json", is_flag=True, help="Short for --format json.", hidden=default == "json"
+        ),
+        output_file_option,
+        *([click.option("--plot", metavar="FILE", help=f"Draw {plot} (PNG, PDF or SVG).")] if plot else []),
+        _gathered("output", Output),
+    )

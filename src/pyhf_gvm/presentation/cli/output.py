@@ -1,0 +1,115 @@
+"""Write a command's result: strict JSON that says where it came from, tables, and a plot."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from pyhf_gvm.errors import InputError, import_extra
+from pyhf_gvm.files.writing import json_text, write_whole
+from pyhf_gvm.results.table import Table, render
+
+FORMATS = ("json", "text", "markdown", "latex", "csv")
+_PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+_INPUTS = "pyhf_gvm.inputs"
+# These say where the work is done and where it goes. They do not change a result.
+_NOT_SETTINGS = {
+    "file",
+    "format",
+    "as_json",
+    "output_file",
+    "plot",
+    "jobs",
+    "scheduler",
+    "checkpoint",
+    "seed",
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where a result goes, and in what form. What can be refused is refused before the work starts."""
+
+    format: str = "json"
+    as_json: bool = False
+    output_file: str | None = None
+    plot: str | None = None
+
+    def __post_init__(self) -> None:
+        for path in (self.output_file, self.plot):
+            check_destination(path)
+        if self.plot:
+            if Path(self.plot).suffix.lower() not in _PLOT_SUFFIXES:
+                raise InputError(f"{self.plot}: a plot's name must end in {', '.join(_PLOT_SUFFIXES)}.")
+            import_extra("matplotlib", "plot")
+
+    def write(
+        self,
+        document: Any,
+        tables: Callable[[], Sequence[Table]],
+        figure: Callable[[Any], Any] | None = None,
+    ) -> None:
+        """Write `document` with its provenance, or `tables()`. For --plot, save `figure(pyhf_gvm.plot)`."""
+        if self.as_json or self.format == "json":
+            emit(json_text(plain(document) | {"provenance": provenance()}), self.output_file)
+        else:
+            emit(render(tables(), self.format), self.output_file)
+        if self.plot and figure:
+            from pyhf_gvm.presentation import plot
+
+            plot.save(figure(plot), self.plot)
+
+
+def check_destination(path: str | None) -> None:
+    """Refuse a file that could not be written after an hour's work."""
+    if path and not Path(path).parent.is_dir():
+        raise InputError(f'{path}: the file cannot be written, as there is no folder "{Path(path).parent}".')
+    if path and Path(path).is_dir():
+        raise InputError(f"{path}: this is a folder. Give a file's name.")
+
+
+def emit(text: str, output_file: str | None) -> None:
+    """Write to a file, whole or not at all, or to standard output."""
+    if output_file in (None, "-"):
+        click.echo(text.encode(errors="backslashreplace"), nl=False)
+    else:
+        write_whole(str(output_file), text)
+
+
+def plain(value: Any) -> Any:
+    """Results and arrays as JSON data. JSON has no infinity or NaN, so those become null."""
+    if is_dataclass(value):
+        return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def record_input(role: str, file: str, sha256: str) -> None:
+    """Note an input for the running command's provenance."""
+    inputs = click.get_current_context().meta.setdefault(_INPUTS, [])
+    inputs.append({"role": role, "file": file, "sha256": sha256})
+
+
+def provenance() -> dict[str, Any]:
+    """The running command's inputs, settings, seed and versions."""
+    import platform
+    from importlib.metadata import version
+
+    context = click.get_current_context()
+    versions = {package: version(package) for package in ("pyhf-gvm", "pyhf", "numpy", "scipy", "iminuit")}
+    return {
+        "command": context.command.name,
+        "inputs": context.meta.get(_INPUTS, []),
+        "settings": plain({k: v for k, v in sorted(context.params.items()) if k not in _NOT_SETTINGS}),
+        "seed": context.params.get("seed"),
+        "versions": versions | {"python": platform.python_version()},
+    }

@@ -1,0 +1,199 @@
+"""A table for people, and its forms: text, Markdown, LaTeX, CSV and HTML. Names stay text in each."""
+
+import csv
+import html
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from pyhf_gvm.errors import InputError
+
+TABLE_FORMATS = ("text", "markdown", "latex", "csv", "html")
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: f"${character}$" for character in "<>|"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "–": "--", "±": r"$\pm$", "×": r"$\times$"}
+    | {"²": "$^2$", "√": r"$\surd$", "ŝ": r"$\hat{s}$", "∞": r"$\infty$", "…": r"\dots{}", "→": r"$\to$"}
+    | {"ε": r"$\varepsilon$", "σ": r"$\sigma$", "χ": r"$\chi$", "μ": r"$\mu$", "ρ": r"$\rho$"}
+    | {"θ": r"$\theta$", "Δ": r"$\Delta$", "≤": r"$\leq$", "≥": r"$\geq$", "∪": r"$\cup$"}
+)
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """A number shown to the third digit of `error`. CSV keeps all of it."""
+
+    value: float
+    error: float
+
+    def __str__(self) -> str:
+        if not (0 < self.error < math.inf and math.isfinite(self.value)):
+            return f"{self.value:.6g}"
+        last = math.floor(math.log10(self.error)) - 2
+        if -8 <= last <= 4:
+            return f"{round(self.value, -last) + 0.0:.{max(-last, 0)}f}"
+        first = math.floor(math.log10(max(abs(self.value), self.error)))
+        return f"{self.value:.{min(first - last, 16)}e}"
+
+
+Cell = str | int | float | Rounded | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells. A float shows four digits, a `Rounded` those that its error warrants, None a blank."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+
+    def text(self) -> str:
+        """Aligned for a terminal."""
+        header, *body = self._aligned(self._shown())
+        rule = ["-" * len(cell) for cell in header]
+        lines = ["  ".join(row).rstrip() for row in (header, rule, *body)]
+        return "\n".join([*filter(None, [_printable(self.title)]), *lines, *map(_printable, self.notes)])
+
+    def markdown(self) -> str:
+        """A pipe table."""
+        header, *body = self._aligned([[_markdown(cell) for cell in row] for row in self._shown()])
+        rule = [
+            "-" * max(len(cell) - 1, 2) + (":" if numeric else "-")
+            for cell, numeric in zip(header, self._numeric(), strict=True)
+        ]
+        grid = "\n".join("| " + " | ".join(row) + " |" for row in (header, rule, *body))
+        title = [f"**{_markdown(self.title)}**"] if self.title else []
+        return "\n\n".join([*title, grid, *map(_markdown, self.notes)])
+
+    def latex(self) -> str:
+        """A `table` environment that needs no package."""
+        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._shown())
+        alignment = "".join("r" if numeric else "l" for numeric in self._numeric())
+        caption = (
+            " ".join([self.title.rstrip(".") + ".", *self.notes]) if self.title else " ".join(self.notes)
+        )
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering",
+                *([rf"\caption{{{_latex(caption)}}}"] if caption else []),
+                rf"\begin{{tabular}}{{{alignment}}}",
+                *(r"\hline", header, r"\hline", *body, r"\hline"),
+                r"\end{tabular}",
+                r"\end{table}",
+            ]
+        )
+
+    def csv(self) -> str:
+        """The header and the rows, with every digit."""
+        return _csv([self.columns, *self.rows])
+
+    def html(self) -> str:
+        """A `<table>` element."""
+        sides = ["right" if numeric else "left" for numeric in self._numeric()]
+
+        def line(tag: str, row: list[str]) -> str:
+            pairs = zip(row, sides, strict=True)
+            cells = (f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>' for cell, side in pairs)
+            return f"<tr>{''.join(cells)}</tr>\n"
+
+        header, *body = self._shown()
+        caption = f"<caption>{html.escape(self.title)}</caption>" if self.title else ""
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        # The classes keep a notebook's MathJax away from names that hold a dollar sign.
+        return (
+            f'<div class="gvm-table tex2jax_ignore mathjax_ignore"><table>{caption}\n'
+            f"<thead>{line('th', header)}</thead>\n"
+            f"<tbody>{''.join(line('td', row) for row in body)}</tbody></table>{notes}</div>"
+        )
+
+    __str__ = text
+    _repr_html_ = html
+
+    def _shown(self) -> list[list[str]]:
+        return [[_show(cell) for cell in row] for row in (self.columns, *self.rows)]
+
+    def _numeric(self) -> list[bool]:
+        return [
+            any(not isinstance(row[column], str | bool | None) for row in self.rows)
+            for column in range(len(self.columns))
+        ]
+
+    def _aligned(self, rows: list[list[str]]) -> list[list[str]]:
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        pads = [str.rjust if numeric else str.ljust for numeric in self._numeric()]
+        return [[pad(*pair) for pad, *pair in zip(pads, row, widths, strict=True)] for row in rows]
+
+
+def render(tables: Sequence[Table], table_format: str = "text") -> str:
+    """Tables one after another, ending in a new line. In CSV each of several comes under its title."""
+    if table_format not in TABLE_FORMATS:
+        raise InputError(
+            f'there is no table format "{table_format}". Choose from {", ".join(TABLE_FORMATS)}.'
+        )
+    parts = [getattr(table, table_format)() for table in tables]
+    if table_format == "csv" and len(tables) > 1:
+        parts = [f"{_csv([[table.title]])}\n{part}" for table, part in zip(tables, parts, strict=True)]
+    return "\n\n".join(parts) + "\n"
+
+
+class Tabulated:
+    """A result that prints as tables, in a terminal and in a notebook."""
+
+    def tables(self) -> list[Table]:
+        """The result for people to read."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return render(self.tables()).rstrip()
+
+    def _repr_html_(self) -> str:
+        return render(self.tables(), "html")
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def _show(cell: Cell) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, str | Integral | Rounded):
+        return _printable(str(cell))
+    return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e7 else f"{cell + 0.0:.4g}"
+
+
+def _printable(text: str) -> str:
+    """Line breaks and terminal codes in a name are shown, not obeyed."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _markdown(text: str) -> str:
+    # An underscore inside a word is already plain text.
+    return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _printable(text))
+
+
+def _latex(text: str) -> str:
+    escaped = _printable(text).translate(_LATEX)
+    return re.sub(r"^-(?=\d)", "$-$", escaped).replace("$$", "${}$")
+
+
+def _csv(rows: Sequence[Sequence[Cell]]) -> str:
+    def stored(cell: Cell) -> Any:
+        if isinstance(cell, str):
+            # A spreadsheet would run these as formulas.
+            is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+            return "'" * is_formula + _printable(cell)
+        return cell.value if isinstance(cell, Rounded) else cell
+
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows([stored(cell) for cell in row] for row in rows)
+    return stream.getvalue().removesuffix("\n")
