@@ -54,6 +54,8 @@ class ScaledTerms:
         self.joint = np.flatnonzero(sizes > 1)
         self.single = np.flatnonzero(sizes == 1)
         self.single_members = self.members[self.starts[self.single]]
+        self.joint_members = self.members[sizes[self.term_of_member] > 1]
+        self.joint_of_member = np.repeat(np.arange(len(self.joint)), sizes[self.joint])
 
     def total(self, values: Array) -> Array:
         """Sum over each term's parameters: (batch, parameters, ...) to (batch, terms, ...)."""

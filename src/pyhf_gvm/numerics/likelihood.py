@@ -1,0 +1,161 @@
+"""The compiled likelihood: its value, gradient, Fisher information and Hessian, for a batch of points.
+
+Values are *deviances*: −2 ln L above the saturated model. Derivatives are those of half the deviance,
+so that the inverse Hessian is the covariance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhf_gvm.numerics.bins import Bins, barrier
+from pyhf_gvm.numerics.constraints import Constraints, Precision, Pulls
+from pyhf_gvm.numerics.dataset import Dataset
+from pyhf_gvm.numerics.hessian import CurvedHessian, Downdated, Solver
+from pyhf_gvm.numerics.information import Elimination, Information
+from pyhf_gvm.numerics.layout import Jacobian
+from pyhf_gvm.numerics.terms import Array, Mask
+from pyhf_gvm.numerics.yields import CellValues, LinearYields, Yields
+
+_NUMBERS_IN_CACHE = 300_000
+_LEAST_STIFFNESS = 0.1
+
+
+class Point(NamedTuple):
+    """The likelihood at a batch of parameter vectors."""
+
+    x: Array
+    data: Dataset
+    deviance: Array
+    force: Array
+    values: CellValues
+    pulls: Pulls
+
+    @property
+    def yields(self) -> Array:
+        return self.values.yields
+
+
+class Slope(NamedTuple):
+    """The first derivatives at a `Point`."""
+
+    gradient: Array
+    constraint_gradient: Array
+    jacobian: Jacobian
+    """Of the whitened yields."""
+    bend: Array | None
+    """What the yields' curvature adds to the Hessian's diagonal, roughly: (batch, shared)."""
+
+
+class MainModel:
+    """The part of a likelihood that doesn't change with ε or with correlations."""
+
+    def __init__(self, yields: Yields, bins: Bins) -> None:
+        self.bins, self.layout = bins, yields.layout
+        self.curved = None if yields.is_linear else yields
+        self.yields: Yields | LinearYields = yields
+        if self.curved is None:
+            self.yields = LinearYields(yields)
+            shared, local = self.yields.constant_jacobian
+            self.constant_jacobian = Jacobian(bins.whiten(shared), local)
+        numbers = (bins.count + 8) * (len(self.layout.shared) + 8)
+        if self.curved is not None:
+            numbers += yields.cells.norm_factors.rates.size
+        self.batch_size = max(1, _NUMBERS_IN_CACHE // numbers)
+        """How many items to work on at once."""
+
+
+class Likelihood:
+    """A main model and its constraints."""
+
+    def __init__(self, main: MainModel, constraints: Constraints) -> None:
+        self.main, self.constraints = main, constraints
+        self.bins, self.layout, self.curved, self.terms = main.bins, main.layout, main.curved, constraints.terms
+        self.size = self.layout.size
+        self._plan = Elimination(self.layout, constraints)
+
+    def dataset(self, counts: Array, auxiliary: Array, estimates: Array, k: Array | None = None) -> Dataset:
+        k = np.broadcast_to(self.terms.k if k is None else k, estimates.shape)
+        log_floor, wall, stiffness = barrier(counts)
+        return Dataset(counts, auxiliary, estimates, k, log_floor, np.where(self.bins.is_poisson, wall, -np.inf), stiffness)
+
+    def unpack(self, vectors: Array) -> Dataset:
+        """From pyhf's data vectors: (batch, main + auxiliary + v)."""
+        bins, constrained = self.bins.count, self.constraints.constrained
+        auxiliary = np.zeros((len(vectors), self.size))
+        auxiliary[:, constrained] = vectors[:, bins : bins + len(constrained)]
+        return self.dataset(vectors[:, :bins], auxiliary, vectors[:, bins + len(constrained) :])
+
+    def saturated(self, data: Dataset) -> float:
+        """−2 ln L minus the deviance, for the first item."""
+        return self.bins.saturated(data.counts[0]) + self.constraints.saturated(data.auxiliary[0])
+
+    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: np.random.Generator) -> Dataset:
+        """Toys at one point: the main data, u and v."""
+        counts = self.bins.draw(self.main.yields.evaluate(x[None]).yields[0], count, rng)
+        return self.dataset(counts, *self.constraints.draw(x, scales, k, count, rng), k)
+
+    def evaluate(self, x: Array, data: Dataset) -> Point:
+        values = self.main.yields.evaluate(x)
+        deviance, force = self.bins.deviance(values.yields, data)
+        pulls = self.constraints.pulls(x, data)
+        return Point(x, data, deviance + pulls.deviance, force, values, pulls)
+
+    def slope(self, at: Point) -> Slope:
+        if self.curved is None:
+            jacobian, bend = self.main.constant_jacobian, None
+        else:
+            (shared, local), bend = self.curved.jacobian(at.values, self.bins.unwhitened(at.force))
+            jacobian = Jacobian(self.bins.whiten(shared), local)
+        own = self.constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales)
+        return Slope(own + jacobian.apply_transposed(self.layout, at.force[..., None])[..., 0], own, jacobian, bend)
+
+    def fisher(self, x: Array, yields: Array, jacobian: Jacobian, scales: Array, held: Mask) -> Information:
+        """The expected information, with each term a Gaussian of the given scale."""
+        precision = self.constraints.precision(x, scales)
+        return Information(self._plan, jacobian, self.bins.fisher_weight(yields), precision, held)
+
+    def scoring(self, at: Point, slope: Slope, held: Mask, far: Mask) -> Information:
+        """A cheap, positive stand-in for the Hessian. It is Fisher's for the items that are `far`."""
+        poisson_force = self.constraints.poisson_force(at.x, at.data, slope.gradient)
+        precision = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
+        if not far.all():
+            diagonal = precision.diagonal
+            change = -self._single_softening(at, slope)
+            if slope.bend is not None:
+                change[:, self.layout.shared] += slope.bend
+            change[:, self.constraints.correlated] = 0
+            change[far] = 0
+            diagonal += np.maximum(change, (_LEAST_STIFFNESS - 1) * diagonal)
+        weight = self.bins.observed_weight(at.yields, at.data, far if far.any() else None)
+        return Information(self._plan, slope.jacobian, weight, precision, held)
+
+    def hessian(self, at: Point, slope: Slope, held: Mask, far: Mask | None = None) -> Solver:
+        """The exact Hessian. While stepping, `far` is given, and the Poisson curvatures are made safe."""
+        poisson_force = self.constraints.poisson_force(at.x, at.data, None if far is None else slope.gradient)
+        diagonal, coupling = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
+        precision = Precision(diagonal - self._single_softening(at, slope), coupling)
+        weight = self.bins.observed_weight(at.yields, at.data, far)
+        solver: Solver
+        if self.curved is None:
+            solver = Information(self._plan, slope.jacobian, weight, precision, held)
+        else:
+            curvature = self.curved.curvature(at.values, self.bins.unwhitened(at.force))
+            correlated = self.constraints.correlated
+            solver = CurvedHessian(self.layout, slope.jacobian, weight, curvature, precision, correlated, held)
+        terms = self.terms
+        if not len(terms.joint):
+            return solver
+        scaled = slope.constraint_gradient * terms.spread(np.sqrt(self.constraints.softening(at.data)), self.size)
+        columns = np.zeros((len(at.x), self.size, len(terms.joint)))
+        columns[:, terms.joint_members, terms.joint_of_member] = scaled[:, terms.joint_members]
+        return Downdated(solver, columns)
+
+    def _single_softening(self, at: Point, slope: Slope) -> Array:
+        """What each one-parameter log term takes off the diagonal."""
+        softening = np.zeros(at.x.shape)
+        if len(self.terms.single):
+            members = self.terms.single_members
+            strength = self.constraints.softening(at.data).take(self.terms.single, axis=1)
+            softening[:, members] = strength * slope.constraint_gradient.take(members, axis=1) ** 2
+        return softening

@@ -1,0 +1,234 @@
+"""Expected yields and their derivatives.
+
+A *cell* is one sample in one bin. Its yield is (nominal + shifts) × normsys factors × plain factors,
+where a plain factor is a parameter itself: a normfactor, lumi, or one bin's staterror or shapesys.
+Arrays carry a leading batch axis, so that toys and scan points share each NumPy call.
+"""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhf_gvm.numerics.interpolation import NormFactors, even_part
+from pyhf_gvm.numerics.layout import Jacobian, Layout
+from pyhf_gvm.numerics.terms import Array, Indices
+
+# Stands in for a factor of exactly 0, so that yield / factor is still the derivative.
+_NEARLY_ZERO = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A model's numbers. Channels with fewer samples are padded with empty ones."""
+
+    layout: Layout
+    """Its shared parameters run: shifts only, shifts and normsys, normsys only, plain factors."""
+    channel_sizes: list[int]
+    nominal: Array
+    """(bins, samples)"""
+    shifts: Array
+    """(bins, samples, 1 or 2, shifting parameters): the odd part, then the even part if there is one."""
+    norm_columns: slice
+    norm_factors: NormFactors
+    """Its samples run channel after channel."""
+    factors: Indices
+    """(slots, bins, samples): the parameters that multiply each cell, or -1."""
+    smooth_shifts: bool
+    sample_floor: float | None
+    bin_floor: float | None
+    bin_offset: float
+    """What the sample floor adds for samples that have no cell, since pyhf clips those too."""
+
+
+class CellValues(NamedTuple):
+    """The yields at a batch of points, and the pieces that their derivatives reuse."""
+
+    yields: Array
+    cells: Array
+    multiplier: Array
+    even: Array
+    norms: Array
+    plain: Array
+
+
+class Yields:
+    """Any HistFactory model."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.layout = cells, cells.layout
+        self.bins, self.samples, parts, self.shifting = cells.shifts.shape
+        self.has_even = parts == 2
+        self._shifts = cells.shifts.reshape(self.bins, self.samples, -1)
+        self._shift_parameters = self.layout.shared[: self.shifting]
+        self._norm_parameters = self.layout.shared[cells.norm_columns]
+        self.interpolated = self.layout.shared[: cells.norm_columns.stop]
+        sizes = cells.channel_sizes
+        self._channel_of_bin = np.repeat(np.arange(len(sizes)), sizes)
+        self._channel_starts = np.cumsum(sizes) - sizes
+        self._runs = list(_runs_of_equal_size(sizes))
+        shared_factors = self.layout.shared[cells.norm_columns.stop :]
+        self._shared_factors = len(shared_factors)
+        # (bins, shared and local plain factors), and which samples each of them multiplies.
+        self._plain = np.hstack([np.tile(shared_factors, (self.bins, 1)), self.layout.local])
+        self._incidence = (cells.factors[..., None] == self._plain[:, None, :]).any(axis=0).astype(float)
+        self._incidence[:, :, self._shared_factors :] *= self.layout.has_local[:, None, :]
+        self.is_clipped = cells.sample_floor is not None or cells.bin_floor is not None
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether no cell is curved, and none multiplies one parameter by another."""
+        if self.has_even or len(self._norm_parameters) or self.is_clipped:
+            return False
+        return bool(((self.cells.factors >= 0).sum(axis=0) + self._shifts.any(axis=2) <= 1).all())
+
+    @property
+    def kinked(self) -> Indices:
+        """The parameters whose effect has a corner at 0 (code0 and code1)."""
+        kinked = np.zeros(self.layout.size, dtype=bool)
+        kinked[self._shift_parameters] = self.has_even and not self.cells.smooth_shifts
+        kinked[self._norm_parameters] |= not self.cells.norm_factors.smooth
+        return np.flatnonzero(kinked)
+
+    def evaluate(self, x: Array) -> CellValues:
+        batch, spec = len(x), self.cells
+        plain = np.ones((batch, x.shape[1] + 1))
+        plain[:, :-1] = np.where(np.abs(x) < _NEARLY_ZERO, _NEARLY_ZERO, x)
+        multiplier = plain.take(spec.factors, axis=1).prod(axis=1)
+        norms = even = _NOTHING
+        if len(self._norm_parameters):
+            norms = spec.norm_factors(x.T[self._norm_parameters])
+            multiplier *= norms[0].prod(axis=0).reshape(batch, -1, self.samples).take(self._channel_of_bin, 1)
+        base = spec.nominal
+        if self.shifting:
+            alpha = x.take(self._shift_parameters, axis=1)
+            if self.has_even:
+                even = even_part(alpha, smooth=spec.smooth_shifts)
+                alpha = np.concatenate([alpha, even[0]], axis=1)
+            base = base + (alpha @ self._shifts.reshape(base.size, -1).T).reshape(multiplier.shape)
+        cells = base * multiplier
+        yields = self._clip(cells, multiplier) if self.is_clipped else cells.sum(axis=2)
+        return CellValues(yields, cells, multiplier, even, norms, plain)
+
+    def _clip(self, cells: Array, multiplier: Array) -> Array:
+        """The clipped yields. Clipped cells are zeroed in place, which zeroes their derivatives."""
+        sample_floor, bin_floor = (-np.inf if f is None else f for f in (self.cells.sample_floor, self.cells.bin_floor))
+        yields = np.maximum(cells, sample_floor).sum(axis=2) + self.cells.bin_offset
+        clipped = (cells < sample_floor) | (yields < bin_floor)[..., None]
+        cells[clipped] = multiplier[clipped] = 0
+        return np.maximum(yields, bin_floor)
+
+    def jacobian(self, at: CellValues, force: Array) -> tuple[Jacobian, Array]:
+        """∂yield/∂θ, and each shared parameter's own Σ force × ∂²yield/∂θ² (batch, shared)."""
+        batch, shifting, columns = len(force), self.shifting, self.cells.norm_columns
+        shared = np.zeros((batch, self.bins, len(self.layout.shared)))
+        bend = np.zeros((batch, len(self.layout.shared)))
+        if shifting:
+            summed = (at.multiplier.swapaxes(0, 1) @ self._shifts).swapaxes(0, 1)
+            shared[:, :, :shifting] = summed[:, :, :shifting]
+            if self.has_even:
+                shared[:, :, :shifting] += summed[:, :, shifting:] * at.even[1][:, None, :]
+                bend[:, :shifting] = (force[:, None, :] @ summed[:, :, shifting:])[:, 0] * at.even[2]
+        if len(self._norm_parameters):
+            relative = at.norms[1:] / at.norms[0]
+            slopes = self._by_channel(relative[0])
+            for channels, bins, size in self._runs:
+                cells = at.cells[:, bins].reshape(batch, -1, size, self.samples)
+                shared[:, bins, columns] += (cells @ slopes[:, channels]).reshape(batch, -1, slopes.shape[3])
+            bend[:, columns] += (relative[1].swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[..., 0]
+        plain = (at.cells.swapaxes(0, 1) @ self._incidence).swapaxes(0, 1) / at.plain.take(self._plain, axis=1)
+        shared[:, :, columns.stop :] = plain[:, :, : self._shared_factors]
+        return Jacobian(shared, plain[:, :, self._shared_factors :]), bend
+
+    def curvature(self, at: CellValues, force: Array) -> tuple[Array, Array]:
+        """Σ force × ∂²yield: (batch, shared, shared), and (batch, bins, local, shared + local)."""
+        batch, columns, count = len(force), self.cells.norm_columns, len(self.layout.shared)
+        shifting, start = self.shifting, columns.start
+        # With y = base × multiplier and d = ∂ ln multiplier, ∂²y = h dᵀ + d hᵀ off the diagonal,
+        # where h = multiplier × ∂base + y d / 2.
+        d = np.empty((*at.cells.shape, count + self.layout.local.shape[1] - start))
+        d[..., columns.stop - start :] = self._incidence / at.plain.take(self._plain, axis=1)[:, :, None, :]
+        own = np.zeros((batch, count))
+        if len(self._norm_parameters):
+            slope, second = at.norms[1:] / at.norms[0]
+            d[..., : columns.stop - start] = self._by_channel(slope).take(self._channel_of_bin, axis=1)
+            own[:, columns] = ((second - slope**2).swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[..., 0]
+        h = np.zeros((*at.cells.shape, start + d.shape[3]))
+        h[..., start:] = d * (at.cells * force[..., None] / 2)[..., None]
+        pushed = at.multiplier * force[..., None]
+        base_slope = self._shifts[..., :shifting]
+        if self.has_even:
+            base_slope = base_slope + self._shifts[..., shifting:] * at.even[1][:, None, None, :]
+            own[:, :shifting] += self._pushed_shifts(pushed)[:, shifting:] * at.even[2]
+        h[..., :shifting] += base_slope * pushed[..., None]
+
+        shared = np.zeros((batch, count, count))
+        flat_h, flat_d = (a.reshape(batch, self.bins * self.samples, -1) for a in (h, d))
+        shared[:, :, start:] = flat_h[..., :count].swapaxes(1, 2) @ flat_d[..., : count - start]
+        shared = shared + shared.swapaxes(1, 2)
+        local = d[..., count - start :].swapaxes(2, 3) @ h
+        local[..., start:] += h[..., count:].swapaxes(2, 3) @ d
+        diagonal = np.einsum("bii->bi", shared)
+        diagonal += own
+        # A yield is linear in each plain factor.
+        diagonal[:, columns.stop :] = 0
+        np.einsum("bnii->bni", local[..., count:])[...] = 0
+        return shared, local
+
+    def response(self, x: Array, at: CellValues, force: Array, grid: Array) -> Array:
+        """How Σ force × yield changes as each interpolated parameter alone moves to each grid value."""
+        shifting, columns = self.shifting, self.cells.norm_columns
+        change = np.zeros((len(x), columns.stop, len(grid)))
+        pushed = self._pushed_shifts(at.multiplier * force[..., None])[..., None]
+        change[:, :shifting] = pushed[:, :shifting] * (grid - x[:, self._shift_parameters, None])
+        if self.has_even:
+            even = even_part(grid, smooth=self.cells.smooth_shifts)[0]
+            change[:, :shifting] += pushed[:, shifting:] * (even - at.even[0][..., None])
+        if len(self._norm_parameters):
+            weights = self._by_sample(at, force)
+            moved = self.cells.norm_factors.weighted_sum(weights / at.norms[0], grid)
+            change[:, columns] += moved.swapaxes(0, 1) - weights.sum(axis=1)[:, None, None]
+        return change
+
+    def _pushed_shifts(self, pushed: Array) -> Array:
+        return pushed.reshape(len(pushed), -1) @ self._shifts.reshape(self.bins * self.samples, -1)
+
+    def _by_channel(self, per_sample: Array) -> Array:
+        """(parameters, batch, channels × samples) as (batch, channels, samples, parameters)."""
+        return per_sample.reshape(*per_sample.shape[:2], -1, self.samples).transpose(1, 2, 3, 0)
+
+    def _by_sample(self, at: CellValues, force: Array) -> Array:
+        """Σ force × yield over each sample's bins: (batch, channels × samples)."""
+        weighted = at.cells * force[..., None]
+        if len(self._channel_starts) < self.bins:
+            weighted = np.add.reduceat(weighted, self._channel_starts, axis=1)
+        return weighted.reshape(len(force), -1)
+
+
+class LinearYields:
+    """A model whose Jacobian is constant, as in a combination or a simplified likelihood."""
+
+    def __init__(self, general: Yields) -> None:
+        self.layout = general.layout
+        ones = np.ones((1, self.layout.size))
+        self.constant_jacobian, _ = general.jacobian(general.evaluate(ones), np.zeros((1, general.bins)))
+        self._offset = (general.cells.nominal * (general.cells.factors < 0).all(axis=0)).sum(axis=1)
+
+    def evaluate(self, x: Array) -> CellValues:
+        yields = self._offset + self.constant_jacobian.apply(self.layout, x[..., None])[..., 0]
+        return CellValues(yields, _NOTHING, _NOTHING, _NOTHING, _NOTHING, _NOTHING)
+
+
+_NOTHING = np.zeros(0)
+
+
+def _runs_of_equal_size(sizes: list[int]) -> list[tuple[slice, slice, int]]:
+    """Neighbouring channels with as many bins share a matrix product: (channels, bins, size)."""
+    runs = []
+    channel = first_bin = 0
+    for size, run in groupby(sizes):
+        count = len(list(run))
+        runs.append((slice(channel, channel + count), slice(first_bin, first_bin + count * size), size))
+        channel, first_bin = channel + count, first_bin + count * size
+    return runs
