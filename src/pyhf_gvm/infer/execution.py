@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -58,7 +57,7 @@ def _dispatch(function: Callable[[Any], Any], tasks: Numbered, executor: Any) ->
     if isinstance(executor, str):
         return _on_scheduler(function, tasks, executor)
     if isinstance(executor, Executor):
-        return _windowed(partial(executor.submit, function), tasks, _REMOTE_WINDOW, {})
+        return _windowed(lambda task: executor.submit(function, task), tasks, _REMOTE_WINDOW, {})
     if hasattr(executor, "get_executor"):
         return _on_client(function, tasks, executor)
     raise InputError(
@@ -96,7 +95,7 @@ def _on_processes(function: Callable[[Any], Any], tasks: Numbered, count: int) -
         lost: dict[int, Any] = {}
         try:
             with ProcessPoolExecutor(count, initializer=_start_worker, initargs=(function,)) as pool:
-                yield from _windowed(partial(pool.submit, _call_in_worker), tasks, 2 * count, lost)
+                yield from _on_pool(pool, tasks, 2 * count, lost)
             return
         except BrokenExecutor:
             tasks = chain(lost.items(), tasks)
@@ -104,6 +103,10 @@ def _on_processes(function: Callable[[Any], Any], tasks: Numbered, count: int) -
         f"worker processes died {1 + _POOL_RESTARTS} times. If memory ran out, use fewer. "
         'In a script, start the work under `if __name__ == "__main__":`.'
     )
+
+
+def _on_pool(pool: Executor, tasks: Numbered, window: int, lost: dict[int, Any]) -> Numbered:
+    return _windowed(lambda task: pool.submit(_call_in_worker, task), tasks, window, lost)
 
 
 def _start_worker(function: Callable[[Any], Any]) -> None:

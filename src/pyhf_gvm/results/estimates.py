@@ -7,6 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated, with_error
+
 Array = NDArray[np.float64]
 
 
@@ -33,8 +35,8 @@ class TermFit:
     parameters: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class FitResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult(Tabulated):
     """The global minimum of the likelihood. A fit that fails raises `FitError` instead."""
 
     labels: list[str]
@@ -77,9 +79,46 @@ class FitResult:
         """Each term's fitted variance scale, by name."""
         return {term.name: term.scale for term in self.terms}
 
+    @property
+    def pulls(self) -> Array:
+        """In nominal widths from the auxiliary measurement; NaN for a free parameter."""
+        return (self.bestfit - self.prefit) / np.where(self.prefit_width > 0, self.prefit_width, np.nan)
+
+    @property
+    def doubts(self) -> list[str]:
+        """A sentence for each reason to distrust the curvature errors."""
+        causes = {"At a bound": self.at_bound, "Empty bins with a yield of zero": self.at_zero_yield}
+        return [f"{cause}: {', '.join(names)}." for cause, names in causes.items() if names]
+
+    def tables(self) -> list[Table]:
+        """The parameters, the one of interest first, and then the terms with an error on the error."""
+        columns = (self.labels, self.bestfit, self.uncertainty, self.pulls, self.fixed)
+        rows: list[list[Cell]] = [
+            [label, value, None, None]
+            if fixed
+            else [label, *with_error(value, error), None if np.isnan(pull) else Rounded(pull, 1)]
+            for label, value, error, pull, fixed in zip(*columns, strict=True)
+        ]
+        rows.sort(key=lambda row: row[0] != self.poi)
+        notes = [f"−2 ln L = {self.twice_nll:.4f}.", *self.doubts]
+        tables = [Table("Best fit", ["parameter", "value", "uncertainty", "pull"], rows, notes)]
+        if self.terms:
+            scales = [
+                (t.name, t.epsilon, t.size, Rounded(t.pull_squared**0.5, 1), Rounded(t.scale**0.5, 1))
+                for t in sorted(self.terms, key=lambda term: -term.scale)
+            ]
+            header = ["term", "ε", "parameters", "pull size", "fitted / nominal width"]
+            tables.append(Table("Errors on errors", header, scales, [f"Bartlett recipe: {self.bartlett}."]))
+        return tables
+
+    def __repr__(self) -> str:
+        value = dict(zip(self.labels, self.bestfit, strict=True)).get(self.poi or "")
+        poi = "" if value is None else f"{self.poi}={value:.6g}, "
+        return f"<FitResult: {poi}twice_nll={self.twice_nll:.4f}, {len(self.labels)} parameters>"
+
 
 @dataclass(frozen=True)
-class Interval:
+class Interval(Tabulated):
     """A confidence set for one parameter. It has several pieces when the inputs disagree."""
 
     parameter: str
@@ -92,9 +131,21 @@ class Interval:
     bartlett_factor: float
     """E[w] at the best fit."""
 
+    def tables(self) -> list[Table]:
+        """A row for each piece."""
+        error = min((high - low) / 2 for low, high in self.pieces)
+        rows: list[list[Cell]] = [
+            [self.parameter, *(Rounded(x, error) for x in (self.value, *piece))] for piece in self.pieces
+        ]
+        notes = [correction_note(self.bartlett, self.bartlett_factor)]
+        notes += ["An end is the parameter's bound."] * self.at_bound
+        return [
+            Table(f"{100 * self.cl:.4g}% confidence set", ["parameter", "value", "low", "high"], rows, notes)
+        ]
+
 
 @dataclass(frozen=True, eq=False)
-class LikelihoodScan:
+class LikelihoodScan(Tabulated):
     """The profile likelihood ratio on a grid. The arrays have one axis for each parameter."""
 
     parameters: tuple[str, ...]
@@ -109,6 +160,17 @@ class LikelihoodScan:
     def corrected(self) -> Array:
         """The ratio to compare with χ² thresholds."""
         return self.raw / self.bartlett_factor
+
+    def tables(self) -> list[Table]:
+        """A row for each point."""
+        steps = [np.ptp(values) / len(values) for values in self.values]
+        corrected = self.corrected
+        rows = [
+            [Rounded(values[i], step) for values, i, step in zip(self.values, point, steps, strict=True)]
+            + [Rounded(float(ratio[point]), 0.1) for ratio in (self.raw, corrected)]
+            for point in np.ndindex(self.raw.shape)
+        ]
+        return [Table("Profile likelihood ratio", [*self.parameters, "raw", "corrected"], rows)]
 
 
 @dataclass(frozen=True)
@@ -127,7 +189,7 @@ class Impact:
 
 
 @dataclass(frozen=True)
-class Impacts:
+class Impacts(Tabulated):
     """Parameters ranked by their post-fit impact, largest first."""
 
     poi: str
@@ -136,6 +198,28 @@ class Impacts:
     parameters: tuple[Impact, ...]
     groups: dict[str, float]
     """What fixing each group removes from the uncertainty, in quadrature."""
+
+    def tables(self) -> list[Table]:
+        """The parameters, and then the groups."""
+        rows: list[list[Cell]] = []
+        for each in self.parameters:
+            shifts = (each.prefit_up, each.prefit_down, each.postfit_up, each.postfit_down)
+            cells = [Rounded(shift, self.uncertainty) if np.isfinite(shift) else None for shift in shifts]
+            rows.append([each.name, *with_error(each.pull, each.pull_uncertainty), *cells])
+        header = [
+            "parameter",
+            "pull",
+            "uncertainty",
+            "pre-fit up",
+            "pre-fit down",
+            "post-fit up",
+            "post-fit down",
+        ]
+        tables = [Table(f"Impacts on {_estimate(self.poi, self.value, self.uncertainty)}", header, rows)]
+        if self.groups:
+            groups = [(name, Rounded(size, self.uncertainty)) for name, size in self.groups.items()]
+            tables.append(Table("Impacts by group", ["group", "uncertainty"], groups))
+        return tables
 
 
 @dataclass(frozen=True)
@@ -152,7 +236,7 @@ class SensitivityRow:
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Tabulated):
     """Systematics ranked by how much an error on their error would change the result."""
 
     poi: str
@@ -160,3 +244,24 @@ class Sensitivity:
     uncertainty: float
     epsilon: float
     rows: tuple[SensitivityRow, ...]
+
+    def tables(self) -> list[Table]:
+        """A row for each systematic."""
+        rows = [
+            (r.name, *with_error(r.value, r.uncertainty), Rounded(r.shift, 0.1), Rounded(100 * r.widening, 1))
+            for r in self.rows
+        ]
+        estimate = _estimate(self.poi, self.value, self.uncertainty)
+        header = ["systematic", "value", "uncertainty", "shift / σ", "widening (%)"]
+        return [
+            Table(f"What ε = {self.epsilon:g} on each systematic in turn does to {estimate}", header, rows)
+        ]
+
+
+def correction_note(bartlett: str, factor: float) -> str:
+    """How a result was corrected, for a table's foot."""
+    return f"Bartlett factor {factor:.4g} ({bartlett})."
+
+
+def _estimate(name: str, value: float, error: float) -> str:
+    return "{} = {} ± {}".format(name, *with_error(value, error))

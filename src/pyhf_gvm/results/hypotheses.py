@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pyhf_gvm.results.estimates import Array
+import numpy as np
+
+from pyhf_gvm.results.estimates import Array, correction_note
+from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated
+
+BAND_COLUMNS = ("observed", "expected −2σ", "expected −1σ", "expected", "expected +1σ", "expected +2σ")
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class ToyCount:
 
 
 @dataclass(frozen=True)
-class HypotestResult:
+class HypotestResult(Tabulated):
     """One hypothesis test. For q0, `cls` and `expected` hold the discovery p-value, as in pyhf."""
 
     poi: str
@@ -42,6 +47,13 @@ class HypotestResult:
     """The Monte Carlo error, for toys."""
     toys: ToyCount | None = None
 
+    def tables(self) -> list[Table]:
+        """One row: observed, and the expected band."""
+        notes = [correction_note(self.bartlett, self.bartlett_factor), *_toy_notes(self.toys, self.cls_error)]
+        notes += [f"At a bound: {', '.join(self.at_bound)}."] * bool(self.at_bound)
+        title = f"{'p-value' if self.test_stat == 'q0' else 'CLs'} at {self.poi} = {self.poi_test:g}"
+        return [Table(title, BAND_COLUMNS, [(self.cls, *self.expected)], notes)]
+
 
 class Limit(NamedTuple):
     """An upper limit: observed, and expected at −2, −1, 0, +1 and +2σ. Unpacks as pyhf's does."""
@@ -49,9 +61,23 @@ class Limit(NamedTuple):
     observed: float
     expected: list[float]
 
+    def tables(self) -> list[Table]:
+        """One row: observed, and the expected band."""
+        width = self.expected[3] - self.expected[2]
+        return [
+            Table("Upper limit", BAND_COLUMNS, [[Rounded(x, width) for x in (self.observed, *self.expected)]])
+        ]
+
+    # A named tuple can have no other base.
+    def __str__(self) -> str:
+        return self.tables()[0].text()
+
+    def _repr_html_(self) -> str:
+        return self.tables()[0].html()
+
 
 @dataclass(frozen=True, eq=False)
-class ClsScan:
+class ClsScan(Tabulated):
     """CLs against the parameter of interest."""
 
     poi: str
@@ -61,9 +87,14 @@ class ClsScan:
     """(values, 5)"""
     bartlett: str
 
+    def tables(self) -> list[Table]:
+        """A row for each value."""
+        rows = list(zip(self.values, self.observed, *self.expected.T, strict=True))
+        return [Table("CLs", [self.poi, *BAND_COLUMNS], rows)]
+
 
 @dataclass(frozen=True)
-class Significance:
+class Significance(Tabulated):
     """The discovery significance in σ, observed and expected for a signal strength of 1."""
 
     observed: float
@@ -75,9 +106,21 @@ class Significance:
     p_value_error: float | None = None
     toys: ToyCount | None = None
 
+    def tables(self) -> list[Table]:
+        """Observed and expected."""
+        rows = [
+            ("observed", Rounded(self.observed, 0.1), self.p_value),
+            ("expected", Rounded(self.expected, 0.1), self.expected_p_value),
+        ]
+        notes = [
+            correction_note(self.bartlett, self.bartlett_factor),
+            *_toy_notes(self.toys, self.p_value_error),
+        ]
+        return [Table("Discovery significance", ["", "significance / σ", "p-value"], rows, notes)]
+
 
 @dataclass(frozen=True)
-class ChiSquareTest:
+class ChiSquareTest(Tabulated):
     """A goodness of fit, or a joint test of several parameters."""
 
     statistic: float
@@ -92,9 +135,18 @@ class ChiSquareTest:
     """The Monte Carlo error, where `p_value` comes from toys."""
     toys: ToyCount | None = None
 
+    def tables(self) -> list[Table]:
+        """One row."""
+        notes = [
+            correction_note(self.bartlett, self.bartlett_factor),
+            *_toy_notes(self.toys, self.p_value_error),
+        ]
+        row = (self.statistic, self.ndof, self.p_value, self.raw_statistic)
+        return [Table("χ² test", ["statistic", "ndof", "p-value", "before the correction"], [row], notes)]
+
 
 @dataclass(frozen=True, eq=False)
-class ToySet:
+class ToySet(Tabulated):
     """Test statistics of toys under two hypotheses: all of a run, or one shard of it."""
 
     fingerprint: str
@@ -117,6 +169,13 @@ class ToySet:
     """Corrected statistics of the toys drawn at `poi_test`. NaN marks a failed fit."""
     alternative: Array
     """The same for the toys drawn at 0 (at 1 for q0)."""
+
+    def tables(self) -> list[Table]:
+        """How many toys this holds."""
+        failed = int(np.isnan(self.tested).sum() + np.isnan(self.alternative).sum())
+        row = (self.test_stat, self.seed, len(self.numbers), self.ntoys, failed)
+        header = ["statistic", "seed", "toys here", "toys in the run", "failed fits"]
+        return [Table(f"Toys at {self.poi} = {self.poi_test:g}", header, [row])]
 
 
 @dataclass(frozen=True)
@@ -141,10 +200,28 @@ class CoverageRow:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class Coverage(Tabulated):
     """The calibration of intervals and tests at one true value."""
 
     parameter: str
     true_value: float
     rows: tuple[CoverageRow, ...]
     toys: ToyCount
+
+    def tables(self) -> list[Table]:
+        """A row for each recipe and check."""
+        rows: list[list[Cell]] = []
+        for row in self.rows:
+            checks = [("interval covers", rate) for rate in row.intervals]
+            for check, rate in [*checks, ("fit test rejects", row.fit_test), ("CLs excludes", row.exclusion)]:
+                if rate:
+                    rates = (rate.nominal, rate.measured, rate.error)
+                    rows.append([row.bartlett, check, *(Rounded(100 * each, 10) for each in rates)])
+        header = ["recipe", "check", "nominal (%)", "measured (%)", "error (%)"]
+        title = f"Calibration at {self.parameter} = {self.true_value:.6g}"
+        return [Table(title, header, rows, _toy_notes(self.toys, None))]
+
+
+def _toy_notes(toys: ToyCount | None, error: float | None) -> list[str]:
+    notes = [f"{toys.requested} toys with seed {toys.seed}; {toys.failed} fits failed."] if toys else []
+    return notes + ([] if error is None else [f"Monte Carlo error {error:.2g}."])

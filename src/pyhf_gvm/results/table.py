@@ -42,6 +42,11 @@ class Rounded:
         return f"{self.value:.{min(first - last, 16)}e}"
 
 
+def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
+    """A value and its error, to the same digit."""
+    return Rounded(value, error), Rounded(error, error)
+
+
 Cell = str | int | float | Rounded | None
 
 
@@ -59,7 +64,7 @@ class Table:
         header, *body = self._aligned(self._shown())
         rule = ["-" * len(cell) for cell in header]
         lines = ["  ".join(row).rstrip() for row in (header, rule, *body)]
-        return "\n".join([*filter(None, [_printable(self.title)]), *lines, *map(_printable, self.notes)])
+        return "\n".join([*filter(None, [printable(self.title)]), *lines, *map(printable, self.notes)])
 
     def markdown(self) -> str:
         """A pipe table."""
@@ -129,7 +134,9 @@ class Table:
     def _aligned(self, rows: list[list[str]]) -> list[list[str]]:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         pads = [str.rjust if numeric else str.ljust for numeric in self._numeric()]
-        return [[pad(*pair) for pad, *pair in zip(pads, row, widths, strict=True)] for row in rows]
+        return [
+            [pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)] for row in rows
+        ]
 
 
 def render(tables: Sequence[Table], table_format: str = "text") -> str:
@@ -167,22 +174,22 @@ def _show(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "yes" if cell else "no"
     if isinstance(cell, str | Integral | Rounded):
-        return _printable(str(cell))
+        return printable(str(cell))
     return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e7 else f"{cell + 0.0:.4g}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Line breaks and terminal codes in a name are shown, not obeyed."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _markdown(text: str) -> str:
     # An underscore inside a word is already plain text.
-    return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _printable(text))
+    return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
 def _latex(text: str) -> str:
-    escaped = _printable(text).translate(_LATEX)
+    escaped = printable(text).translate(_LATEX)
     return re.sub(r"^-(?=\d)", "$-$", escaped).replace("$$", "${}$")
 
 
@@ -191,7 +198,7 @@ def _csv(rows: Sequence[Sequence[Cell]]) -> str:
         if isinstance(cell, str):
             # A spreadsheet would run these as formulas.
             is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
-            return "'" * is_formula + _printable(cell)
+            return "'" * is_formula + printable(cell)
         return cell.value if isinstance(cell, Rounded) else cell
 
     stream = io.StringIO()
