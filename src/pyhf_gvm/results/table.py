@@ -47,6 +47,14 @@ def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
     return Rounded(value, error), Rounded(error, error)
 
 
+def with_interval(value: float, pieces: Sequence[tuple[float, float]]) -> str:
+    """A value and its distances to the ends of the piece that holds it."""
+    low, high = min(pieces, key=lambda piece: max(piece[0] - value, value - piece[1]))
+    centre, up, down = (str(Rounded(x, (high - low) / 2)) for x in (value, high - value, value - low))
+    text = f"{centre} ± {up}" if up == down else f"{centre} +{up} −{down}"
+    return text + (f" (1 of {len(pieces)} pieces)" if len(pieces) > 1 else "")
+
+
 Cell = str | int | float | Rounded | None
 
 

@@ -1,0 +1,94 @@
+"""What all plots share: the figure, the colours, and names drawn as they are written."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.files.reading import FilePath
+from pyhf_gvm.files.writing import write_whole
+from pyhf_gvm.results.table import printable
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, RED, GREEN, ORANGE, SKY, PINK = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#56b4e9", "#cc79a7"
+GREY = "#707070"
+ONE_SIGMA, TWO_SIGMA = "#8fd18f", "#fbec8f"
+LABEL_SIZE = 13
+ROW_INCHES = 0.25
+_LONGEST_NAME = 52
+_DOTS_PER_INCH = 150
+
+
+class _Shown(Figure):
+    """Shows itself in a notebook, where pyplot would otherwise have to."""
+
+    def _repr_png_(self) -> bytes:
+        return image(self, "png")
+
+
+def new_figure(
+    width: float, height: float, rows: int = 1, columns: int = 1, **grid: Any
+) -> tuple[Figure, Any]:
+    """A figure, in inches, and its axes."""
+    figure = _Shown(figsize=(width, height), layout="constrained")
+    axes = figure.subplots(rows, columns, **grid)
+    for each in figure.axes:
+        each.tick_params(labelsize=11, direction="in", top=True, right=True)
+        each.ticklabel_format(useOffset=False)
+        each.xaxis.label.set_fontsize(LABEL_SIZE)
+        each.yaxis.label.set_fontsize(LABEL_SIZE)
+    return figure, axes
+
+
+def literal(name: str) -> str:
+    """A name that matplotlib will not read as mathematics, with its middle cut if it is very long."""
+    name = printable(name)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[: _LONGEST_NAME // 2]}…{name[1 - _LONGEST_NAME // 2 :]}"
+    # A legend drops a label that starts with an underscore, unless a zero-width space comes first.
+    return "\u200b" * name.startswith("_") + name.replace("$", r"\$")
+
+
+def name_inches(names: Sequence[str]) -> float:
+    """The room that the longest name needs."""
+    return 0.085 * min(max(map(len, names), default=0), _LONGEST_NAME)
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Put row i at y = i, the first on top, with alternate rows shaded to lead the eye."""
+    axes.set_yticks(range(len(names)), [literal(name) for name in names], fontsize=10)
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    for row in range(1, len(names), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="black", alpha=0.04, linewidth=0)
+
+
+def legend_above(figure: Figure, columns: int) -> None:
+    """One legend for all axes, where it hides nothing."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    if entries:
+        figure.legend(
+            entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False, fontsize=11
+        )
+
+
+def image(figure: Figure, image_format: str) -> bytes:
+    """The content of a picture file."""
+    stream = io.BytesIO()
+    figure.savefig(stream, format=image_format, dpi=_DOTS_PER_INCH)
+    return stream.getvalue()
+
+
+def save(figure: Figure, path: FilePath) -> None:
+    """Write a figure, whole or not at all, in the format that the file's suffix names."""
+    image_format = Path(path).suffix.lower().removeprefix(".")
+    if image_format not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"{path}: the name must end in a picture format, such as .png, .pdf or .svg.")
+    write_whole(path, image(figure, image_format))
