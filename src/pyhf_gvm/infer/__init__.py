@@ -1,1 +1,33 @@
-"""Bartlett-corrected inference, in the style of `pyhf.infer`."""
+"""Bartlett-corrected inference, in the style of `pyhf.infer`.
+
+Every function takes `data` and a model, which is one of ours or a stock `pyhf.Model`.
+"""
+
+from pyhf_gvm.infer.calibration import coverage
+from pyhf_gvm.infer.chi_square_tests import goodness_of_fit, joint_test
+from pyhf_gvm.infer.fitting import fit
+from pyhf_gvm.infer.hypotests import cls, hypotest, significance
+from pyhf_gvm.infer.intervals import interval
+from pyhf_gvm.infer.likelihood_scans import likelihood_scan
+from pyhf_gvm.infer.limits import cls_scan, upper_limit
+from pyhf_gvm.infer.rankings import impacts, sensitivity
+from pyhf_gvm.infer.toy_tests import merge_toys, toy_result, toys
+
+__all__ = [
+    "cls",
+    "cls_scan",
+    "coverage",
+    "fit",
+    "goodness_of_fit",
+    "hypotest",
+    "impacts",
+    "interval",
+    "joint_test",
+    "likelihood_scan",
+    "merge_toys",
+    "sensitivity",
+    "significance",
+    "toy_result",
+    "toys",
+    "upper_limit",
+]

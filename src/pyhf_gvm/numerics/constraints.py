@@ -8,7 +8,7 @@ import numpy as np
 from pyhf_gvm.numerics.bins import gaussian_saturated, poisson_deviance, poisson_saturated
 from pyhf_gvm.numerics.dataset import Dataset
 from pyhf_gvm.numerics.layout import diagonal_of
-from pyhf_gvm.numerics.terms import Array, ScaledTerms, Term, log_term, profiled_scale
+from pyhf_gvm.numerics.terms import Array, Indices, ScaledTerms, Term, log_term, profiled_scale
 
 _SMALLEST_FACTOR = 1e-100
 
@@ -55,19 +55,19 @@ class Constraints:
         for indices, block in groups:
             correlation[start : start + len(indices), start : start + len(indices)] = block
             start += len(indices)
-        self._root = self._coupling = correlation
+        self._root = self.coupling = correlation
         if groups:
             widths = sigmas[self.correlated]
             self._root = np.linalg.cholesky(correlation)
-            self._coupling = np.linalg.inv(correlation) / np.outer(widths, widths)
-            self.inverse_variance[self.correlated] = np.diag(self._coupling)
-            diagonal_of(self._coupling)[...] = 0
+            self.coupling = np.linalg.inv(correlation) / np.outer(widths, widths)
+            self.inverse_variance[self.correlated] = np.diag(self.coupling)
+            diagonal_of(self.coupling)[...] = 0
 
     def pulls(self, x: Array, data: Dataset) -> Pulls:
         offset = x - data.auxiliary
         weighted = offset * self.inverse_variance
         if len(self.correlated):
-            weighted[:, self.correlated] += offset[:, self.correlated] @ self._coupling
+            weighted[:, self.correlated] += offset[:, self.correlated] @ self.coupling
         squares = offset * weighted
         deviance = squares @ self._unscaled
         if len(self.poisson):
@@ -77,13 +77,17 @@ class Constraints:
             return Pulls(deviance, weighted, data.estimates, data.estimates)
         squared = self.terms.total(squares)
         deviance += log_term(squared, data.estimates, data.k, self.terms.size).sum(axis=1)
-        return Pulls(deviance, weighted, squared, profiled_scale(squared, data.estimates, data.k, self.terms.size))
+        return Pulls(
+            deviance, weighted, squared, profiled_scale(squared, data.estimates, data.k, self.terms.size)
+        )
 
     def gradient(self, x: Array, data: Dataset, weighted: Array, scales: Array) -> Array:
         """Of half the deviance, with the scales held. At ŝ this is also the log term's gradient."""
         gradient = weighted / self.terms.spread(scales, self.size) if self.terms.count else weighted.copy()
         if len(self.poisson):
-            gradient[:, self.poisson] = self._control - data.auxiliary.take(self.poisson, axis=1) / self._gammas(x)
+            gradient[:, self.poisson] = self._control - data.auxiliary.take(
+                self.poisson, axis=1
+            ) / self._gammas(x)
         return gradient
 
     def precision(self, x: Array, scales: Array, poisson_force: Array | None = None) -> Precision:
@@ -91,9 +95,13 @@ class Constraints:
         inverse_scales = self.terms.spread(1 / scales, self.size)
         diagonal = inverse_scales * self.inverse_variance
         if len(self.poisson):
-            diagonal[:, self.poisson] = (self._control if poisson_force is None else poisson_force) / self._gammas(x)
+            diagonal[:, self.poisson] = (
+                self._control if poisson_force is None else poisson_force
+            ) / self._gammas(x)
         coupled = len(self.correlated)
-        return Precision(diagonal, self._coupling * inverse_scales[:, self.correlated, None] if coupled else None)
+        return Precision(
+            diagonal, self.coupling * inverse_scales[:, self.correlated, None] if coupled else None
+        )
 
     def poisson_force(self, x: Array, data: Dataset, gradient: Array | None = None) -> Array | None:
         """count/γ, which gives the observed curvature; or, given the gradient, a stand-in for stepping.
@@ -106,20 +114,21 @@ class Constraints:
         observed = data.auxiliary.take(self.poisson, axis=1) / self._gammas(x)
         force = observed
         if gradient is not None:
-            force = np.maximum(gradient.take(self.poisson, axis=1) + observed, np.minimum(observed, self._control))
+            force = np.maximum(
+                gradient.take(self.poisson, axis=1) + observed, np.minimum(observed, self._control)
+            )
         return np.maximum(force, 1e-12 * self._control)
 
     def softening(self, data: Dataset) -> Array:
         """c, where a log term's Hessian is C⁻¹/ŝ − c g gᵀ and g is its gradient: (batch, terms)."""
         return 2 * data.k / (1 + data.k * self.terms.size)
 
-    def nominal_precision(self, indices: Array) -> Array:
-        """C⁻¹ for one term."""
-        block = np.diag(self.inverse_variance[indices])
-        if indices[0] in self.correlated:
-            start = int(np.flatnonzero(self.correlated == indices[0])[0])
-            block += self._coupling[start : start + len(indices), start : start + len(indices)]
-        return block
+    def times_precision(self, rows: Array, indices: Indices) -> Array:
+        """Rows over one term's parameters, times its C⁻¹."""
+        product = rows * self.inverse_variance[indices]
+        for start in np.flatnonzero(self.correlated == indices[0]):
+            product += rows @ self.coupling[start : start + len(indices), start : start + len(indices)]
+        return product
 
     def expected(self, x: Array) -> Array:
         """The mean auxiliary measurement of each parameter."""
@@ -131,13 +140,17 @@ class Constraints:
         correlations = gaussian_saturated(self._root) - gaussian_saturated(np.eye(len(self._root)))
         return float(independent) + correlations + poisson_saturated(auxiliary[self.poisson])
 
-    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def draw(
+        self, x: Array, scales: Array, k: Array, count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """`count` draws of the auxiliary measurements and of v, for true parameters and scales."""
         noise = rng.standard_normal((count, self.size))
         noise[:, self.correlated] = noise[:, self.correlated] @ self._root.T
         mean = self.expected(x)
         auxiliary = mean + noise * self.sigmas * np.sqrt(self.terms.spread(scales[None], self.size))
-        auxiliary[:, self.poisson] = rng.poisson(np.maximum(mean[self.poisson], 0), (count, len(self.poisson)))
+        auxiliary[:, self.poisson] = rng.poisson(
+            np.maximum(mean[self.poisson], 0), (count, len(self.poisson))
+        )
         shape = 1 / (2 * k)
         return auxiliary, np.maximum(rng.gamma(shape, scales / shape, (count, len(k))), _SMALLEST_FACTOR)
 

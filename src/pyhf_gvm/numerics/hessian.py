@@ -64,7 +64,9 @@ class CurvedHessian:
             shared = np.linalg.solve(self._schur, pushed)
         except np.linalg.LinAlgError:
             shared = inverse(self._schur) @ pushed
-        return layout.merge(shared, self._local_inverse @ local - (self._response @ shared).reshape(local.shape))
+        return layout.merge(
+            shared, self._local_inverse @ local - (self._response @ shared).reshape(local.shape)
+        )
 
     def negative_directions(self) -> Indices:
         return negative_eigenvalues(self._schur) + negative_eigenvalues(self._local).sum(axis=1)

@@ -41,14 +41,18 @@ class Elimination:
 class Information:
     """The matrix for each item of a batch, without its `held` parameters."""
 
-    def __init__(self, plan: Elimination, jacobian: Jacobian, weight: Array, precision: Precision, held: Mask):
+    def __init__(
+        self, plan: Elimination, jacobian: Jacobian, weight: Array, precision: Precision, held: Mask
+    ):
         self._plan, self._jacobian, self._weight = plan, jacobian, weight
         layout, diagonal = plan.layout, precision.diagonal
         self._bin_matrix = self._bin_inverse = None
         self._bin_weight = weight[..., None]
         if plan.absorbs:
             if plan.has_free_locals:
-                own = layout.merge(np.zeros((len(weight), len(layout.shared))), jacobian.local**2 * weight[..., None])
+                own = layout.merge(
+                    np.zeros((len(weight), len(layout.shared))), jacobian.local**2 * weight[..., None]
+                )
                 diagonal = np.where(diagonal == 0, 1e-10 * own + 1e-100, diagonal)
             self._variance = np.divide(1, diagonal, out=np.zeros(held.shape), where=plan.is_absorbed & ~held)
             bin_variance = 1 / weight
@@ -89,7 +93,9 @@ class Information:
             return (self._block_inverse @ pushed).take(plan.kept_position, axis=1)
         variance = self._variance[..., None]
         residual = residual - self._jacobian.apply(layout, variance * direct)
-        kept = self._block_inverse @ (direct.take(plan.kept, axis=1) + self._kept_weighed.swapaxes(1, 2) @ residual)
+        kept = self._block_inverse @ (
+            direct.take(plan.kept, axis=1) + self._kept_weighed.swapaxes(1, 2) @ residual
+        )
         remaining = self._weigh(residual) - self._kept_weighed @ kept
         solution = variance * (direct + self._jacobian.apply_transposed(layout, remaining))
         solution[:, plan.kept] = kept
@@ -141,7 +147,9 @@ class Information:
     @cached_property
     def _projector(self) -> Array:
         """The inverse of the bins' covariance, less what the kept parameters absorb."""
-        return self._bin_inverse - self._kept_weighed @ self._block_inverse @ self._kept_weighed.swapaxes(1, 2)
+        return self._bin_inverse - self._kept_weighed @ self._block_inverse @ self._kept_weighed.swapaxes(
+            1, 2
+        )
 
 
 def without_held(matrices: Array, floating: Mask) -> Array:
@@ -182,3 +190,8 @@ def unit_vectors(indices: Indices, size: int, batch: int) -> Array:
     vectors = np.zeros((batch, size, len(indices)))
     vectors[:, indices, np.arange(len(indices))] = 1
     return vectors
+
+
+def column_blocks(indices: Indices) -> list[Indices]:
+    """Parts in which to solve for an inverse's columns, so that the whole is never in memory."""
+    return [indices[first : first + 400] for first in range(0, len(indices), 400)]

@@ -51,7 +51,9 @@ class Jacobian(NamedTuple):
     def apply_transposed(self, layout: Layout, vectors: Array) -> Array:
         """Jᵀ v: from (batch, bins, n) to (batch, parameters, n)."""
         shared = product(self.shared.swapaxes(1, 2), vectors)
-        return layout.merge(shared, self.local[..., None] * vectors[:, :, None, :] if layout.slots else shared)
+        return layout.merge(
+            shared, self.local[..., None] * vectors[:, :, None, :] if layout.slots else shared
+        )
 
     def select(self, items: Indices) -> "Jacobian":
         return self if len(self.shared) == 1 else Jacobian(self.shared[items], self.local[items])
@@ -65,6 +67,5 @@ def product(matrices: Array, vectors: Array) -> Array:
 
 
 def diagonal_of(matrices: Array) -> Array:
-    """A writable view of the diagonals of a contiguous stack of square matrices."""
-    size = matrices.shape[-1]
-    return matrices.reshape(*matrices.shape[:-2], size * size)[..., :: size + 1]
+    """A writable view of the diagonals of a stack of square matrices."""
+    return np.einsum("...ii->...i", matrices)

@@ -70,14 +70,27 @@ class Likelihood:
 
     def __init__(self, main: MainModel, constraints: Constraints) -> None:
         self.main, self.constraints = main, constraints
-        self.bins, self.layout, self.curved, self.terms = main.bins, main.layout, main.curved, constraints.terms
+        self.bins, self.layout, self.curved, self.terms = (
+            main.bins,
+            main.layout,
+            main.curved,
+            constraints.terms,
+        )
         self.size = self.layout.size
         self._plan = Elimination(self.layout, constraints)
 
     def dataset(self, counts: Array, auxiliary: Array, estimates: Array, k: Array | None = None) -> Dataset:
         k = np.broadcast_to(self.terms.k if k is None else k, estimates.shape)
         log_floor, wall, stiffness = barrier(counts)
-        return Dataset(counts, auxiliary, estimates, k, log_floor, np.where(self.bins.is_poisson, wall, -np.inf), stiffness)
+        return Dataset(
+            counts,
+            auxiliary,
+            estimates,
+            k,
+            log_floor,
+            np.where(self.bins.is_poisson, wall, -np.inf),
+            stiffness,
+        )
 
     def unpack(self, vectors: Array) -> Dataset:
         """From pyhf's data vectors: (batch, main + auxiliary + v)."""
@@ -108,7 +121,9 @@ class Likelihood:
             (shared, local), bend = self.curved.jacobian(at.values, self.bins.unwhitened(at.force))
             jacobian = Jacobian(self.bins.whiten(shared), local)
         own = self.constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales)
-        return Slope(own + jacobian.apply_transposed(self.layout, at.force[..., None])[..., 0], own, jacobian, bend)
+        return Slope(
+            own + jacobian.apply_transposed(self.layout, at.force[..., None])[..., 0], own, jacobian, bend
+        )
 
     def fisher(self, x: Array, yields: Array, jacobian: Jacobian, scales: Array, held: Mask) -> Information:
         """The expected information, with each term a Gaussian of the given scale."""
@@ -142,11 +157,15 @@ class Likelihood:
         else:
             curvature = self.curved.curvature(at.values, self.bins.unwhitened(at.force))
             correlated = self.constraints.correlated
-            solver = CurvedHessian(self.layout, slope.jacobian, weight, curvature, precision, correlated, held)
+            solver = CurvedHessian(
+                self.layout, slope.jacobian, weight, curvature, precision, correlated, held
+            )
         terms = self.terms
         if not len(terms.joint):
             return solver
-        scaled = slope.constraint_gradient * terms.spread(np.sqrt(self.constraints.softening(at.data)), self.size)
+        scaled = slope.constraint_gradient * terms.spread(
+            np.sqrt(self.constraints.softening(at.data)), self.size
+        )
         columns = np.zeros((len(at.x), self.size, len(terms.joint)))
         columns[:, terms.joint_members, terms.joint_of_member] = scaled[:, terms.joint_members]
         return Downdated(solver, columns)

@@ -113,7 +113,9 @@ class Yields:
 
     def _clip(self, cells: Array, multiplier: Array) -> Array:
         """The clipped yields. Clipped cells are zeroed in place, which zeroes their derivatives."""
-        sample_floor, bin_floor = (-np.inf if f is None else f for f in (self.cells.sample_floor, self.cells.bin_floor))
+        sample_floor, bin_floor = (
+            -np.inf if f is None else f for f in (self.cells.sample_floor, self.cells.bin_floor)
+        )
         yields = np.maximum(cells, sample_floor).sum(axis=2) + self.cells.bin_offset
         clipped = (cells < sample_floor) | (yields < bin_floor)[..., None]
         cells[clipped] = multiplier[clipped] = 0
@@ -137,7 +139,9 @@ class Yields:
                 cells = at.cells[:, bins].reshape(batch, -1, size, self.samples)
                 shared[:, bins, columns] += (cells @ slopes[:, channels]).reshape(batch, -1, slopes.shape[3])
             bend[:, columns] += (relative[1].swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[..., 0]
-        plain = (at.cells.swapaxes(0, 1) @ self._incidence).swapaxes(0, 1) / at.plain.take(self._plain, axis=1)
+        plain = (at.cells.swapaxes(0, 1) @ self._incidence).swapaxes(0, 1) / at.plain.take(
+            self._plain, axis=1
+        )
         shared[:, :, columns.stop :] = plain[:, :, : self._shared_factors]
         return Jacobian(shared, plain[:, :, self._shared_factors :]), bend
 
@@ -153,7 +157,9 @@ class Yields:
         if len(self._norm_parameters):
             slope, second = at.norms[1:] / at.norms[0]
             d[..., : columns.stop - start] = self._by_channel(slope).take(self._channel_of_bin, axis=1)
-            own[:, columns] = ((second - slope**2).swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[..., 0]
+            own[:, columns] = ((second - slope**2).swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[
+                ..., 0
+            ]
         h = np.zeros((*at.cells.shape, start + d.shape[3]))
         h[..., start:] = d * (at.cells * force[..., None] / 2)[..., None]
         pushed = at.multiplier * force[..., None]

@@ -33,7 +33,9 @@ class YieldSettings:
         code = self.modifier_settings.get(kind, {}).get("interpcode", cornered)
         if code not in _CODES[kind]:
             cause = " It is discontinuous." if code == "code2" else ""
-            raise InputError(f'{kind} interpolation "{code}" is not supported.{cause} Use {smooth} or {cornered}.')
+            raise InputError(
+                f'{kind} interpolation "{code}" is not supported.{cause} Use {smooth} or {cornered}.'
+            )
         return code == smooth
 
 
@@ -48,7 +50,12 @@ class _Sample:
 
 
 def cells_of(
-    channels: Sequence[Json], parameters: Parameters, settings: YieldSettings, *, keep_shared: Collection[int], coupled_bins: Array
+    channels: Sequence[Json],
+    parameters: Parameters,
+    settings: YieldSettings,
+    *,
+    keep_shared: Collection[int],
+    coupled_bins: Array,
 ) -> Cells:
     """The parameters in `keep_shared`, and those that act on `coupled_bins`, are never local."""
     channels = by_name(channels)
@@ -65,7 +72,9 @@ def cells_of(
     both = [name for name in histosys if name in normsys]
     names = dict.fromkeys([*linear, *(name for name in histosys if name not in normsys), *both, *normsys])
     interpolated = [index for name in names for index in parameters.sets[name].indices]
-    column_of = dict(zip(names, np.cumsum([0, *(parameters.sets[n].size for n in names)]).tolist(), strict=False))
+    column_of = dict(
+        zip(names, np.cumsum([0, *(parameters.sets[n].size for n in names)]).tolist(), strict=False)
+    )
     norm_columns = slice(len(interpolated) - len(normsys), len(interpolated))
 
     factors = _plain_factors(samples, parameters, nominal.shape)
@@ -109,11 +118,15 @@ def _shifts(samples: list[_Sample], column_of: dict[str, int], nominal: Array, c
     for sample in samples:
         own = shifts[sample.bins, sample.slot]
         for name, data in sample.modifiers["linearsys"].items():
-            own[:, 0, column_of[name] : column_of[name] + len(data["responses"])] = np.transpose(data["responses"])
+            own[:, 0, column_of[name] : column_of[name] + len(data["responses"])] = np.transpose(
+                data["responses"]
+            )
         if histosys := sample.modifiers["histosys"]:
             columns = [column_of[name] for name in histosys]
             high, low = (
-                np.fromiter(chain.from_iterable(data[key] for data in histosys.values()), float).reshape(len(columns), -1).T
+                np.fromiter(chain.from_iterable(data[key] for data in histosys.values()), float)
+                .reshape(len(columns), -1)
+                .T
                 for key in ("hi_data", "lo_data")
             )
             own[:, 0, columns] = (high - low) / 2
@@ -127,7 +140,10 @@ def _norm_variations(
     high, low = np.ones((2, columns.stop - columns.start, channels * slots))
     for sample in samples:
         if normsys := sample.modifiers["normsys"]:
-            place = np.array([column_of[name] for name in normsys]) - columns.start, sample.channel * slots + sample.slot
+            place = (
+                np.array([column_of[name] for name in normsys]) - columns.start,
+                sample.channel * slots + sample.slot,
+            )
             high[place] = [data["hi"] for data in normsys.values()]
             low[place] = [data["lo"] for data in normsys.values()]
     return high, low
@@ -148,11 +164,15 @@ def _plain_factors(samples: list[_Sample], parameters: Parameters, shape: tuple[
                 offsets[name, sample.channel] = used[name]
                 used[name] += size
             first = owner.start + offsets.get((name, sample.channel), 0)
-            factors[level, sample.bins, sample.slot] = first if owner.is_scalar else np.arange(first, first + size)
+            factors[level, sample.bins, sample.slot] = (
+                first if owner.is_scalar else np.arange(first, first + size)
+            )
     return factors
 
 
-def _split_factors(factors: Indices, keep_shared: Collection[int], coupled_bins: Array) -> tuple[Indices, Indices]:
+def _split_factors(
+    factors: Indices, keep_shared: Collection[int], coupled_bins: Array
+) -> tuple[Indices, Indices]:
     """The plain factors that are shared, and each bin's local ones."""
     bins = factors.shape[1]
     present = factors >= 0

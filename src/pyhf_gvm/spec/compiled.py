@@ -90,20 +90,26 @@ def _compile(
 ) -> CompiledModel:
     def column(name: str) -> Array:
         sets = parameters.sets.values()
-        return np.fromiter(chain.from_iterable(getattr(each, name) or (0,) * each.size for each in sets), float)
+        return np.fromiter(
+            chain.from_iterable(getattr(each, name) or (0,) * each.size for each in sets), float
+        )
 
     terms = resolve_terms(spec.get("gvm", {}).get("terms", []), parameters)
     constraints = Constraints(column("sigmas"), column("factors"), terms)
     if main is None or (main.layout.position[constraints.correlated] >= len(main.layout.shared)).any():
         bins = _bins(spec)
         keep_shared = constraints.correlated.tolist()
-        cells = cells_of(spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson)
+        cells = cells_of(
+            spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson
+        )
         main = MainModel(Yields(cells), bins)
     likelihood = Likelihood(main, constraints)
     auxdata = np.concatenate([column("auxdata")[constraints.constrained], np.ones(constraints.terms.count)])
     lower, upper = _bounds(parameters, likelihood)
     init, fixed = column("inits"), column("fixed") > 0
-    return CompiledModel(spec, settings, parameters, terms, likelihood, poi_name, init, lower, upper, fixed, auxdata)
+    return CompiledModel(
+        spec, settings, parameters, terms, likelihood, poi_name, init, lower, upper, fixed, auxdata
+    )
 
 
 def _bounds(parameters: Parameters, likelihood: Likelihood) -> tuple[Array, Array]:

@@ -168,7 +168,9 @@ def _default_set(name: str, kind: str, start: int, uses: list[_Use]) -> Paramete
     if kind == "lumi":
         return filled(1, 1.0, (0.0, 10.0), "normal")
     if kind == "linearsys":
-        return filled(_one_size(name, kind, [len(u.data["responses"]) for u in uses]), 0.0, UNBOUNDED, "normal")
+        return filled(
+            _one_size(name, kind, [len(u.data["responses"]) for u in uses]), 0.0, UNBOUNDED, "normal"
+        )
     if kind == "shapefactor":
         return filled(_one_size(name, kind, [len(u.sample["data"]) for u in uses]), 1.0, (0.0, 10.0))
     if kind == "shapesys":

@@ -1,0 +1,30 @@
+"""The normal and χ² tails that asymptotic tests need. SciPy is slow to import, so it comes last."""
+
+import math
+from statistics import NormalDist
+
+ONE_SIGMA = math.erf(1 / math.sqrt(2))
+
+
+def normal_tail(z: float) -> float:
+    """P(Z > z)."""
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def log_normal_tail(z: float) -> float:
+    """Its logarithm, also where the tail underflows."""
+    if z < 30:
+        return math.log(normal_tail(z))
+    return -z * z / 2 - math.log(z * math.sqrt(2 * math.pi)) + math.log1p(-(z**-2) + 3 * z**-4 - 15 * z**-6)
+
+
+def sigmas(tail: float) -> float:
+    """The z with this one-sided tail."""
+    return -NormalDist().inv_cdf(tail) if 0 < tail < 1 else math.copysign(math.inf, 0.5 - tail)
+
+
+def chi_square_tail(statistic: float, ndof: int) -> float:
+    """P(χ² > statistic); 1 without degrees of freedom, where nothing is tested."""
+    from scipy.special import chdtrc
+
+    return float(chdtrc(ndof, statistic)) if ndof else 1.0

@@ -1,0 +1,160 @@
+"""What every kind of inference starts from: a model, its data, and fits that succeed or raise."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import FitError, InputError, near_misses
+from pyhf_gvm.infer.minuit import migrad
+from pyhf_gvm.numerics.likelihood import Likelihood
+from pyhf_gvm.numerics.minimise import Rivals, minimise, minimise_with_rivals
+from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.problems import impossible_bins, pose
+
+OPTIMIZERS = ("newton", "minuit")
+
+
+def choice(name: str, value: str, choices: tuple[str, ...]) -> str:
+    """The value of an option, if it is one of the choices."""
+    if value not in choices:
+        raise InputError(
+            f'{name} is "{value}", but must be one of {", ".join(choices)}.{near_misses(str(value), choices)}'
+        )
+    return value
+
+
+def probability(name: str, value: float) -> float:
+    """The value of an option, if it lies strictly between 0 and 1."""
+    if not 0 < value < 1:
+        hint = f" For {value:g}%, write {value / 100:g}." if 1 < value < 100 else ""
+        raise InputError(f"{name} is {value}, but must lie between 0 and 1.{hint}")
+    return value
+
+
+def as_compiled(model: Any) -> CompiledModel:
+    """The fast form of one of our models or of a stock pyhf one."""
+    if isinstance(model, CompiledModel):
+        return model
+    from pyhf_gvm.extension.internals import compiled_for
+
+    return compiled_for(model)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """A model and a batch of problems for it; at first, the one that the user posed."""
+
+    model: CompiledModel
+    problem: Problem
+    start: Array
+    optimizer: str = "newton"
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        model: Any,
+        init_pars: Any = None,
+        par_bounds: Any = None,
+        fixed_params: Any = None,
+        optimizer: str = "newton",
+    ) -> "Fitter":
+        compiled = as_compiled(model)
+        problem, start = pose(compiled, data, init_pars, par_bounds, fixed_params)
+        return cls(compiled, problem, start, choice("optimizer", optimizer, OPTIMIZERS))
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood
+
+    def floating_index(self, name: str | None = None) -> int:
+        """The position of a parameter to test; by default, of the parameter of interest."""
+        name = self.model.poi_name if name is None else name
+        if name is None:
+            raise InputError("the model has no parameter of interest. Set the measurement's poi.")
+        index = self.model.parameters.index(name)
+        if self.problem.lower[0, index] == self.problem.upper[0, index]:
+            raise InputError(f'parameter "{name}" is fixed, so it cannot be tested. Let it float.')
+        return index
+
+    def with_range(self, index: int, lower: float | None = None, upper: float | None = None) -> "Fitter":
+        """The same, with other bounds on one parameter."""
+        problem = Problem(self.problem.data, self.problem.lower.copy(), self.problem.upper.copy())
+        for bounds, value in ((problem.lower, lower), (problem.upper, upper)):
+            if value is not None:
+                bounds[:, index] = value
+        return replace(self, problem=problem)
+
+    def past_default_bound(self, index: int) -> "Fitter":
+        """The same, without a normfactor's upper bound of 10 if that is only pyhf's default."""
+        owner = self.model.parameters.owners[index]
+        is_default = not owner.has_user_bounds and self.problem.upper[0, index] == owner.bounds[0][1]
+        return self.with_range(index, upper=np.inf) if is_default and owner.kind == "normfactor" else self
+
+    def best(self) -> Minimum:
+        """The global minimum of each problem."""
+        return self.best_with_rivals(np.zeros(len(self.start)))[0]
+
+    def best_with_rivals(self, margin: Array) -> tuple[Minimum, Rivals]:
+        """The same, and the other minima that are within `margin` of it."""
+        found, rivals = self._minimise(self.problem, self.start, margin)
+        self.require_possible(self.problem, found)
+        return found, rivals
+
+    def conditional(self, problem: Problem, start: Array) -> Minimum:
+        """The global minima of other problems. Where no parameters can give the data, the deviance is ∞."""
+        return self._minimise(problem, start, np.zeros(len(start)))[0]
+
+    def require_possible(self, problem: Problem, found: Minimum) -> None:
+        for item in np.flatnonzero(np.isinf(found.deviance)):
+            counts, yields = problem.data.counts[item], self.model.expected(found.x[item])
+            where = impossible_bins(self.model, counts, yields).argmax()
+            raise InputError(
+                f'bin "{self.model.bin_labels[where]}" has {counts[where]:g} observed, but its expected yield is '
+                f"{round(yields[where], 12):g} and no allowed parameters raise it. Give it a background, or drop the bin."
+            )
+
+    def at_bound(self, problem: Problem, x: Array) -> tuple[str, ...]:
+        """The floating parameters of a problem's first item that rest on a bound."""
+        lower, upper = problem.lower[0], problem.upper[0]
+        return tuple(
+            self.model.labels[i] for i in np.flatnonzero(((x <= lower) | (x >= upper)) & (lower < upper))
+        )
+
+    def _minimise(self, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
+        likelihood = self.likelihood
+        if self.optimizer == "minuit":
+            # Newton then finishes the job: Minuit knows of no other minima, and of no wall at zero yield.
+            reached = migrad(likelihood, problem, start)
+            start = np.where(reached.converged[:, None], reached.x, start)
+        found, rivals = minimise_with_rivals(likelihood, problem, start, margin)
+        if likelihood.bins.any_poisson:
+            yields = likelihood.main.yields.evaluate(found.x).yields
+            impossible = impossible_bins(self.model, problem.data.counts, yields).any(axis=1)
+            found.deviance[impossible], found.converged[impossible] = np.inf, True
+        for item in np.flatnonzero(~found.converged):
+            part = slice(item, item + 1)
+            found.assign(part, self._rescue(problem.select(part), found.select(part)))
+        return found, rivals
+
+    def _rescue(self, problem: Problem, stuck: Minimum) -> Minimum:
+        """Alternate with Minuit. Clipping puts corners in the likelihood, where only standing still counts."""
+        curved = self.likelihood.curved
+        for _ in range(5):
+            reached = migrad(self.likelihood, problem, stuck.x)
+            found = minimise(
+                self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x
+            )
+            standing = abs(found.deviance[0] - stuck.deviance[0]) < 1e-4
+            if found.converged[0] or (standing and curved is not None and curved.is_clipped):
+                return found._replace(converged=np.array([True]))
+            stuck = found
+        farthest = np.nan_to_num(np.abs(stuck.x[0] - self.model.init), nan=np.inf).argmax()
+        raise FitError(
+            f'the fit did not converge. It stopped with "{self.model.labels[farthest]}" at '
+            f"{stuck.x[0, farthest]:.4g}, the farthest from its start. Check that the model can describe "
+            "the data, or give other starting values or bounds."
+        )

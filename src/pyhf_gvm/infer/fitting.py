@@ -1,0 +1,127 @@
+"""The best fit and its uncertainties."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.infer.correction import Correction
+from pyhf_gvm.infer.fitter import Fitter
+from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.numerics.bins import EMPTY
+from pyhf_gvm.numerics.covariance import Covariance
+from pyhf_gvm.numerics.newton import Minimum
+from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.results.estimates import FitResult, TermFit
+
+
+def fit(
+    data: Any,
+    model: Any,
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    *,
+    bartlett: str = "conditional",
+    optimizer: str = "newton",
+    ntoys: int = DEFAULT_TOYS,
+    seed: int | None = None,
+    executor: Any = None,
+    track_progress: bool = False,
+) -> FitResult:
+    """Find the global minimum of the likelihood, or raise `FitError`.
+
+    The uncertainties are symmetric, from the curvature. For a parameter at a bound, or where the
+    inputs disagree, use `interval`.
+    """
+    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
+    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    return describe(fitter, fitter.best(), correction)
+
+
+def describe(fitter: Fitter, best: Minimum, correction: Correction) -> FitResult:
+    """The result that users see, for a batch of one."""
+    model, likelihood, problem = fitter.model, fitter.likelihood, fitter.problem
+    constraints, data = likelihood.constraints, problem.data
+    point = likelihood.evaluate(best.x, data)
+    prefit, width = np.where(constraints.sigmas > 0, data.auxiliary[0], model.init), constraints.sigmas.copy()
+    control = constraints.factors[constraints.poisson]
+    prefit[constraints.poisson] = data.auxiliary[0, constraints.poisson] / control
+    width[constraints.poisson] = control**-0.5
+    terms = zip(
+        likelihood.terms.terms, point.pulls.squared[0].tolist(), point.pulls.scales[0].tolist(), strict=True
+    )
+    at_zero = (data.counts[0] < EMPTY) & (point.yields[0] < 1e-7) & likelihood.bins.is_poisson
+    if at_zero.any():
+        at_zero &= model.expected(model.init) > 1e-7
+    errors = _Errors(fitter, best.x, correction.analytic)
+    if correction.toys is not None:
+        # Now, while the executor is alive: a result must pickle, and an executor doesn't.
+        errors = _Errors(
+            fitter, best.x, correction.analytic, _Errors(fitter, best.x, correction).bartlett_factor()
+        )
+    return FitResult(
+        labels=list(model.labels),
+        bestfit=best.x[0].copy(),
+        twice_nll=float(best.deviance[0]) + likelihood.saturated(data),
+        poi=model.poi_name,
+        fixed=problem.lower[0] == problem.upper[0],
+        prefit=prefit,
+        prefit_width=width,
+        terms=tuple(
+            TermFit(
+                t.name,
+                t.epsilon,
+                len(t.indices),
+                squared,
+                scale,
+                tuple(model.labels[i] for i in t.indices.tolist()),
+            )
+            for t, squared, scale in terms
+        ),
+        at_bound=fitter.at_bound(problem, best.x[0]),
+        at_zero_yield=tuple(model.bin_labels[i] for i in np.flatnonzero(at_zero)),
+        converged=True,
+        iterations=int(best.iterations[0]),
+        optimizer=fitter.optimizer,
+        bartlett=correction.recipe,
+        errors=errors,
+    )
+
+
+@dataclass(frozen=True)
+class _Errors:
+    fitter: Fitter
+    x: Array
+    correction: Correction
+    toy_factor: float | None = None
+
+    def uncertainty(self) -> Array:
+        factors = self.correction.each_parameter(self.fitter.likelihood, self.fitter.problem, self.x)
+        if self._poi is not None:
+            factors[self._poi] = self.bartlett_factor()
+        return np.sqrt(self._covariance.variances() * factors)
+
+    def correlation(self) -> Array:
+        return self._covariance.correlation()
+
+    def bartlett_factor(self) -> float:
+        if self.toy_factor is not None or self._poi is None:
+            return self.toy_factor or 1.0
+        factor = self.correction.ratio(
+            self.fitter.likelihood, self.fitter.problem, np.array([self._poi]), self.x, self.x
+        )
+        return float(factor.value[0])
+
+    @property
+    def _poi(self) -> int | None:
+        model, problem = self.fitter.model, self.fitter.problem
+        if model.poi_name is None:
+            return None
+        index = model.parameters.index(model.poi_name)
+        return index if problem.lower[0, index] < problem.upper[0, index] else None
+
+    @cached_property
+    def _covariance(self) -> Covariance:
+        return Covariance(self.fitter.likelihood, self.fitter.problem, self.x)

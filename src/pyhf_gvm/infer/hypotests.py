@@ -1,0 +1,136 @@
+"""Hypothesis tests of the parameter of interest: CLs and the discovery significance."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer import asymptotics
+from pyhf_gvm.infer.calculator import ASIMOV, OBSERVED, Calculator, Hypotheses
+from pyhf_gvm.infer.chi_square_tests import CALCTYPES
+from pyhf_gvm.infer.correction import Correction
+from pyhf_gvm.infer.distributions import sigmas
+from pyhf_gvm.infer.fitter import Fitter, choice
+from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.toy_tests import draw_toy_set, too_few_toys, toy_result
+from pyhf_gvm.results.hypotheses import HypotestResult, Significance
+
+
+def cls(
+    poi_test: float,
+    data: Any,
+    model: Any,
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    *,
+    test_stat: str = "qtilde",
+    calctype: str = "asymptotics",
+    calc_base_dist: str = "normal",
+    bartlett: str = "conditional",
+    optimizer: str = "newton",
+    ntoys: int = DEFAULT_TOYS,
+    seed: int | None = None,
+    executor: Any = None,
+    track_progress: bool = False,
+) -> HypotestResult:
+    """Test one value, and return everything that `hypotest` can, with diagnostics.
+
+    The correction is for ε alone. With only a few events, use `calctype="toybased"`.
+    """
+    options = ToyOptions.of(ntoys, seed, executor, track_progress)
+    correction = Correction.of(bartlett, options)
+    clipped = choice("calc_base_dist", calc_base_dist, ("normal", "clipped_normal")) == "clipped_normal"
+    hypotheses = Hypotheses.of(
+        Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer), test_stat
+    )
+    poi_test = hypotheses.checked(poi_test)
+    if choice("calctype", calctype, CALCTYPES) == "toybased":
+        return toy_result(draw_toy_set(hypotheses, poi_test, correction, options))
+    first = hypotheses.first_fits(poi_test)
+    calculator = Calculator(hypotheses, correction, first)
+    ratios = calculator.pair(poi_test, first.select(slice(2, 3)))
+    statistic, asimov = ratios.corrected.tolist()
+    tails = asymptotics.observed(statistic, asimov, test_stat)
+    band = asymptotics.expected_band(asimov, clipped=clipped)
+    fitter, is_discovery = hypotheses.fitter, test_stat == "q0"
+    return HypotestResult(
+        poi=fitter.model.labels[hypotheses.index],
+        poi_test=poi_test,
+        test_stat=test_stat,
+        calctype=calctype,
+        cls=tails.clsb if is_discovery else tails.cls,
+        clsb=tails.clsb,
+        clb=tails.clb,
+        expected=tuple(each.clsb if is_discovery else each.cls for each in band),
+        statistic=float(ratios.raw[OBSERVED]),
+        bartlett=bartlett,
+        bartlett_factor=float(ratios.factor.value[OBSERVED]),
+        poi_bestfit=float(calculator.bestfit[OBSERVED]),
+        at_bound=fitter.at_bound(fitter.problem.holding(hypotheses.index, poi_test), ratios.x[OBSERVED]),
+        asimov_statistic=float(ratios.raw[ASIMOV]),
+        asimov_bartlett_factor=float(ratios.factor.value[ASIMOV]),
+        bartlett_factor_error=ratios.factor.error_of(OBSERVED),
+    )
+
+
+def hypotest(
+    poi_test: float,
+    data: Any,
+    pdf: Any,
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    calctype: str = "asymptotics",
+    return_tail_probs: bool = False,
+    return_expected: bool = False,
+    return_expected_set: bool = False,
+    return_calculator: bool = False,
+    **options: Any,
+) -> Any:
+    """`pyhf.infer.hypotest`, corrected: the same arguments and return values, and the options of `cls`.
+
+    In the place of pyhf's calculator comes the `HypotestResult`.
+    """
+    options.setdefault("track_progress", calctype == "toybased")
+    result = cls(poi_test, data, pdf, init_pars, par_bounds, fixed_params, calctype=calctype, **options)
+    tails = [result.clb] if result.test_stat == "q0" else [result.clsb, result.clb]
+    extras = [
+        (return_tail_probs, [np.float64(tail) for tail in tails]),
+        (return_expected, np.float64(result.expected[2])),
+        (return_expected_set, [np.float64(value) for value in result.expected]),
+        (return_calculator, result),
+    ]
+    returned = (np.float64(result.cls), *(value for wanted, value in extras if wanted))
+    return returned if len(returned) > 1 else returned[0]
+
+
+def significance(data: Any, model: Any, **options: Any) -> Significance:
+    """How strongly the data reject a signal strength of 0. It takes the options of `cls`.
+
+    A deficit has significance 0 and p-value 0.5.
+    """
+    if "test_stat" in options:
+        raise InputError("significance always uses q0. Leave out test_stat.")
+    result = cls(0.0, data, model, test_stat="q0", **options)
+    if result.toys is None:
+        observed = math.sqrt(result.statistic / result.bartlett_factor)
+        expected = math.sqrt((result.asimov_statistic or 0.0) / (result.asimov_bartlett_factor or 1.0))
+    else:
+        if result.cls == 0:
+            raise too_few_toys(result.toys.requested // 2)
+        # Where no toy reaches the median with signal, the toys can only bound the expected significance.
+        observed, expected = (
+            max(sigmas(max(p, 2 / result.toys.requested)), 0.0) for p in (result.cls, result.expected[2])
+        )
+    return Significance(
+        observed,
+        expected,
+        result.cls,
+        result.expected[2],
+        result.bartlett,
+        result.bartlett_factor,
+        result.cls_error,
+        result.toys,
+    )

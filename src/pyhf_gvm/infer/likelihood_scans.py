@@ -1,0 +1,104 @@
+"""The profile likelihood on a grid of one or two parameters."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer.correction import Correction
+from pyhf_gvm.infer.execution import run_tasks
+from pyhf_gvm.infer.fitter import Fitter
+from pyhf_gvm.infer.intervals import confidence_sets
+from pyhf_gvm.infer.profile import Profile
+from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.results.estimates import LikelihoodScan
+
+MAX_POINTS = 1_000_000
+_TASK = 200
+_SHOWN_CL = 0.99
+
+
+def likelihood_scan(
+    data: Any,
+    model: Any,
+    parameters: Mapping[str, Sequence[float] | Array | None] | None = None,
+    *,
+    points: int = 41,
+    bartlett: str = "conditional",
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    optimizer: str = "newton",
+    ntoys: int = DEFAULT_TOYS,
+    seed: int | None = None,
+    executor: Any = None,
+    track_progress: bool = False,
+) -> LikelihoodScan:
+    """Scan `{name: values}`; by default, the parameter of interest.
+
+    Where the values are None, `points` of them span the 99% confidence set.
+    """
+    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, None, False))
+    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
+    if len(wanted) > 2:
+        raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")
+    sizes = [points if values is None else np.size(values) for values in wanted.values()]
+    if min(sizes) < 1 or math.prod(sizes) > MAX_POINTS:
+        raise InputError(
+            f"the scan has {' × '.join(map(str, sizes))} points, but must have from 1 to {MAX_POINTS:,}."
+        )
+    tested = np.array([fitter.floating_index(name) for name in wanted])
+    for index in tested:
+        fitter = fitter.past_default_bound(index)
+    axes = tuple(
+        _span(fitter, name, points, correction.analytic)
+        if values is None
+        else np.array(values, dtype=float).ravel()
+        for name, values in wanted.items()
+    )
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+    if not np.isfinite(grid).all():
+        raise InputError("the values to scan must be finite.")
+    profile = Profile(fitter, tested, correction, fitter.best())
+    tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))
+    progress = "scan" if track_progress else None
+    done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=executor, progress=progress))
+    deviances, factors, lowest, bestfits = zip(*(done[index] for index in range(len(tasks))), strict=True)
+    return LikelihoodScan(
+        parameters=tuple(wanted),
+        values=axes,
+        bestfit=tuple(bestfits[int(np.argmin(lowest))].tolist()),
+        raw=(np.concatenate(deviances) - min(lowest)).reshape(sizes),
+        bartlett_factor=np.concatenate(factors).reshape(sizes),
+        bartlett=bartlett,
+    )
+
+
+def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Array]:
+    """The deviances and factors at these points; and the best fit, which one of them may have lowered."""
+    profile = Profile(profile.fitter, profile.tested, profile.correction, profile.best.select(np.array([0])))
+    items = np.zeros(len(values), dtype=np.intp)
+    ratios = profile.at(items, values, profile.best.x[items])
+    lowest = float(profile.best.deviance[0])
+    return ratios.raw + lowest, ratios.factor.value, lowest, profile.best.x[0, profile.tested]
+
+
+def _span(fitter: Fitter, name: str, points: int, correction: Correction) -> Array:
+    (found,), profile = confidence_sets(fitter, name, _SHOWN_CL, correction)
+    index, reach = profile.tested[0], 20 * profile.widths()[0, 0]
+    low, high = found.pieces[0][0], found.pieces[-1][1]
+    low, high = (
+        low if math.isfinite(low) else found.value - reach,
+        high if math.isfinite(high) else found.value + reach,
+    )
+    pad = (high - low) / 10
+    return np.linspace(
+        max(low - pad, fitter.problem.lower[0, index]),
+        min(high + pad, fitter.problem.upper[0, index]),
+        points,
+    )

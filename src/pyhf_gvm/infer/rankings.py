@@ -1,0 +1,191 @@
+"""Which systematics matter: by their impact, and by what an error on their error would do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.infer.correction import Correction
+from pyhf_gvm.infer.fitter import Fitter
+from pyhf_gvm.infer.fitting import describe
+from pyhf_gvm.infer.intervals import confidence_sets
+from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.numerics.covariance import Covariance
+from pyhf_gvm.numerics.edges import local_minimum
+from pyhf_gvm.numerics.minimise import batches
+from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.terms import Array, Indices
+from pyhf_gvm.results.estimates import Impact, Impacts, Sensitivity, SensitivityRow
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.terms import check_epsilon
+
+_NO_K = 1e-200
+
+
+def impacts(
+    data: Any,
+    model: Any,
+    *,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    top: int | None = None,
+    bartlett: str = "conditional",
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    optimizer: str = "newton",
+    ntoys: int = DEFAULT_TOYS,
+    seed: int | None = None,
+    executor: Any = None,
+    track_progress: bool = False,
+) -> Impacts:
+    """Refit with each parameter moved up and down by its nominal and by its fitted width.
+
+    `groups` maps a name to patterns of parameters. `top` keeps that many parameters, and saves
+    refitting those that the covariance shows to be far behind.
+    """
+    if top is not None and top < 1:
+        raise InputError(f"top is {top}, but must be 1 or more.")
+    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
+    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    poi, best = fitter.floating_index(), fitter.best()
+    members = {
+        name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()
+    }
+    result, covariance = (
+        describe(fitter, best, correction),
+        Covariance(fitter.likelihood, fitter.problem, best.x),
+    )
+    with_poi, error = covariance.columns(np.array([poi]))[:, 0], result.uncertainty
+    ranked = np.flatnonzero(~result.fixed & np.isfinite(error) & (np.arange(len(error)) != poi))
+    if top is not None:
+        ranked = ranked[np.argsort(-np.abs(with_poi[ranked]) / error[ranked], kind="stable")[: 2 * top + 10]]
+    width = result.prefit_width
+    moves = np.column_stack([width[ranked], -width[ranked], error[ranked], -error[ranked]])
+    shifts = _refit(fitter, best.x[0], poi, np.repeat(ranked, 4), moves.ravel()).reshape(-1, 4)
+    constrained, unit = width > 0, np.where(width > 0, width, 1.0)
+    pulls = (result.bestfit - result.prefit * constrained) / unit
+    rows = [
+        Impact(result.labels[i], float(pulls[i]), float(error[i] / unit[i]), bool(constrained[i]), *shift)
+        for i, shift in zip(ranked, shifts.tolist(), strict=True)
+    ]
+    rows.sort(key=lambda row: -max(abs(row.postfit_up), abs(row.postfit_down)))
+    by_group = {}
+    for name, indices in members.items():
+        floating = indices[~result.fixed[indices]]
+        explained = (
+            with_poi[floating]
+            @ np.linalg.lstsq(covariance.columns(floating)[floating], with_poi[floating], rcond=None)[0]
+        )
+        by_group[name] = float(np.sqrt(max(explained, 0) * result.bartlett_factor))
+    return Impacts(result.labels[poi], float(best.x[0, poi]), float(error[poi]), tuple(rows[:top]), by_group)
+
+
+def _refit(fitter: Fitter, best: Array, poi: int, moved: Indices, moves: Array) -> Array:
+    """The shifts of the parameter of interest. The fits stay in the best fit's valley: an impact is local."""
+    shifts = np.zeros(len(moves))
+    needed = np.flatnonzero(moves)
+    for part in batches(fitter.likelihood, len(needed)):
+        rows = needed[part]
+        problem, place = fitter.problem.select(np.zeros_like(rows)), (np.arange(len(rows)), moved[rows])
+        values = (best[moved[rows]] + moves[rows]).clip(problem.lower[place], problem.upper[place])
+        problem.lower[place] = problem.upper[place] = values
+        found, _ = local_minimum(fitter.likelihood, problem, np.tile(best, (len(rows), 1)))
+        if len(failed := np.flatnonzero(~found.converged)):
+            found.assign(failed, fitter.conditional(problem.select(failed), found.x[failed]))
+        shifts[rows] = found.x[:, poi] - best[poi]
+    return shifts
+
+
+def _matching(model: CompiledModel, group: str, patterns: Sequence[str], poi: int) -> Indices:
+    found: set[int] = set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        names = enumerate(zip(model.labels, model.parameters.owners, strict=True))
+        matches = {
+            i
+            for i, (label, owner) in names
+            if pattern in (label, owner.name) or fnmatchcase(owner.name, pattern)
+        }
+        if not matches:
+            raise InputError(
+                f'group "{group}": "{pattern}" matches no parameter.{near_misses(pattern, model.parameters.sets)}'
+            )
+        found |= matches
+    return np.array(sorted(found - {poi}), dtype=np.intp)
+
+
+def sensitivity(
+    data: Any,
+    model: Any,
+    *,
+    epsilon: float = 0.3,
+    bartlett: str = "conditional",
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    optimizer: str = "newton",
+) -> Sensitivity:
+    """Give each systematic in turn this ε, and rank them by how much the result changes.
+
+    The others keep the ε that they have. The uncertainty is half the one-sigma set's total length.
+    """
+    if check_epsilon(epsilon) == 0:
+        raise InputError("epsilon is 0, which changes nothing. Try 0.3.")
+    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    correction = Correction(bartlett).analytic
+    (base,), profile = confidence_sets(fitter, None, None, correction)
+    names, trials = _trials(replace(fitter, start=profile.best.x), epsilon)
+    rows = []
+    error = sum(high - low for low, high in base.pieces) / 2
+    for part in batches(trials.likelihood, len(names)):
+        some = replace(trials, problem=trials.problem.select(part), start=trials.start[part])
+        for name, found in zip(names[part], confidence_sets(some, None, None, correction)[0], strict=True):
+            changed = sum(high - low for low, high in found.pieces) / 2
+            widening = changed / error - 1 if changed != error else 0.0
+            rows.append(
+                SensitivityRow(name, found.value, changed, (found.value - base.value) / error, widening)
+            )
+    rows.sort(key=lambda row: -np.hypot(row.shift, row.widening))
+    return Sensitivity(base.parameter, base.value, error, epsilon, tuple(rows))
+
+
+def _trials(fitter: Fitter, epsilon: float) -> tuple[list[str], Fitter]:
+    """One problem for each systematic, on a model where every one has a term that k switches on."""
+    model, data = fitter.model, fitter.problem.data
+    stored = list(model.spec.get("gvm", {}).get("terms", []))
+    covered = {
+        index for entry in stored for name in entry["parameters"] for index in model.parameters.indices(name)
+    }
+    for owner in model.parameters.sets.values():
+        rest = [model.labels[index] for index in owner.indices if index not in covered]
+        if owner.constraint == "normal" and rest:
+            name = owner.name if len(rest) == owner.size else f"{owner.name} (the rest)"
+            stored.append({"name": name, "parameters": rest, "independent": owner.kind == "staterror"})
+    wide = model.with_terms([{**entry, "epsilon": epsilon} for entry in stored])
+    entry_of = {
+        i: n
+        for n, entry in enumerate(stored)
+        for name in entry["parameters"]
+        for i in model.parameters.indices(name)
+    }
+    terms = wide.likelihood.terms
+    entries = np.array([entry_of[first] for first in terms.members[terms.starts]], dtype=np.intp)
+    k, estimates = np.full(terms.count, _NO_K), np.ones(terms.count)
+    existing = np.isin(terms.members[terms.starts], fitter.likelihood.terms.members)
+    k[existing], estimates[existing] = data.k[0], data.estimates[0]
+    tried = np.unique(entries)
+    is_tried = entries == tried[:, None]
+    items = np.zeros(len(tried), dtype=np.intp)
+    batch = data.select(items)._replace(
+        k=np.where(is_tried, 2 * epsilon**2, k), estimates=np.tile(estimates, (len(tried), 1))
+    )
+    lifted = terms.spread(is_tried, fitter.likelihood.size, 0) > 0
+    lifted &= (fitter.problem.lower == model.lower) & (fitter.problem.upper == model.upper)
+    problem = Problem(
+        batch,
+        np.where(lifted, wide.lower, fitter.problem.lower),
+        np.where(lifted, wide.upper, fitter.problem.upper),
+    )
+    return [stored[n]["name"] for n in tried], Fitter(wide, problem, fitter.start[items], fitter.optimizer)

@@ -1,0 +1,88 @@
+"""Where a costly curve crosses a level. The caller evaluates it, so that many searches share a batch."""
+
+import math
+from bisect import bisect_left
+from typing import NamedTuple
+
+from pyhf_gvm.numerics.terms import Array
+
+_PATIENCE = 5
+
+
+class Crossing(NamedTuple):
+    """The best estimate so far. If it isn't settled, the curve should be evaluated there next."""
+
+    position: float
+    rising: bool
+    settled: bool
+
+
+class Curve:
+    """A nearly straight function, in units of σ, and the fitted parameters at each point known."""
+
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self.positions: list[float] = []
+        self.heights: list[float] = []
+        self._fits: list[Array] = []
+
+    def add(self, position: float, height: float, fit: Array) -> None:
+        place = bisect_left(self.positions, position)
+        if self.positions[place : place + 1] != [position]:
+            self.positions.insert(place, position)
+            self.heights.insert(place, height)
+            self._fits.insert(place, fit)
+
+    def start_at(self, position: float) -> Array:
+        """A starting point for a fit there, from its neighbours'."""
+        right = bisect_left(self.positions, position)
+        if right in (0, len(self.positions)):
+            return self._fits[min(right, len(self.positions) - 1)]
+        low, high = self.positions[right - 1 : right + 1]
+        share = (position - low) / (high - low)
+        if math.isinf(self.heights[right - 1] + self.heights[right]):
+            share = math.isinf(self.heights[right - 1])
+        return self._fits[right - 1] + share * (self._fits[right] - self._fits[right - 1])
+
+    def crossings(self, level: float, attempt: int) -> list[Crossing]:
+        """Every crossing between known points, from left to right."""
+        above = [height > level for height in self.heights]
+        return [self._refine(i, level, attempt) for i in range(len(above) - 1) if above[i] != above[i + 1]]
+
+    def beyond(self, level: float, side: int, origin: float) -> float:
+        """Where to look next, if the outermost point on a side (0 or -1) is still below the level."""
+        position, height = self.positions[side], self.heights[side]
+        inner = side + 1 if side == 0 else side - 1
+        farthest = 4 * (position - origin)
+        rise = height - self.heights[inner]
+        if not 0 < rise < math.inf:
+            return position + farthest
+        # A little past the estimate, so that the next point usually closes the bracket.
+        step = (position - self.positions[inner]) * (1.05 * (level - height) + self.tolerance / 2) / rise
+        return position + min(step, farthest, key=abs)
+
+    def _refine(self, left: int, level: float, attempt: int) -> Crossing:
+        (low, high), (below, above) = self.positions[left : left + 2], self.heights[left : left + 2]
+        rising, middle = above > below, (low + high) / 2
+        if high - low <= 1e-9 * (self.positions[-1] - self.positions[0]) or middle in (low, high):
+            return Crossing(low if rising else high, rising, True)
+        if math.isinf(above - below):
+            return Crossing(middle, rising, False)
+        settled = min(abs(below - level), abs(above - level)) < self.tolerance
+        if not settled and attempt > _PATIENCE and attempt % 2:
+            return Crossing(middle, rising, False)
+        slope = (high - low) / (above - below)
+        position = low + (level - below) * slope
+        # Inverse quadratic interpolation, with the nearest further point that continues the trend.
+        others = [
+            (self.positions[i], self.heights[i])
+            for i, inner, sign in ((left - 1, below, -1), (left + 2, above, 1))
+            if 0 <= i < len(self.heights)
+            and 1e-4 < sign * (self.heights[i] - inner) * (2 * rising - 1) < math.inf
+        ]
+        if others:
+            third, height = min(others, key=lambda point: abs(point[1] - level))
+            bend = ((third - high) / (height - above) - slope) / (height - below)
+            if low < (curved := position + bend * (level - below) * (level - above)) < high:
+                position = curved
+        return Crossing(position, rising, settled)

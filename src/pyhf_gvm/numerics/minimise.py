@@ -1,0 +1,89 @@
+"""The global minimum: descend, look for other minima, and move to the lowest until none is lower."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhf_gvm.numerics.edges import local_minimum
+from pyhf_gvm.numerics.likelihood import Likelihood
+from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.other_minima import mirror_starts, scale_starts
+from pyhf_gvm.numerics.terms import Array, Indices
+
+_DISTINCT = 1e-4
+_ROUNDS = 12
+
+
+class Rivals(NamedTuple):
+    """Local minima met on the way. The global ones and repeats may be among them."""
+
+    item: Indices
+    x: Array
+    deviance: Array
+
+
+def minimise(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
+    """The global minimum of each item."""
+    return minimise_with_rivals(likelihood, problem, start, np.zeros(len(start)))[0]
+
+
+def minimise_with_rivals(
+    likelihood: Likelihood, problem: Problem, start: Array, margin: Array
+) -> tuple[Minimum, Rivals]:
+    """The global minimum of each item, and its other minima that are within `margin` of that."""
+    parts = batches(likelihood, len(start))
+    if len(parts) == 1:
+        return _search(likelihood, problem, start, margin)
+    minima, rivals = zip(
+        *(_search(likelihood, problem.select(p), start[p], margin[p]) for p in parts), strict=True
+    )
+    shifted = [each._replace(item=each.item + part.start) for each, part in zip(rivals, parts, strict=True)]
+    return Minimum(*map(np.concatenate, zip(*minima, strict=True))), Rivals(
+        *map(np.concatenate, zip(*shifted, strict=True))
+    )
+
+
+def batches(likelihood: Likelihood, count: int) -> list[slice]:
+    """Parts that are small enough to stay in the processor's cache."""
+    size = likelihood.main.batch_size
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
+def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
+    best, point = local_minimum(likelihood, problem, start)
+    best = best._replace(x=best.x.copy(), deviance=best.deviance.copy())
+    items, searched = np.arange(len(start)), problem
+    met = [Rivals(items, point.x, point.deviance)]
+    for _ in range(_ROUNDS):
+        with np.errstate(all="ignore"):
+            proposals = (
+                mirror_starts(likelihood, searched, point),
+                scale_starts(likelihood, searched, point, margin[items]),
+            )
+        which, starts = (np.concatenate(part) for part in zip(*proposals, strict=True))
+        if not len(which):
+            break
+        owner = items[which]
+        current = np.where(best.converged, best.deviance, np.inf)[owner]
+        to_beat = current + margin[owner] - 10 * _DISTINCT
+        tries = [
+            local_minimum(likelihood, problem.select(owner[part]), starts[part], to_beat[part])[0]
+            for part in batches(likelihood, len(owner))
+        ]
+        tried = Minimum(*map(np.concatenate, zip(*tries, strict=True)))
+        met.append(Rivals(owner[tried.converged], tried.x[tried.converged], tried.deviance[tried.converged]))
+        # A fit that got lower without converging shows that the present minimum is not the answer.
+        lower = np.flatnonzero(
+            tried.deviance < np.where(tried.converged, current, best.deviance[owner]) - _DISTINCT
+        )
+        if not len(lower):
+            break
+        lower = lower[np.argsort(tried.deviance[lower] + 10 * _DISTINCT * ~tried.converged[lower])]
+        items, first = np.unique(owner[lower], return_index=True)
+        winners = tried.select(lower[first])
+        best.assign(items, winners._replace(iterations=winners.iterations + best.iterations[items]))
+        searched = problem.select(items)
+        point = likelihood.evaluate(winners.x, searched.data)
+    item, x, deviance = met[0] if len(met) == 1 else map(np.concatenate, zip(*met, strict=True))
+    close = deviance < (best.deviance + margin)[item]
+    return best, Rivals(item[close], x[close], deviance[close])

@@ -1,0 +1,71 @@
+"""From pyhf's fit arguments to a checked minimisation problem."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.numerics.bins import EMPTY
+from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.spec.compiled import CompiledModel
+
+
+def pose(
+    model: CompiledModel, data: Any, init_pars: Any = None, par_bounds: Any = None, fixed_params: Any = None
+) -> tuple[Problem, Array]:
+    """The problem as a batch of one, and its starting point."""
+    size = len(model.init)
+    start = model.init if init_pars is None else _numbers("init_pars", init_pars, (size,))
+    fixed = model.fixed if fixed_params is None else _numbers("fixed_params", fixed_params, (size,)) != 0
+    lower, upper = model.lower, model.upper
+    if par_bounds is not None:
+        lower, upper = _numbers("par_bounds", par_bounds, (size, 2)).T
+        lower, upper = np.where(np.isnan(lower), -np.inf, lower), np.where(np.isnan(upper), np.inf, upper)
+    for wrong, cause in (
+        (~np.isfinite(start), "a starting value that is not finite"),
+        (lower > upper, "reversed bounds"),
+    ):
+        if wrong.any():
+            raise InputError(f'parameter "{model.labels[wrong.argmax()]}" has {cause}.')
+    lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)
+    problem = Problem(model.likelihood.unpack(_checked_data(model, data)[None]), lower[None], upper[None])
+    return problem, problem.clip(start[None])
+
+
+def impossible_bins(model: CompiledModel, counts: Array, yields: Array) -> Array:
+    """Where the likelihood is zero or undefined: events with no yield, or a negative yield."""
+    return model.likelihood.bins.is_poisson & np.where(counts < EMPTY, yields < -1e-6, yields < 1e-20)
+
+
+def _numbers(name: str, values: Sequence[Any], shape: tuple[int, ...]) -> Array:
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers, of shape {shape}.") from None
+    if array.shape != shape:
+        hint = " Use workspace.data(model), which appends the auxiliary data." if name == "data" else ""
+        raise InputError(f"{name} has shape {array.shape}, but the model needs {shape}.{hint}")
+    return array
+
+
+def _checked_data(model: CompiledModel, data: Any) -> Array:
+    likelihood = model.likelihood
+    bins, constraints = likelihood.bins.count, likelihood.constraints
+    vector = _numbers("data", data, (bins + len(model.auxdata),))
+    is_count = np.concatenate([likelihood.bins.is_poisson, constraints.factors[constraints.constrained] > 0])
+    wrong = ~np.isfinite(vector)
+    wrong[: len(is_count)] |= is_count & (vector[: len(is_count)] < 0)
+    wrong[len(is_count) :] |= vector[len(is_count) :] <= 0
+    if wrong.any():
+        names = [
+            *(f'bin "{label}"' for label in model.bin_labels),
+            *(f'the auxiliary measurement of "{model.labels[i]}"' for i in constraints.constrained),
+            *(f'v of term "{term.name}"' for term in likelihood.terms.terms),
+        ]
+        first = wrong.argmax()
+        raise InputError(
+            f"data: {names[first]} is {vector[first]}. Data must be finite, counts not negative, and v positive."
+        )
+    return vector
