@@ -5,6 +5,7 @@ from typing import Literal
 
 from pyhf_gvm.results.estimates import Array, Interval
 from pyhf_gvm.results.hypotheses import ChiSquareTest
+from pyhf_gvm.results.table import Table, Tabulated
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ class Pair:
 
 
 @dataclass(frozen=True, eq=False)
-class Average:
+class Average(Tabulated):
     """A combination with errors on errors, beside plain BLUE."""
 
     name: str | None
@@ -115,9 +116,15 @@ class Average:
     measurements: tuple[MeasurementSummary, ...]
     sources: tuple[SourceSummary, ...]
     pairs: tuple[Pair, ...]
-    """The least compatible first."""
+    """The least compatible first, and at most a thousand."""
     notes: tuple[str, ...]
     """What was done to the inputs, such as a matrix made symmetric, and what was not computed."""
+
+    def tables(self) -> list[Table]:
+        """The result, then the breakdown, the sources, the measurements and the checks."""
+        from pyhf_gvm.results.average_tables import average_tables
+
+        return average_tables(self)
 
 
 @dataclass(frozen=True)
@@ -130,7 +137,7 @@ class SettingPoint:
 
 
 @dataclass(frozen=True)
-class SettingScan:
+class SettingScan(Tabulated):
     """A result against an error on the error, or against a correlation."""
 
     setting: Literal["epsilon", "correlation"]
@@ -141,3 +148,9 @@ class SettingScan:
     """By the source that was varied. Sources varied together make one curve."""
     notes: tuple[str, ...] = ()
     """The points that have no answer, each with its cause. They are not in the curves."""
+
+    def tables(self) -> list[Table]:
+        """A row for each point and each piece of its confidence set."""
+        from pyhf_gvm.results.average_tables import scan_table
+
+        return [scan_table(self)]

@@ -1,0 +1,98 @@
+"""Run the fits behind an average, and set them beside BLUE."""
+
+from typing import TYPE_CHECKING
+
+from pyhf_gvm.combination import summaries
+from pyhf_gvm.combination.inputs import Inputs
+from pyhf_gvm.errors import GVMError
+from pyhf_gvm.infer.chi_square_tests import fit_tests
+from pyhf_gvm.infer.correction import Correction
+from pyhf_gvm.infer.distributions import chi_square_tail
+from pyhf_gvm.infer.fitter import Fitter
+from pyhf_gvm.infer.fitting import describe
+from pyhf_gvm.infer.intervals import confidence_sets
+from pyhf_gvm.results.averages import Average, ObservableAverage
+from pyhf_gvm.results.hypotheses import ChiSquareTest
+from pyhf_gvm.spec.parameters import Json
+
+if TYPE_CHECKING:
+    from pyhf_gvm.combination.combination import Combination
+
+_MOST_PAIRS = 1000
+# Measurements² × (measurements + parameters with ε): about a second of refits.
+_REFIT_BUDGET = 200_000
+
+
+def average(
+    combination: "Combination",
+    inputs: Inputs,
+    spec: Json,
+    cl: float | None,
+    leave_one_out: bool | None,
+    correction: Correction,
+) -> Average:
+    """`inputs` and `spec` are the combination's own."""
+    model, data = combination.compiled()
+    fitter, intervals = Fitter.of(data, model), {}
+    for name in inputs.observables:
+        (intervals[name],), profile = confidence_sets(fitter, name, cl, correction)
+    (fit_quality,) = fit_tests(fitter, profile.best, correction)
+    terms = {term.name: term for term in describe(fitter, profile.best, correction.analytic).terms}
+    quoted = summaries.as_quoted(inputs)
+    fitted = summaries.at_fitted_scales(inputs, terms) if terms else quoted
+    notes = list(combination.notes)
+
+    count = len(inputs.names)
+    if leave_one_out is None:
+        leave_one_out = count**2 * (count + sum(term.size for term in terms.values())) <= _REFIT_BUDGET
+        if terms and not leave_one_out:
+            notes.append(
+                "At this size, leave-one-out is for BLUE only. Ask for it to refit with ε each time."
+            )
+    refits = [
+        _refit(combination, name, notes) if terms and leave_one_out and inputs.blue.without(index) else None
+        for index, name in enumerate(inputs.names)
+    ]
+    pairs, pair_count = summaries.least_compatible_pairs(inputs, fitted.blue, _MOST_PAIRS)
+    if pair_count > len(pairs):
+        notes.append(f"Of {pair_count} pairs, the {len(pairs)} least compatible are kept.")
+
+    blue_estimates, fitted_estimates = quoted.estimates(inputs), fitted.estimates(inputs)
+    observables = [
+        None if "design" in spec else each.get("observable", inputs.observables[0])
+        for each in spec["measurements"]
+    ]
+    first = intervals[inputs.observables[0]]
+    chi_square, ndof = inputs.blue.chi_square, inputs.blue.ndof
+    return Average(
+        name=spec.get("name"),
+        unit=spec.get("unit"),
+        cl=first.cl,
+        bartlett=first.bartlett,
+        observables={
+            name: ObservableAverage(
+                each.value, each.pieces, each.bartlett_factor, blue_estimates[name], fitted_estimates[name]
+            )
+            for name, each in intervals.items()
+        },
+        goodness_of_fit=fit_quality,
+        blue_goodness_of_fit=ChiSquareTest(
+            chi_square, ndof, chi_square_tail(chi_square, ndof), chi_square, "none", 1.0
+        ),
+        correlation=fitted.blue.correlation,
+        blue_correlation=inputs.blue.correlation,
+        measurements=summaries.measurement_summaries(inputs, fitted.blue, observables, refits),
+        sources=summaries.source_summaries(inputs, terms),
+        pairs=pairs,
+        notes=tuple(notes),
+    )
+
+
+def _refit(combination: "Combination", left_out: str, notes: list[str]) -> dict[str, float] | None:
+    try:
+        model, data = combination.without([left_out]).compiled()
+        bestfit = Fitter.of(data, model).best().x[0]
+    except GVMError as error:
+        notes.append(f'There is no refit without "{left_out}": {error}')
+        return None
+    return {name: float(bestfit[model.parameters.index(name)]) for name in combination.observables}

@@ -1,0 +1,92 @@
+"""Edits to a combination's spec. They share what they do not change."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.files.matrices import square_matrix
+from pyhf_gvm.numerics.factorisation import standardised
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.selection import matching
+from pyhf_gvm.spec.validation import validate_document
+
+_SCALE_KEYS = {"epsilon", "samples", "independent"}
+
+
+def matches(patterns: str | Sequence[str], names: Collection[str], what: str) -> list[str]:
+    """The names that these names or wildcards stand for. Each must match something."""
+    found: list[str] = []
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        if not isinstance(pattern, str):
+            raise InputError(f"{pattern!r} is not the name of a {what}. Give text.")
+        if not (matched := [pattern] if pattern in names else matching(pattern, names)):
+            hint = near_misses(pattern, names) or f" The {what}s are: {', '.join(list(names)[:30])}."
+            raise InputError(f'"{pattern}" matches no {what}.{hint}')
+        found += matched
+    return list(dict.fromkeys(found))
+
+
+def check_settings(spec: Json, name: str, settings: Json) -> None:
+    """Hold new settings for a source to the schema, without going through the whole spec again."""
+    stub = {"measurements": spec["measurements"][:1], "sources": [{**settings, "name": name}]}
+    validate_document(stub, "combination")
+
+
+def scale_settings(choice: Any, independent: bool | None) -> dict[str, Any]:
+    """The keys of a source that one value of `with_epsilon` sets."""
+    settings = dict(choice) if isinstance(choice, Mapping) else {"epsilon": choice}
+    if not settings.keys() & {"epsilon", "samples"} or settings.keys() - _SCALE_KEYS:
+        raise InputError(f'{choice} must have "epsilon" or "samples", and may have "independent".')
+    return settings if independent is None else {"independent": independent} | settings
+
+
+def with_scale(entry: Json, settings: Json) -> Json:
+    """The source with another ε. It stays independent if it was."""
+    kept = {key: value for key, value in entry.items() if key not in ("epsilon", "samples")}
+    if isinstance(entry.get("epsilon"), list):
+        kept["independent"] = True
+    return {**kept, **settings}
+
+
+def correlated(entry: Json, size: int, correlation: Any, between: list[list[int]] | None) -> Json:
+    """The source with another correlation: throughout, or only between two sets of measurements."""
+    if "total" in entry:
+        raise InputError("it is the rest of a total, so its correlation follows from the other sources.")
+    if "covariance" in entry:
+        matrix = square_matrix(entry["covariance"])
+        widths, written = standardised(matrix)
+        rest = {key: value for key, value in entry.items() if key != "covariance"}
+        entry = rest | {"shifts": widths.tolist(), "correlation": written.tolist()}
+    if between is None:
+        return {**entry, "correlation": correlation}
+    if isinstance(correlation, list | str):
+        raise InputError("a correlation between two sets of measurements is one number, not a matrix.")
+    old = entry.get("correlation", 0)
+    matrix = square_matrix(old) if isinstance(old, list) else np.full((size, size), float(old))
+    matrix[np.ix_(*between)] = matrix[np.ix_(*between[::-1])] = correlation
+    np.fill_diagonal(matrix, 1.0)
+    return {**entry, "correlation": matrix.tolist()}
+
+
+def restricted(spec: Json, kept: Sequence[int]) -> dict[str, Any]:
+    """The spec with these measurements only."""
+
+    def picked(items: Sequence[Any]) -> list[Any]:
+        return [items[index] for index in kept]
+
+    sources = []
+    for entry in map(dict, spec["sources"]):
+        for key in ("correlation", "covariance", "total"):
+            if isinstance(entry.get(key), list):
+                entry[key] = square_matrix(entry[key])[np.ix_(kept, kept)].tolist()
+        if "shifts" in entry:
+            entry["shifts"] = picked(entry["shifts"])
+        if "structure" in entry:
+            entry["structure"] = {control: picked(row) for control, row in entry["structure"].items()}
+        elif isinstance(entry.get("epsilon"), list):
+            entry["epsilon"] = picked(entry["epsilon"])
+        sources.append(entry)
+    design = {"design": {name: picked(c) for name, c in spec["design"].items()}} if "design" in spec else {}
+    return {**spec, **design, "measurements": picked(spec["measurements"]), "sources": sources}

@@ -1,0 +1,181 @@
+"""An average, and a scan of a setting, as tables for people."""
+
+from collections.abc import Collection
+
+from pyhf_gvm.results.averages import Average, SettingScan
+from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
+
+_PAIRS_SHOWN = 10
+
+
+def average_tables(average: Average) -> list[Table]:
+    """Columns for errors on errors appear only if a source has one."""
+    has_epsilon = any(source.epsilons for source in average.sources)
+    tables = [
+        _result(average),
+        _fit_quality(average),
+        _correlations(average),
+        _breakdown(average, has_epsilon, by_group=False),
+        _breakdown(average, has_epsilon, by_group=True),
+        _sources(average),
+        _measurements(average, has_epsilon),
+        _left_out(average, has_epsilon),
+        _pairs(average, has_epsilon),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _narrowest(pieces: Collection[tuple[float, float]]) -> float:
+    return min((high - low) / 2 for low, high in pieces)
+
+
+def _result(average: Average) -> Table:
+    rows: list[list[Cell]] = []
+    for name, result in average.observables.items():
+        blue, error = result.blue, _narrowest(result.intervals)
+        rows.append([name, "BLUE", "{} ± {}".format(*with_error(blue.value, blue.error)), None, None])
+        for low, high in result.intervals:
+            up, down = (Rounded(side, error) for side in (high - result.value, result.value - low))
+            sides = f"± {up}" if str(up) == str(down) else f"+{up} −{down}"
+            shown = (
+                f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
+            )
+            rows.append([name, "GVM", shown, Rounded(low, error), Rounded(high, error)])
+    title = (average.name or "Average") + (f" [{average.unit}]" if average.unit else "")
+    note = f"BLUE: one standard deviation. GVM: the {100 * average.cl:.4g}% confidence set."
+    return Table(title, ["observable", "method", "result", "low", "high"], rows, [note])
+
+
+def _fit_quality(average: Average) -> Table:
+    tests = {"BLUE": average.blue_goodness_of_fit, "GVM": average.goodness_of_fit}
+    rows = [
+        (method, f"{test.statistic:.2f}/{test.ndof}", test.p_value, test.raw_statistic, test.bartlett)
+        for method, test in tests.items()
+        if test.ndof
+    ]
+    return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "uncorrected", "Bartlett"], rows)
+
+
+def _correlations(average: Average) -> Table:
+    names = list(average.observables)
+    rows: list[list[Cell]] = [
+        [name, *(Rounded(value, 0.1) for value in row)]
+        for name, row in zip(names, average.correlation.tolist(), strict=True)
+    ]
+    return Table("Correlations at the fitted scales", ["observable", *names], rows if len(names) > 1 else [])
+
+
+def _methods(has_epsilon: bool) -> list[str]:
+    return ["BLUE", "GVM"][: 1 + has_epsilon]
+
+
+def _per_observable(average: Average, columns: list[str]) -> list[str]:
+    if len(average.observables) == 1:
+        return columns
+    return [f"{name}: {column}" for name in average.observables for column in columns]
+
+
+def _breakdown(average: Average, has_epsilon: bool, *, by_group: bool) -> Table:
+    estimates = [each for r in average.observables.values() for each in (r.blue, r.fitted)[: 1 + has_epsilon]]
+    parts = [each.groups if by_group else each.breakdown for each in estimates]
+    rows: list[list[Cell]] = [
+        [name, *(Rounded(part[name], each.error) for part, each in zip(parts, estimates, strict=True))]
+        for name in sorted(parts[0], key=lambda name: -abs(parts[0][name]))
+    ]
+    if rows:
+        rows.append(["(total)", *(Rounded(each.error, each.error) for each in estimates)])
+    notes = ["GVM: at the fitted scales, before the Bartlett correction."] * has_epsilon
+    if any(
+        value < -1e-3 * each.error for p, each in zip(parts, estimates, strict=True) for value in p.values()
+    ):
+        notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
+    kind = "group" if by_group else "source"
+    return Table(f"Error by {kind}", [kind, *_per_observable(average, _methods(has_epsilon))], rows, notes)
+
+
+def _span(values: Collection[float]) -> Cell:
+    ends = dict.fromkeys(f"{end(values):.3g}" for end in (min, max) if values)
+    return " to ".join(ends) or None
+
+
+def _sources(average: Average) -> Table:
+    rows = [
+        (
+            source.name,
+            source.rank,
+            Rounded(source.lowest_eigenvalue, 0.1),
+            float(f"{source.leftover:.2g}"),
+            _span(source.epsilons.values()),
+            _span(source.scales.values()),
+        )
+        for source in average.sources
+    ]
+    legend = (
+        "Leftover: the largest share of a variance that is not in the source's parameters, and takes no ε."
+    )
+    columns = ["source", "rank", "lowest eigenvalue", "leftover", "ε", "fitted scale ŝ"]
+    return Table("Sources", columns, rows, [legend, *average.notes])
+
+
+def _hundredths(value: float | None) -> Cell:
+    return None if value is None else Rounded(value, 1.0)
+
+
+def _measurements(average: Average, has_epsilon: bool) -> Table:
+    methods = _methods(has_epsilon)
+    rows: list[list[Cell]] = []
+    for each in average.measurements:
+        weights = [
+            Rounded(
+                estimate.weights[each.name], 0.1 if each.observable else _largest(estimate.weights.values())
+            )
+            for result in average.observables.values()
+            for estimate in (result.blue, result.fitted)[: len(methods)]
+        ]
+        fitted = [Rounded(each.fitted_error, each.error)] * has_epsilon
+        pulls = map(_hundredths, (each.blue_pull, each.pull)[: len(methods)])
+        rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
+    columns = ["measurement", "value", "error", *["fitted error"] * has_epsilon]
+    columns += [f"{method} pull" for method in methods]
+    return Table("Measurements", columns + _per_observable(average, [f"{m} weight" for m in methods]), rows)
+
+
+def _largest(values: Collection[float]) -> float:
+    return max(map(abs, values))
+
+
+def _left_out(average: Average, has_epsilon: bool) -> Table:
+    rows: list[list[Cell]] = []
+    for each in average.measurements:
+        if left := each.left_out:
+            rows.append([each.name])
+            for name, error in left.blue_errors.items():
+                rows[-1] += with_error(left.blue_values[name], error)
+                rows[-1] += [Rounded(left.values[name], error) if left.values else None] * has_epsilon
+    columns = _per_observable(average, ["BLUE", "error", *["GVM"] * has_epsilon])
+    return Table("Leaving one out", ["without", *columns], rows)
+
+
+def _pairs(average: Average, has_epsilon: bool) -> Table:
+    rows = [
+        [pair.first, pair.second, pair.difference, _hundredths(pair.sigmas), pair.p_value]
+        + [_hundredths(pair.fitted_sigmas)] * has_epsilon
+        for pair in average.pairs[:_PAIRS_SHOWN]
+    ]
+    columns = ["first", "second", "difference", "σ", "p-value", *["σ at the fitted scales"] * has_epsilon]
+    return Table("Least compatible pairs", columns, rows)
+
+
+def scan_table(scan: SettingScan) -> Table:
+    """A row for each point and each piece of its confidence set."""
+    rows: list[list[Cell]] = []
+    for name, points in scan.curves.items():
+        for point in points:
+            pieces, test = point.interval.pieces, point.goodness_of_fit
+            for piece in pieces:
+                numbers = (Rounded(x, _narrowest(pieces)) for x in (point.interval.value, *piece))
+                rows.append([name, point.setting, *numbers, test.statistic, test.ndof, test.p_value])
+    setting = "ε" if scan.setting == "epsilon" else scan.setting
+    title = f"{scan.parameter} against {setting}: {100 * scan.cl:.4g}% confidence sets"
+    columns = ["source", setting, "value", "low", "high", "χ²", "ndof", "p-value"]
+    return Table(title, columns, rows, [f"Bartlett correction: {scan.bartlett}.", *scan.notes])
