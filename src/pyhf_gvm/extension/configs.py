@@ -1,0 +1,73 @@
+"""Between a compiled model's settings and pyhf's `model.config`, in both directions."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from pyhf import parameters as paramsets
+from pyhf.pdf import _ModelConfig
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec.compiled import CompiledModel
+
+_PARAMSETS = {
+    None: paramsets.unconstrained,
+    "normal": paramsets.constrained_by_normal,
+    "poisson": paramsets.constrained_by_poisson,
+}
+
+
+def config_of(compiled: CompiledModel) -> _ModelConfig:
+    """The config that pyhf would build, with our bounds and the v's, and without building any yields."""
+    codes = compiled.settings.modifier_settings
+    config = _ModelConfig(compiled.spec, **({} if codes is None else {"modifier_settings": codes}))
+    inits, fixed = compiled.init.tolist(), compiled.fixed.tolist()
+    bounds = list(zip(compiled.lower.tolist(), compiled.upper.tolist(), strict=True))
+    sets = {}
+    for name, each in compiled.parameters.sets.items():
+        own = slice(each.start, each.start + each.size)
+        sets[name] = _PARAMSETS[each.constraint](
+            name=name,
+            n_parameters=each.size,
+            is_scalar=each.is_scalar,
+            inits=inits[own],
+            bounds=bounds[own],
+            fixed=fixed[own],
+            auxdata=list(each.auxdata or ()),
+            sigmas=list(each.sigmas or ()),
+            factors=list(each.factors or ()),
+        )
+    config.set_parameters(sets)
+    config.set_auxinfo(compiled.auxdata.tolist(), [name for name, each in sets.items() if each.constrained])
+    if compiled.poi_name:
+        # Not set_poi, which cannot name one component of a set.
+        config._poi_name, config._poi_index = compiled.poi_name, compiled.parameters.index(compiled.poi_name)
+    return config
+
+
+def settings_in(config: _ModelConfig) -> tuple[Any, ...]:
+    """All that users change on a config, in lists that are the config's own."""
+    sets = [entry["paramset"] for entry in config.par_map.values()]
+    return (
+        config.poi_name,
+        [config.auxdata],
+        [each.suggested_init for each in sets],
+        [each.suggested_bounds for each in sets],
+        [each.suggested_fixed for each in sets],
+    )
+
+
+def with_settings_of(config: _ModelConfig, compiled: CompiledModel) -> CompiledModel:
+    """The compiled model with the config's present POI, inits, bounds, fixed flags and auxiliary data."""
+    poi_name, *lists = settings_in(config)
+    auxdata, init, bounds, fixed = (np.array(list(chain.from_iterable(each)), dtype=float) for each in lists)
+    if not init.shape == fixed.shape == compiled.init.shape or bounds.shape != (len(init), 2):
+        raise InputError(
+            "the model's config no longer has one init, pair of bounds and flag for each parameter."
+        )
+    # None, which scipy takes for no bound, has become NaN.
+    lower, upper = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).T.copy()
+    return replace(
+        compiled, poi_name=poi_name, auxdata=auxdata, init=init, lower=lower, upper=upper, fixed=fixed > 0
+    )

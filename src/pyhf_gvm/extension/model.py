@@ -1,0 +1,150 @@
+"""A pyhf model with errors on errors, correlations, linearsys modifiers and Gaussian channels."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyhf
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.extension.backends import outside_tracing
+from pyhf_gvm.extension.configs import config_of, settings_in, with_settings_of
+from pyhf_gvm.extension.constraints import ConstraintModel
+from pyhf_gvm.extension.gaussian_channels import MixedMainModel
+from pyhf_gvm.extension.modifiers import MODIFIER_SET
+from pyhf_gvm.extension.partitions import Partition
+from pyhf_gvm.spec.compiled import CompiledModel, compile_model
+from pyhf_gvm.spec.edits import Epsilon, with_epsilon
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.structure import (
+    Spec,
+    extension_in,
+    gaussian_channels,
+    plain_copy,
+    quick_copy,
+    stored_terms,
+)
+from pyhf_gvm.spec.validation import validate_model_spec
+
+# pyhf's schema rejects this key in a channel, and `Workspace.build` copies nothing but channels.
+_MARKER = "needs_pyhf_gvm"
+_BUILT_ON_DEMAND = ("spec", "_stock", "main_model", "constraint_model", "fullpdf_tv")
+
+
+class Model(pyhf.Model):
+    """A `pyhf.Model` of `{"channels", "parameters", "gvm"}`, usually made by `Workspace.model`.
+
+    Our inference runs on `compiled`. pyhf's dense tensors are built when `logpdf` or the like needs them.
+    """
+
+    schema = "model.json"
+    version = None
+
+    def __init__(
+        self,
+        spec: Json,
+        *,
+        poi_name: str | None = "mu",
+        batch_size: int | None = None,
+        validate: bool = True,
+        modifier_settings: Json | None = None,
+        clip_sample_data: float | None = None,
+        clip_bin_data: float | None = None,
+        **unsupported: Any,
+    ) -> None:
+        if unsupported:
+            raise InputError(f"a pyhf-gvm model takes no {', '.join(unsupported)}.")
+        own = plain_copy(spec) if validate else quick_copy(spec)
+        for channel in own.get("channels", []):
+            if isinstance(channel, dict):
+                channel.pop(_MARKER, None)
+        if validate:
+            validate_model_spec(own)
+        compiled = compile_model(
+            own,
+            poi_name=poi_name,
+            modifier_settings=modifier_settings,
+            clip_sample_data=clip_sample_data,
+            clip_bin_data=clip_bin_data,
+        )
+        self._adopt(compiled, batch_size)
+
+    def _adopt(self, compiled: CompiledModel, batch_size: int | None) -> None:
+        self.batch_size = batch_size
+        self._config = config_of(compiled)
+        self._remember(compiled)
+
+    def _remember(self, compiled: CompiledModel) -> None:
+        self._compiled, self._settings = compiled, quick_copy(settings_in(self.config))
+
+    @property
+    def compiled(self) -> CompiledModel:
+        """The fast likelihood, with the config's present settings."""
+        try:
+            is_current = settings_in(self.config) == self._settings
+        except ValueError:  # a setting is an array, and has no plain truth value
+            is_current = False
+        if not is_current:
+            self._remember(with_settings_of(self.config, self._compiled))
+        return self._compiled
+
+    def with_epsilon(self, epsilons: Mapping[str, Epsilon], *, independent: bool | None = None) -> "Model":
+        """As `Workspace.with_epsilon`, without compiling the yields again. Ask for the data again."""
+        spec = self._compiled.spec
+        workspace = {**spec, "measurements": [{"config": {"parameters": spec.get("parameters", [])}}]}
+        terms = stored_terms(with_epsilon(workspace, epsilons, independent=independent))
+        model = object.__new__(type(self))
+        model._adopt(self.compiled.with_terms(terms), self.batch_size)
+        return model
+
+    @cached_property
+    def spec(self) -> Spec:
+        """If extended, it is marked so that stock pyhf refuses it and cannot drop the extension."""
+        spec = quick_copy(self._compiled.spec)
+        if not any(spec.get("gvm", {}).values()):
+            spec.pop("gvm", None)
+        if extension_in(spec):
+            spec["channels"][0][_MARKER] = True
+        return spec
+
+    @cached_property
+    def _stock(self) -> pyhf.Model:
+        settings = self._compiled.settings
+        with outside_tracing():
+            return pyhf.Model(
+                self._compiled.spec,
+                modifier_set=MODIFIER_SET,
+                batch_size=self.batch_size,
+                validate=False,
+                poi_name=None,
+                modifier_settings=self.config.modifier_settings,
+                clip_sample_data=settings.clip_sample_data,
+                clip_bin_data=settings.clip_bin_data,
+            )
+
+    @cached_property
+    def main_model(self) -> Any:
+        gaussian = gaussian_channels(self._compiled.spec)
+        return MixedMainModel(self._stock.main_model, gaussian) if gaussian else self._stock.main_model
+
+    @cached_property
+    def constraint_model(self) -> Any:
+        stock, terms = self._stock.constraint_model, self._compiled.terms
+        return ConstraintModel(stock, terms) if terms else stock
+
+    @cached_property
+    def fullpdf_tv(self) -> Partition:
+        main, auxiliary = self.config.nmaindata, self.config.nauxdata
+        return Partition([part for part in np.split(np.arange(main + auxiliary), [main]) if len(part)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Unpickled, pyhf's tensors would no longer follow a change of backend.
+        return {key: value for key, value in vars(self).items() if key not in _BUILT_ON_DEMAND}
+
+    def __repr__(self) -> str:
+        config = self.config
+        return (
+            f"<pyhf_gvm.Model: {config.nmaindata} bins, {config.npars} parameters, "
+            f"{len(self._compiled.terms)} terms, POI {config.poi_name!r}>"
+        )

@@ -1,0 +1,218 @@
+"""A pyhf workspace that can hold errors on errors. Every edit returns a new one."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import pyhf
+
+from pyhf_gvm.errors import naming
+from pyhf_gvm.extension.internals import compiled_for
+from pyhf_gvm.extension.model import Model
+from pyhf_gvm.files.matrices import read_matrix
+from pyhf_gvm.files.reading import FilePath, display_name
+from pyhf_gvm.files.writing import write_json
+from pyhf_gvm.spec import edits
+from pyhf_gvm.spec.building import simplified_workspace, workspace_of
+from pyhf_gvm.spec.carrying import Renaming
+from pyhf_gvm.spec.edits import Epsilon
+from pyhf_gvm.spec.export import plain_workspace
+from pyhf_gvm.spec.joining import combined
+from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.patches import Patch, Patchset, apply_patches
+from pyhf_gvm.spec.settings import apply_settings, read_settings
+from pyhf_gvm.spec.structure import PLAIN_VERSION, plain_copy, quick_copy, stored_terms
+from pyhf_gvm.spec.validation import validate_workspace
+from pyhf_gvm.spec.workspaces import model_spec, read_workspace
+
+Names = Collection[str] | None
+
+
+class Workspace(pyhf.Workspace):
+    """A `pyhf.Workspace`, plain or extended."""
+
+    schema = "workspace.json"
+    version = PLAIN_VERSION
+    """Chooses the schemas that pyhf's own methods use. The file's version is `self["version"]`."""
+
+    def __init__(self, spec: Json, validate: bool = True) -> None:
+        own = plain_copy(spec) if validate else quick_copy(dict(spec))
+        if validate:
+            validate_workspace(own)
+        # Past pyhf's constructor, whose copying and validation take seconds on a published workspace.
+        super(pyhf.Workspace, self).__init__(own, channels=own["channels"])
+        self.measurement_names = [each["name"] for each in own["measurements"]]
+        self.observations = {each["name"]: each["data"] for each in own["observations"]}
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Workspace":
+        """Read a JSON or YAML file."""
+        return cls(read_workspace(path), validate=False)
+
+    def save(self, path: FilePath) -> None:
+        """Write JSON, whole or not at all."""
+        write_json(path, self)
+
+    @classmethod
+    def simplified(
+        cls,
+        observed: Any,
+        background: Any,
+        covariance: Any,
+        signal: Any,
+        *,
+        bins: Sequence[str] | None = None,
+        channel: str = "SR",
+        name: str = "bkg_model",
+        epsilon: Epsilon | None = None,
+    ) -> "Workspace":
+        """Poisson counts, a background whose covariance is the linearsys `name`, and a signal times "mu"."""
+        inputs = {"observed": observed, "background": background, "covariance": covariance, "signal": signal}
+        inputs |= {} if bins is None else {"bins": bins}
+        return cls(simplified_workspace(inputs, channel=channel, name=name, epsilon=epsilon), validate=False)
+
+    @classmethod
+    def build(
+        cls, model: pyhf.Model, data: Any, name: str = "measurement", validate: bool = True
+    ) -> "Workspace":
+        """The workspace that gives this model and these data, with all their settings."""
+        return cls(workspace_of(compiled_for(model), data, name), validate=validate)
+
+    def model(
+        self,
+        measurement_name: str | None = None,
+        measurement_index: int | None = None,
+        patches: Iterable[Patch] | None = None,
+        **options: Any,
+    ) -> Model:
+        """The model of one measurement. The options are those of `Model`."""
+        measurement = measurement_index if measurement_name is None else measurement_name
+        spec, poi_name = model_spec(self, measurement, patches or ())
+        return Model(spec, **{"poi_name": poi_name, "validate": False, **options})
+
+    def with_epsilon(
+        self, epsilons: Mapping[str, Epsilon], *, independent: bool | None = None
+    ) -> "Workspace":
+        """Give errors on errors by name or wildcard, one term for each match. Later entries win.
+
+        A value is ε, or a mapping with "epsilon" or "samples" and perhaps "independent".
+        """
+        return self._derived(edits.with_epsilon(self, epsilons, independent=independent))
+
+    def with_correlation(
+        self, name: str, parameters: Sequence[str], correlation: Any, epsilon: Epsilon | None = None
+    ) -> "Workspace":
+        """Correlate parameters, by a number or a matrix, in one term with one scale."""
+        return self._derived(edits.with_correlation(self, name, parameters, correlation, epsilon=epsilon))
+
+    def with_covariance(
+        self,
+        name: str,
+        covariance: Any,
+        channels: Sequence[str] | None = None,
+        sample: str | None = None,
+        *,
+        labels: Sequence[str] | None = None,
+        epsilon: Epsilon | None = None,
+    ) -> "Workspace":
+        """Add a covariance of a sample's yields, over the bins of `channels` in that order.
+
+        `covariance` is a matrix, or the path of a file that holds one.
+        """
+        if isinstance(covariance, str | PathLike):
+            covariance = read_matrix(covariance, labels)
+        return self._derived(
+            edits.with_covariance(
+                self, name, covariance, channels=channels, sample=sample, labels=labels, epsilon=epsilon
+            )
+        )
+
+    def with_settings(self, settings: Json | FilePath) -> "Workspace":
+        """Apply a settings file, or its content."""
+        if isinstance(settings, Mapping):
+            return self._derived(apply_settings(self, settings))
+        with naming(display_name(settings)):
+            return self._derived(apply_settings(self, read_settings(settings)))
+
+    def with_patch(self, patch: Patch) -> "Workspace":
+        """Apply an RFC 6902 patch."""
+        return self._derived(apply_patches(self, [patch]))
+
+    def with_signal(self, patchset: Patchset | FilePath, name: str) -> "Workspace":
+        """Apply one patch of a patchset, once its digest is verified."""
+        patchset = patchset if isinstance(patchset, Patchset) else Patchset.load(patchset)
+        return self._derived(patchset.apply(self, name))
+
+    def to_pyhf(self) -> pyhf.Workspace:
+        """The same likelihood as a stock workspace, or an error that says what would be lost."""
+        return pyhf.Workspace(plain_workspace(self), validate=False)
+
+    def prune(
+        self,
+        modifiers: Names = None,
+        modifier_types: Names = None,
+        samples: Names = None,
+        channels: Names = None,
+        measurements: Names = None,
+        terms: Names = None,
+    ) -> "Workspace":
+        """Remove things by name. Pruning a term leaves its parameters, with plain Gaussian constraints."""
+        chosen = _given(
+            modifiers=modifiers,
+            modifier_types=modifier_types,
+            samples=samples,
+            channels=channels,
+            measurements=measurements,
+            terms=terms,
+        )
+        return self._derived(pruned(self, **{k: [v] if isinstance(v, str) else v for k, v in chosen.items()}))
+
+    def rename(
+        self,
+        modifiers: Renaming | None = None,
+        samples: Renaming | None = None,
+        channels: Renaming | None = None,
+        measurements: Renaming | None = None,
+        terms: Renaming | None = None,
+    ) -> "Workspace":
+        """Rename things, each by a mapping from old names to new."""
+        chosen = _given(
+            modifiers=modifiers, samples=samples, channels=channels, measurements=measurements, terms=terms
+        )
+        return self._derived(renamed(self, **chosen))
+
+    @classmethod
+    def combine(
+        cls,
+        left: Json,
+        right: Json,
+        join: str = "none",
+        merge_channels: bool = False,
+        *,
+        correlations: Mapping[str, float] | None = None,
+    ) -> "Workspace":
+        """Join two workspaces. Parameters with one name are shared, but for those in `correlations`."""
+        left, right = (each if isinstance(each, Workspace) else cls(each) for each in (left, right))
+        spec = combined(
+            left, right, join=join, merge_channels=merge_channels, correlations=correlations or {}
+        )
+        return cls(spec, validate=False)
+
+    @classmethod
+    def sorted(cls, workspace: Json) -> "Workspace":
+        """The same workspace with everything in order of name."""
+        return cls(sorted_workspace(cls(workspace)), validate=False)
+
+    def _derived(self, spec: Json) -> "Workspace":
+        return type(self)(spec, validate=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<pyhf_gvm.Workspace: {len(self.channels)} channels, {len(self.samples)} samples, "
+            f"{len(self.modifiers)} modifiers, {len(stored_terms(self))} terms>"
+        )
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,94 @@
+"""Make a workspace from a simplified likelihood's numbers, or from a model."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec.compiled import CompiledModel, compile_model
+from pyhf_gvm.spec.edits import Epsilon, with_covariance
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.structure import PLAIN_VERSION, Spec, plain_copy, with_block
+from pyhf_gvm.spec.validation import require_one_per_bin, validate_document, validate_workspace
+
+log = logging.getLogger(__name__)
+
+
+def simplified_workspace(
+    inputs: Json, *, channel: str = "SR", name: str = "bkg_model", epsilon: Epsilon | None = None
+) -> Spec:
+    """One channel from "observed", "background", "covariance", "signal" and, optionally, "bins"."""
+    inputs = plain_copy(inputs)
+    validate_document(inputs, "simplified")
+    for key in ("background", "signal", "bins"):
+        require_one_per_bin(f'"{key}"', inputs.get(key, inputs["observed"]), len(inputs["observed"]))
+    strength = {"name": "mu", "type": "normfactor", "data": None}
+    samples = [
+        {"name": "signal", "data": inputs["signal"], "modifiers": [strength]},
+        {"name": "background", "data": inputs["background"], "modifiers": []},
+    ]
+    spec = {
+        "channels": [{"name": channel, "samples": samples}],
+        "observations": [{"name": channel, "data": inputs["observed"]}],
+        "measurements": [{"name": "measurement", "config": {"poi": "mu", "parameters": []}}],
+        "version": PLAIN_VERSION,
+    }
+    validate_workspace(spec)
+    return with_covariance(spec, name, inputs["covariance"], labels=inputs.get("bins"), epsilon=epsilon)
+
+
+def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec:
+    """The workspace that gives this model, with its present settings, and this data."""
+    sizes = model.channel_sizes
+    bins, values = sum(sizes.values()), np.asarray(data, dtype=float)
+    if values.shape not in ((bins,), (bins + len(model.auxdata),)):
+        raise InputError(
+            f"the data have shape {values.shape}, for {bins} bins and {len(model.auxdata)} auxiliary values."
+        )
+    if not (model.settings.is_smooth("normsys") and model.settings.is_smooth("histosys")):
+        log.warning("A workspace cannot hold interpolation codes. Pass modifier_settings to model() again.")
+    if (model.settings.clip_sample_data, model.settings.clip_bin_data) != (None, None):
+        log.warning("A workspace cannot hold clipping. Pass it to model() again.")
+    counts = np.split(values[:bins], np.cumsum(list(sizes.values())))
+    configs = _configs(model, values[bins:] if len(values) > bins else model.auxdata)
+    spec = {
+        "channels": model.spec["channels"],
+        "observations": [{"name": n, "data": each.tolist()} for n, each in zip(sizes, counts, strict=False)],
+        "measurements": [{"name": name, "config": {"poi": model.poi_name or "", "parameters": configs}}],
+        "gvm": model.spec.get("gvm", {}),
+    }
+    spec = with_block(spec)
+    validate_workspace(spec)
+    return spec
+
+
+def _configs(model: CompiledModel, auxdata: Any) -> list[Json]:
+    """The spec's own settings and those changed since. Defaults are left out, so that ε can lift bounds."""
+    written = compile_model(model.spec, poi_name=None)
+    configs = {config["name"]: dict(config) for config in model.spec.get("parameters", [])}
+    bounds, written_bounds = (np.column_stack([each.lower, each.upper]) for each in (model, written))
+    position = 0
+    for name, each in model.parameters.sets.items():
+        own = slice(each.start, each.start + each.size)
+        auxiliary = slice(position, position := position + (each.size if each.constraint else 0))
+        changes = {
+            key: now.tolist()
+            for key, now, before in (
+                ("inits", model.init[own], written.init[own]),
+                ("bounds", bounds[own], written_bounds[own]),
+                ("fixed", model.fixed[own], written.fixed[own]),
+                ("auxdata", auxdata[auxiliary], written.auxdata[auxiliary]),
+            )
+            if not np.array_equal(now, before)
+        }
+        if "fixed" in changes:
+            if len(set(changes["fixed"])) > 1:
+                raise InputError(f'a workspace can fix all of "{name}" or none, but the model fixes a part.')
+            changes["fixed"] = changes["fixed"][0]
+        if changes:
+            configs.setdefault(name, {"name": name}).update(changes)
+    if (auxdata[position:] != 1).any():
+        raise InputError("a workspace cannot hold variance estimates other than 1. Pass the main data only.")
+    return list(configs.values())

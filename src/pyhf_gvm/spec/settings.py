@@ -1,0 +1,52 @@
+"""Errors-on-errors settings in a file of their own, so that published workspaces stay untouched."""
+
+from pathlib import Path
+from typing import Any
+
+from pyhf_gvm.errors import naming
+from pyhf_gvm.files.documents import read_document
+from pyhf_gvm.files.matrices import read_matrix
+from pyhf_gvm.files.reading import FilePath, display_name
+from pyhf_gvm.spec.edits import read_epsilon, with_correlation, with_covariance, with_epsilon
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.structure import Spec, plain_copy
+from pyhf_gvm.spec.validation import require_unique, validate_document
+
+
+def read_settings(path: FilePath) -> Spec:
+    """The checked settings, with the matrices that they name read in."""
+    with naming(display_name(path)):
+        settings = read_document(path)
+        _validate(settings)
+        folder = Path(path).parent
+        for entry in settings.get("covariances", []):
+            if isinstance(entry["covariance"], str):
+                entry["covariance"] = read_matrix(folder / entry["covariance"], entry.get("labels")).tolist()
+        for entry in settings.get("correlations", []):
+            if isinstance(entry["correlation"], str):
+                entry["correlation"] = read_matrix(
+                    folder / entry["correlation"], entry["parameters"]
+                ).tolist()
+    return settings
+
+
+def apply_settings(spec: Json, settings: Json) -> Spec:
+    """Covariances, then correlations, then the "epsilon" table. An entry's own ε wins over the table."""
+    settings = plain_copy(settings)
+    _validate(settings)
+    covariances, correlations = settings.get("covariances", []), settings.get("correlations", [])
+    for entry in covariances:
+        spec = with_covariance(spec, **entry)
+    for entry in correlations:
+        spec = with_correlation(spec, **entry)
+    table = settings.get("epsilon", {})
+    own = {entry["name"]: entry["epsilon"] for entry in (*covariances, *correlations) if "epsilon" in entry}
+    return with_epsilon(with_epsilon(spec, table), own if table else {})
+
+
+def _validate(settings: Any) -> None:
+    validate_document(settings, "settings")
+    require_unique("correlations", (entry["name"] for entry in settings.get("correlations", [])))
+    for pattern, choice in settings.get("epsilon", {}).items():
+        with naming(f'"{pattern}"'):
+            read_epsilon(choice)

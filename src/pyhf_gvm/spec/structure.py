@@ -1,0 +1,87 @@
+"""Where things are in a workspace's JSON, and which version that makes it."""
+
+import pickle
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.files.documents import MAX_DEPTH
+from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
+
+Spec = dict[str, Any]
+
+PLAIN_VERSION = "1.0.0"
+EXTENDED_VERSION = "pyhf-gvm-1"
+_LEAVES = frozenset({int, float, str, bool, type(None)})
+
+
+def stored_terms(spec: Json) -> list[Json]:
+    return spec.get("gvm", {}).get("terms", [])
+
+
+def gaussian_channels(spec: Json) -> list[Json]:
+    return spec.get("gvm", {}).get("gaussian_channels", [])
+
+
+def bins_of(spec: Json) -> dict[str, int]:
+    """The number of bins in each channel, in the file's order."""
+    return {channel["name"]: len(channel["samples"][0]["data"]) for channel in spec["channels"]}
+
+
+def samples_in(spec: Json) -> Iterator[Json]:
+    return (sample for channel in spec["channels"] for sample in channel["samples"])
+
+
+def modifiers_in(spec: Json) -> Iterator[Json]:
+    return (modifier for sample in samples_in(spec) for modifier in sample["modifiers"])
+
+
+def parameters_in(spec: Json) -> Parameters:
+    """A workspace's parameters. Every measurement has the same ones; the settings are the first's."""
+    return parameters_of(spec["channels"], spec["measurements"][0]["config"]["parameters"])
+
+
+def extension_in(spec: Json) -> str | None:
+    """Names the first thing that stock pyhf could not read, if there is one."""
+    if "gvm" in spec:
+        return 'a "gvm" block'
+    for modifier in modifiers_in(spec):
+        if modifier["type"] == "linearsys" or (modifier["type"] == "lumi" and modifier["name"] != "lumi"):
+            return f'a {modifier["type"]} named "{modifier["name"]}"'
+    return None
+
+
+def with_block(spec: Json, **lists: Sequence[Json]) -> Spec:
+    """The workspace with these lists in its "gvm" block, and the version that its content needs."""
+    block = {key: list(entries) for key, entries in {**spec.get("gvm", {}), **lists}.items() if entries}
+    changed = {key: value for key, value in spec.items() if key != "gvm"} | ({"gvm": block} if block else {})
+    return changed | {"version": EXTENDED_VERSION if extension_in(changed) else PLAIN_VERSION}
+
+
+def with_modifiers(spec: Json, modifiers_for: Callable[[Json, Json], list[Json]]) -> Spec:
+    """The spec with each sample's modifiers replaced by `modifiers_for(channel, sample)`."""
+    channels = [
+        {**channel, "samples": [{**s, "modifiers": modifiers_for(channel, s)} for s in channel["samples"]]}
+        for channel in spec["channels"]
+    ]
+    return {**spec, "channels": channels}
+
+
+def plain_copy(value: Any, depth: int = 0) -> Any:
+    """A deep copy in JSON's own types, from data that may hold tuples and arrays."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"values are nested more than {MAX_DEPTH} deep, which is the limit.")
+    if isinstance(value, list | tuple):
+        if _LEAVES.issuperset(map(type, value)):
+            return list(value)
+        return [plain_copy(item, depth + 1) for item in value]
+    if isinstance(value, dict | Mapping):
+        return {k: v if type(v) in _LEAVES else plain_copy(v, depth + 1) for k, v in value.items()}
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def quick_copy(value: Any) -> Any:
+    """A deep copy, many times faster than `copy.deepcopy`."""
+    return pickle.loads(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))

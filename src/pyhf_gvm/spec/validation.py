@@ -1,0 +1,187 @@
+"""Check documents against their schemas, and workspaces for what a schema cannot say."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError, naming, near_misses
+from pyhf_gvm.numerics.factorisation import ROUNDING, standardised
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.schema_screen import Screen, screen_for
+from pyhf_gvm.spec.schemas import load_schema
+from pyhf_gvm.spec.structure import (
+    EXTENDED_VERSION,
+    PLAIN_VERSION,
+    bins_of,
+    extension_in,
+    gaussian_channels,
+    parameters_in,
+    stored_terms,
+)
+from pyhf_gvm.spec.terms import resolve_terms
+
+
+def validate_document(document: Any, schema_name: str) -> None:
+    """Raise an InputError unless the data satisfy a schema in schemas/, such as "settings"."""
+    if not _screen(schema_name)(document):
+        from pyhf_gvm.spec.schema_faults import first_fault
+
+        if fault := first_fault(document, load_schema(schema_name)):
+            raise InputError(fault)
+
+
+@cache
+def _screen(schema_name: str) -> Screen:
+    return screen_for(load_schema(schema_name))
+
+
+def validate_workspace(spec: Any) -> None:
+    """Raise an InputError unless this is a sound workspace, plain or extended."""
+    if not isinstance(spec, dict) or "channels" not in spec:
+        raise InputError('this is not a workspace: it has no "channels".')
+    version = spec.get("version", EXTENDED_VERSION)
+    if version not in (PLAIN_VERSION, EXTENDED_VERSION):
+        raise InputError(
+            f'the "version" is {version!r:.40}, but this release reads "{PLAIN_VERSION}" and '
+            f'"{EXTENDED_VERSION}". If the file is from a later release, upgrade pyhf-gvm.'
+        )
+    # The extended schema allows all that pyhf's does, so one pass serves both versions.
+    validate_document(spec | {"version": EXTENDED_VERSION} if "version" in spec else spec, "workspace")
+    if version == PLAIN_VERSION and (extension := extension_in(spec)):
+        raise InputError(
+            f'plain pyhf workspaces cannot hold {extension}. Set "version" to "{EXTENDED_VERSION}".'
+        )
+    check_workspace(spec)
+
+
+def validate_model_spec(spec: Any) -> None:
+    """Raise an InputError unless this is a sound `{"channels", "parameters", "gvm"}`."""
+    validate_document(spec, "model")
+    _check_channels(spec)
+
+
+def check_workspace(spec: Json) -> None:
+    """The checks that follow the schema. The POI may be absent, as in a background-only file."""
+    _check_channels(spec)
+    require_unique("measurements", (each["name"] for each in spec["measurements"]))
+    _check_observations(spec)
+    if terms := stored_terms(spec):
+        require_unique("terms", (term["name"] for term in terms))
+        resolve_terms(terms, parameters_in(spec))
+
+
+def some_of(items: Sequence[str], most: int = 5) -> str:
+    """A list that is short enough for a message."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def require_unique(what: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(f'{count} {what} are named "{name}". Rename or remove one.')
+
+
+def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None:
+    present = dict.fromkeys(known)
+    for name in names:
+        if name not in present:
+            hint = near_misses(str(name), present) or f" There are: {some_of(list(present)) or 'none'}."
+            raise InputError(f'there is no {what} "{name}".{hint}')
+
+
+def require_one_per_bin(what: str, values: Sequence[Any], bins: int) -> None:
+    if len(values) != bins:
+        raise InputError(f"{what} has {len(values)} values for {bins} bins. Give one for each bin.")
+
+
+def _check_channels(spec: Json) -> None:
+    require_unique("channels", (channel["name"] for channel in spec["channels"]))
+    bins, responses = bins_of(spec), dict[str, int]()
+    for channel in spec["channels"]:
+        with naming(f'channel "{channel["name"]}"'):
+            require_unique("samples", (sample["name"] for sample in channel["samples"]))
+            for sample in channel["samples"]:
+                with naming(f'sample "{sample["name"]}"'):
+                    require_one_per_bin('"data"', sample["data"], bins[channel["name"]])
+                    _check_modifiers(sample["modifiers"], len(sample["data"]), responses)
+    require_unique("Gaussian channels", (each["name"] for each in gaussian_channels(spec)))
+    for gaussian in gaussian_channels(spec):
+        with naming(f'Gaussian channel "{gaussian["name"]}"'):
+            require_known("channel", [gaussian["name"]], bins)
+            _check_gaussian(gaussian, bins[gaussian["name"]])
+
+
+def _check_modifiers(modifiers: Sequence[Json], bins: int, responses: dict[str, int]) -> None:
+    seen = set()
+    for modifier in modifiers:
+        name, kind, data = modifier["name"], modifier["type"], modifier["data"]
+        if (name, kind) in seen:
+            raise InputError(f'{kind} "{name}" is listed twice. Keep one, or rename one.')
+        seen.add((name, kind))
+        if kind == "normsys":
+            if data["hi"] <= 0 or data["lo"] <= 0:
+                raise InputError(
+                    f'normsys "{name}" has hi = {data["hi"]:g} and lo = {data["lo"]:g}. They are factors, '
+                    "interpolated by their logarithm, so both must be above 0. For -100%, use a histosys."
+                )
+        elif kind == "histosys":
+            if not len(data["hi_data"]) == len(data["lo_data"]) == bins:
+                for key, values in data.items():
+                    require_one_per_bin(f'"{key}" of histosys "{name}"', values, bins)
+        elif kind in ("shapesys", "staterror"):
+            require_one_per_bin(f'{kind} "{name}"', data, bins)
+        elif kind == "linearsys":
+            _check_linearsys(name, data, bins, responses.setdefault(name, len(data["responses"])))
+
+
+def _check_linearsys(name: str, data: Json, bins: int, elsewhere: int) -> None:
+    count = len(data["responses"])
+    require_one_per_bin(
+        f'a response of linearsys "{name}"', max(data["responses"], key=lambda row: len(row) != bins), bins
+    )
+    if count != elsewhere:
+        raise InputError(
+            f'linearsys "{name}" has {count} responses here and {elsewhere} elsewhere. '
+            "Give it the same number everywhere, with zeros where a parameter has no effect."
+        )
+    if len(data.get("labels", range(count))) != count:
+        raise InputError(f'linearsys "{name}" has {len(data["labels"])} labels for {count} responses.')
+
+
+def _check_gaussian(gaussian: Json, bins: int) -> None:
+    require_one_per_bin('"labels"', gaussian.get("labels", range(bins)), bins)
+    rows = gaussian["covariance"]
+    if len(rows) != bins or any(len(row) != bins for row in rows):
+        raise InputError(f"the covariance must be {bins} × {bins}, with a row for each bin.")
+    with np.errstate(all="ignore"):
+        correlation = standardised(np.array(rows, dtype=float))[1]
+    asymmetry = np.abs(correlation - correlation.T)
+    if asymmetry.max() > ROUNDING:
+        row, column = np.unravel_index(asymmetry.argmax(), asymmetry.shape)
+        raise InputError(f"the covariance is not symmetric: see row {row + 1}, column {column + 1}.")
+    try:
+        np.linalg.cholesky(correlation)
+    except np.linalg.LinAlgError:
+        raise InputError(
+            "the covariance is not positive definite. Check its entries, or give each bin an error of its own."
+        ) from None
+
+
+def _check_observations(spec: Json) -> None:
+    require_unique("observations", (each["name"] for each in spec["observations"]))
+    observed = {each["name"]: each["data"] for each in spec["observations"]}
+    gaussian = {each["name"] for each in gaussian_channels(spec)}
+    for name, bins in bins_of(spec).items():
+        if name not in observed:
+            raise InputError(
+                f'channel "{name}" has no entry in "observations". Add its data under that name.'
+            )
+        require_one_per_bin(f'observation "{name}"', observed[name], bins)
+        if name not in gaussian and (lowest := min(observed[name])) < 0:
+            raise InputError(
+                f'observation "{name}" is {lowest:g} in bin {name}[{observed[name].index(lowest)}], '
+                "but a count cannot be negative."
+            )

@@ -1,0 +1,45 @@
+"""From a workspace file to a model and its data."""
+
+import logging
+from collections.abc import Iterable
+
+from pyhf_gvm.errors import naming
+from pyhf_gvm.files.documents import read_document
+from pyhf_gvm.files.reading import FilePath, display_name
+from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.spec.compiled import CompiledModel, compile_model
+from pyhf_gvm.spec.measurements import measurement_index
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.patches import Patch, apply_patches
+from pyhf_gvm.spec.structure import Spec
+from pyhf_gvm.spec.validation import validate_workspace
+
+log = logging.getLogger(__name__)
+
+
+def read_workspace(path: FilePath) -> Spec:
+    """The validated workspace in a file, or on standard input for "-"."""
+    with naming(display_name(path)):
+        spec = read_document(path)
+        validate_workspace(spec)
+    return spec
+
+
+def model_spec(
+    spec: Json, measurement: str | int | None = None, patches: Iterable[Patch] = ()
+) -> tuple[Spec, str]:
+    """One measurement of a validated workspace as `{"channels", "parameters", "gvm"}`, and its POI."""
+    spec = apply_patches(spec, patches, measurement)
+    chosen = spec["measurements"][measurement_index(spec, measurement)]
+    if measurement is None and len(spec["measurements"]) > 1:
+        log.warning('The workspace has several measurements. Using the first, "%s".', chosen["name"])
+    block = {"gvm": spec["gvm"]} if "gvm" in spec else {}
+    config = chosen["config"]
+    return {"channels": spec["channels"], "parameters": config["parameters"], **block}, config["poi"]
+
+
+def compile_workspace(spec: Json, measurement: str | int | None = None) -> tuple[CompiledModel, Array]:
+    """The model of a validated workspace, and its whole data vector."""
+    chosen, poi_name = model_spec(spec, measurement)
+    model = compile_model(chosen, poi_name=poi_name)
+    return model, model.data({each["name"]: each["data"] for each in spec["observations"]})
