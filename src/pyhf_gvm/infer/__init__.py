@@ -6,28 +6,38 @@ Every function takes `data` and a model, which is one of ours or a stock `pyhf.M
 from pyhf_gvm.infer.calibration import coverage
 from pyhf_gvm.infer.chi_square_tests import goodness_of_fit, joint_test
 from pyhf_gvm.infer.fitting import fit
+from pyhf_gvm.infer.grid_files import read_grid
+from pyhf_gvm.infer.grids import grid
 from pyhf_gvm.infer.hypotests import cls, hypotest, significance
 from pyhf_gvm.infer.intervals import interval
 from pyhf_gvm.infer.likelihood_scans import likelihood_scan
 from pyhf_gvm.infer.limits import cls_scan, upper_limit
 from pyhf_gvm.infer.rankings import impacts, sensitivity
+from pyhf_gvm.infer.setting_scans import correlation_scan, epsilon_scan
+from pyhf_gvm.infer.toy_files import read_toys, write_toys
 from pyhf_gvm.infer.toy_tests import merge_toys, toy_result, toys
 
 __all__ = [
     "cls",
     "cls_scan",
+    "correlation_scan",
     "coverage",
+    "epsilon_scan",
     "fit",
     "goodness_of_fit",
+    "grid",
     "hypotest",
     "impacts",
     "interval",
     "joint_test",
     "likelihood_scan",
     "merge_toys",
+    "read_grid",
+    "read_toys",
     "sensitivity",
     "significance",
     "toy_result",
     "toys",
     "upper_limit",
+    "write_toys",
 ]

@@ -1,0 +1,61 @@
+"""Toys as JSON files, so that batch jobs can each draw a shard of a run."""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.files.documents import read_document
+from pyhf_gvm.files.reading import FilePath, display_name
+from pyhf_gvm.files.writing import write_json
+from pyhf_gvm.results.hypotheses import ToySet
+from pyhf_gvm.spec.validation import validate_document
+
+_FORMAT = "pyhf-gvm-toys-1"
+_STATISTICS = ("tested", "alternative")
+_LONG_LISTS = ("numbers", *_STATISTICS)
+
+
+def write_toys(path: FilePath, toys: ToySet) -> None:
+    """Store toys, as `pyhf-gvm toys` does."""
+    write_json(path, toy_document(toys))
+
+
+def read_toys(path: FilePath) -> ToySet:
+    """The toys that `write_toys` or `pyhf-gvm toys` stored."""
+    document = read_document(path)
+    with naming(display_name(path)):
+        return toys_in(document)
+
+
+def toy_document(toys: ToySet) -> dict[str, Any]:
+    """The content of a toy file. A failed fit is null."""
+    document = {"format": _FORMAT} | {each.name: getattr(toys, each.name) for each in fields(toys)}
+    for key in _STATISTICS:
+        document[key] = [None if math.isnan(value) else value for value in getattr(toys, key).tolist()]
+    return document | {"numbers": [int(number) for number in toys.numbers], "at_bound": list(toys.at_bound)}
+
+
+def toys_in(document: Any) -> ToySet:
+    """Check the content of a toy file."""
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise InputError(
+            f'this is not a toy file, which has "format": "{_FORMAT}". `pyhf-gvm toys` writes them.'
+        )
+    # The schema validator would take seconds over the long lists, so they are checked here.
+    emptied = {key: [] for key in _LONG_LISTS if isinstance(document.get(key), list)}
+    validate_document(document | emptied, "toys")
+    numbers = document["numbers"]
+    if any(type(number) is not int or not 0 <= number < document["ntoys"] for number in numbers):
+        raise InputError(f'"numbers" must be whole numbers from 0 to {document["ntoys"] - 1}.')
+    if len(set(numbers)) < len(numbers):
+        raise InputError('"numbers" lists a toy twice.')
+    for key in _STATISTICS:
+        values = document[key]
+        if len(values) != len(numbers) or not set(map(type, values)) <= {int, float, type(None)}:
+            raise InputError(f'"{key}" must hold a number, or null, for each of the {len(numbers)} toys.')
+    stored = {each.name: document[each.name] for each in fields(ToySet)}
+    stored |= {key: np.array(document[key], dtype=float) for key in _STATISTICS}
+    return ToySet(**stored | {"numbers": tuple(numbers), "at_bound": tuple(document["at_bound"])})
