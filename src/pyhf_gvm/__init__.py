@@ -13,6 +13,8 @@ _CLASSES = {
 }
 _MODULES = {
     "infer": "infer",
+    "plot": "presentation.plot",
+    "to_cabinetry": "presentation.to_cabinetry",
 }
 
 __all__ = ["FitError", "GVMError", "InputError", "MissingExtraError", *_CLASSES, *_MODULES]

@@ -16,15 +16,23 @@ _MODULES = {
     "estimate_commands": ("fit", "interval", "profile", "impacts", "sensitivity"),
     "hypothesis_commands": ("cls", "limit", "significance", "gof", "joint"),
     "toy_commands": ("toys", "merge", "coverage"),
-    "pipeline_commands": ("grid", "report"),
+    "pipeline_commands": ("grid", "show", "report"),
 }
 _MODULE_OF = {command: module for module, commands in _MODULES.items() for command in commands}
 
 
 class _StandardError(logging.Handler):
+    """Prints each message once: every point of a grid or a scan would repeat it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.printed: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + record.getMessage(), err=True)
+        line = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+        if line not in self.printed:
+            self.printed.add(line)
+            click.echo(line, err=True)
 
 
 class _Commands(click.Group):

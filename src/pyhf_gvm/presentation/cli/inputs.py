@@ -1,12 +1,44 @@
 """From a command's files to a model and its data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from pyhf_gvm.combination.combination import Combination, load_input
+from pyhf_gvm.errors import FitError, InputError, naming
+from pyhf_gvm.files.digest import digest
+from pyhf_gvm.files.documents import read_document
+from pyhf_gvm.files.reading import display_name
+from pyhf_gvm.presentation.cli.output import record_input
+from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.patches import Patch, Patchset
+from pyhf_gvm.spec.preparation import Preparation
+from pyhf_gvm.spec.settings import read_settings
+from pyhf_gvm.spec.structure import Spec
+from pyhf_gvm.spec.validation import validate_workspace
+from pyhf_gvm.spec.workspaces import compile_workspace
+
+
+def read_input(role: str, file: str) -> Any:
+    """A JSON or YAML file's content, noted in the provenance."""
+    document = read_document(file)
+    record_input(role, file, digest(document))
+    return document
+
+
+def read_patchset(file: str) -> Patchset:
+    """A patchset, noted in the provenance."""
+    with naming(display_name(file)):
+        return Patchset(read_input("patchset", file))
 
 
 @dataclass(frozen=True)
 class Source:
-    """A workspace or a combination, and its edits: patches first, then settings, then --epsilon."""
+    """A workspace or a combination, and the edits to make to it."""
 
     file: str = "-"
     measurement: str | None = None
@@ -16,3 +48,87 @@ class Source:
     patch_name: str | None = None
     settings: str | None = None
     epsilon: Mapping[str, float] = field(default_factory=dict)
+    less_than: Any = None
+
+    def __post_init__(self) -> None:
+        if (self.patchset is None) != (self.patch_name is None):
+            raise click.UsageError(
+                "--patchset and --patch-name go together. For every patch, use `pyhf-gvm grid`."
+            )
+        if [self.file, *self.patch, self.patchset, self.settings].count("-") > 1:
+            raise click.UsageError("Only one file can come from standard input. Name the others.")
+
+    @contextmanager
+    def named(self) -> Iterator[None]:
+        """Put the file's name before any error raised inside."""
+        try:
+            with naming(display_name(self.file)):
+                yield
+        except FitError as error:
+            raise FitError(f"{display_name(self.file)}: {error}") from None
+
+    @contextmanager
+    def compiled(self, *, every_source: bool = False) -> Iterator[tuple[Array, CompiledModel]]:
+        """The data and the model. `every_source` gives each source of a combination parameters."""
+        subject = self.read()
+        with self.named():
+            yield self.compile(subject, every_source=every_source)
+
+    def compile(
+        self, subject: Spec | Combination, *, every_source: bool = False
+    ) -> tuple[Array, CompiledModel]:
+        """The data and the model of what `read` gave."""
+        if not isinstance(subject, Combination):
+            model, data = compile_workspace(subject, self.measurement, self.poi)
+        elif every_source:
+            model, data = compile_workspace(subject.to_spec(all_modifiers=True, poi=self.poi))
+        else:
+            model, data = subject.compiled(self.poi)
+        return data, model
+
+    def read(self) -> Spec | Combination:
+        """The validated workspace, or the combination, after its edits."""
+        subject = load_input(self.file, less_than=self.less_than)
+        if isinstance(subject, Combination):
+            record_input("combination", self.file, digest(subject.spec))
+            return self._edited_combination(subject)
+        with self.named():
+            validate_workspace(subject)
+        record_input("workspace", self.file, digest(subject))
+        preparation = self.preparation(self._signal(subject))
+        with self.named():
+            return preparation.applied_to(subject)
+
+    def preparation(self, first: Sequence[tuple[str, Patch]] = ()) -> Preparation:
+        """The edits, read from their files. The patches in `first` come before those of -p."""
+        patches = [*first, *((display_name(file), read_input("patch", file)) for file in self.patch)]
+        if self.settings is None:
+            return Preparation(self.measurement, patches, epsilon=self.epsilon)
+        settings = read_settings(self.settings)
+        record_input("settings", self.settings, digest(settings))
+        return Preparation(self.measurement, patches, settings, display_name(self.settings), self.epsilon)
+
+    def _signal(self, spec: Spec) -> list[tuple[str, Patch]]:
+        if self.patchset is None or self.patch_name is None:
+            return []
+        patchset = read_patchset(self.patchset)
+        with naming(display_name(self.patchset)):
+            patchset.verify(spec)
+            return [(f'patch "{self.patch_name}"', patchset[self.patch_name])]
+
+    def _edited_combination(self, combination: Combination) -> Combination:
+        settings = self.preparation().settings or {}
+        with self.named():
+            if (
+                self.patch
+                or self.patchset
+                or self.measurement
+                or set(settings) - {"epsilon", "description", "version"}
+            ):
+                raise InputError(
+                    "this is a combination, which takes no patch, no --measurement and no settings but epsilon. "
+                    "Edit the file, or make a workspace of it with `pyhf-gvm convert`."
+                )
+            for epsilons in filter(None, (settings.get("epsilon"), self.epsilon)):
+                combination = combination.with_epsilon(epsilons)
+        return combination

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from pyhf_gvm.infer.correction import RECIPES
 from pyhf_gvm.presentation.cli.inputs import Source
 from pyhf_gvm.presentation.cli.output import FORMATS, Output
 
@@ -100,6 +101,20 @@ def _as_executor(command: Command) -> Command:
     return choose
 
 
+def _as_optimizer(command: Command) -> Command:
+    @wraps(command)
+    def choose(backend: str | None, optimizer: str, optconf: tuple[str, ...], **options: Any) -> None:
+        if optconf:
+            logging.getLogger(__name__).warning("--optconf is ignored: it tunes pyhf's optimizers, not ours.")
+        command(**options, optimizer="minuit" if optimizer == "minuit" else "newton")
+
+    return choose
+
+
+def _with_progress(command: Command) -> Command:
+    return wraps(command)(lambda **options: command(**options, track_progress=shows_progress()))
+
+
 def shows_progress() -> bool:
     """False under --quiet."""
     return logging.getLogger("pyhf_gvm").isEnabledFor(logging.INFO)
@@ -114,27 +129,41 @@ epsilon_option = click.option(
     callback=as_mapping,
     help="An error on the error, as in 'JET_*=0.3'. Repeatable; the last match wins.",
 )
+_FILE = click.argument("file", default="-")
+_LESS_THAN = click.option(
+    "--less-than",
+    type=click.Choice(["zero", "bound"]),
+    help='How to read "<0.01" in a table of measurements.  [default: refuse it]',
+)
+_ANY_EDIT = stacked(
+    click.option("--settings", metavar="FILE", help="Errors-on-errors settings, applied after any patches."),
+    epsilon_option,
+    click.option("--poi", metavar="NAME", help="The parameter of interest.  [default: the file's]"),
+    _gathered("source", Source),
+)
 edit_options = stacked(
     click.option("--measurement", metavar="NAME", help="The measurement to use.  [default: the first]"),
-    click.option("--poi", metavar="NAME", help="The parameter of interest.  [default: the measurement's]"),
     click.option("-p", "--patch", metavar="FILE", multiple=True, help="A JSON patch to apply. Repeatable."),
-    click.option("--settings", metavar="FILE", help="Errors-on-errors settings, applied after the patches."),
-    epsilon_option,
-    _gathered("source", Source),
+    _ANY_EDIT,
 )
 """Passes `source`. The command declares its own `file` argument, above this."""
 
 source_options = stacked(
-    click.argument("file", default="-"),
+    _FILE,
     click.option("--patchset", metavar="FILE", help="A patchset that holds the signal."),
     click.option("--patch-name", metavar="NAME", help="The patch to take from the patchset."),
     edit_options,
+    _LESS_THAN,
 )
 """Passes `source`: a workspace or a combination, and the edits to make to it."""
 
+combination_options = stacked(_FILE, _LESS_THAN, _ANY_EDIT)
+"""Passes `source`, without the options that only a workspace takes."""
+
+cl_option = click.option("--cl", type=PROBABILITY, help="The confidence level.  [default: one sigma]")
 bartlett_option = click.option(
     "--bartlett",
-    type=click.Choice(["conditional", "published", "toys", "none"]),
+    type=click.Choice(RECIPES),
     default="conditional",
     show_default=True,
     help="How to correct the test statistics for the errors on errors.",
@@ -158,7 +187,7 @@ level_option = click.option(
 toy_options = stacked(
     click.option(
         "--ntoys",
-        type=click.IntRange(1, 10**8),
+        type=click.IntRange(min=2),
         default=2000,
         show_default=True,
         help="How many toys to draw, where any are.",
@@ -172,6 +201,30 @@ executor_options = stacked(
 )
 """Passes `executor`."""
 
+run_options = stacked(toy_options, executor_options, _with_progress)
+"""Passes `ntoys`, `seed`, `executor` and `track_progress`, as the inference functions take them."""
+
+optimizer_options = stacked(
+    click.option(
+        "--optimizer",
+        type=click.Choice(["newton", "minuit", "scipy"]),
+        default="newton",
+        show_default=True,
+        help="scipy, which is pyhf's default, means ours.",
+    ),
+    click.option(
+        "--backend",
+        type=click.Choice(["numpy", "pytorch", "tensorflow", "jax", "np", "torch", "tf"]),
+        help="For pyhf's sake: it changes nothing.",
+    ),
+    click.option(
+        "--optconf", metavar="KEY=VALUE", multiple=True, help="For pyhf's sake: it changes nothing."
+    ),
+    _as_optimizer,
+)
+"""Passes `optimizer`, and accepts the rest of what `pyhf fit` and `pyhf cls` do."""
+
+parameter_option = click.option("--parameter", metavar="NAME", help="[default: the parameter of interest]")
 output_file_option = click.option(
     "-o", "--output-file", metavar="FILE", help="Write here, not to standard output."
 )

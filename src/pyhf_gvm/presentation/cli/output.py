@@ -1,8 +1,10 @@
 """Write a command's result: strict JSON that says where it came from, tables, and a plot."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from pyhf_gvm.errors import InputError, import_extra
 from pyhf_gvm.files.writing import json_text, write_whole
+from pyhf_gvm.results.hypotheses import HypotestResult
 from pyhf_gvm.results.table import Table, render
 
 FORMATS = ("json", "text", "markdown", "latex", "csv")
@@ -52,15 +55,18 @@ class Output:
         document: Any,
         tables: Callable[[], Sequence[Table]],
         figure: Callable[[Any], Any] | None = None,
+        **known: Any,
     ) -> None:
-        """Write `document` with its provenance, or `tables()`. For --plot, save `figure(pyhf_gvm.plot)`."""
+        """Write `document` with its provenance, or `tables()`. For --plot, save `figure(pyhf_gvm.plot)`.
+
+        `known` replaces entries of the provenance that come from a file, not from an option.
+        """
         if self.as_json or self.format == "json":
-            emit(json_text(plain(document) | {"provenance": provenance()}), self.output_file)
+            emit(json_text(plain(document) | {"provenance": provenance() | known}), self.output_file)
         else:
             emit(render(tables(), self.format), self.output_file)
         if self.plot and figure:
-            from pyhf_gvm.presentation import plot
-
+            plot = import_module("pyhf_gvm.presentation.plot")
             plot.save(figure(plot), self.plot)
 
 
@@ -91,6 +97,18 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def hypotest_document(result: HypotestResult) -> dict[str, Any]:
+    """pyhf's two keys, then ours."""
+    ours = plain(result)
+    return {"CLs_obs": ours.pop("cls"), "CLs_exp": ours.pop("expected"), **ours}
+
+
+def warn_at_bound(names: Sequence[str]) -> None:
+    """A fit that a bound stopped does not follow the asymptotic formulae."""
+    if names:
+        logging.getLogger(__name__).warning("At a bound: %s.", ", ".join(names))
 
 
 def record_input(role: str, file: str, sha256: str) -> None:

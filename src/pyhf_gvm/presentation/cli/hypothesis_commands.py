@@ -1,0 +1,92 @@
+"""The commands that test a hypothesis: cls, limit, significance, gof and joint."""
+
+from typing import Any
+
+import click
+
+from pyhf_gvm import infer
+from pyhf_gvm.presentation.brazil_scan import scan_past_limit
+from pyhf_gvm.presentation.cli import options
+from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.output import Output, hypotest_document, warn_at_bound
+
+
+@click.command()
+@options.source_options
+@options.test_poi_option
+@options.test_stat_option
+@options.calctype_option
+@options.bartlett_option
+@options.run_options
+@options.optimizer_options
+@options.output_options()
+def cls(source: Source, output: Output, test_poi: float, **how: Any) -> None:
+    """Compute observed and expected CLs, as `pyhf cls` does."""
+    with source.compiled() as (data, model):
+        result = infer.cls(test_poi, data, model, **how)
+    warn_at_bound(result.at_bound)
+    output.write(hypotest_document(result), result.tables)
+
+
+@click.command()
+@options.source_options
+@options.level_option
+@options.test_stat_option
+@options.calctype_option
+@options.bartlett_option
+@options.run_options
+@options.output_options(plot="the Brazil band")
+def limit(source: Source, output: Output, level: float, **how: Any) -> None:
+    """Find the observed and the five expected upper limits."""
+    with source.compiled() as (data, model):
+        result = infer.upper_limit(data, model, level=level, **how)
+        warn_at_bound(infer.cls(result.observed, data, model, bartlett="none").at_bound)
+        scan = scan_past_limit(result, data, model, **how) if output.plot else None
+    document = result._asdict() | {"poi": model.poi_name, "level": level}
+    output.write(document, result.tables, lambda plot: plot.brazil(scan, level=level))
+
+
+@click.command()
+@options.source_options
+@options.calctype_option
+@options.bartlett_option
+@options.run_options
+@options.output_options()
+def significance(source: Source, output: Output, **how: Any) -> None:
+    """Compute the observed and expected discovery significance."""
+    with source.compiled() as (data, model):
+        result = infer.significance(data, model, **how)
+    output.write(result, result.tables)
+
+
+@click.command()
+@options.source_options
+@options.calctype_option
+@options.bartlett_option
+@options.run_options
+@options.output_options()
+def gof(source: Source, output: Output, **how: Any) -> None:
+    """Test the goodness of fit, against the saturated model."""
+    with source.compiled() as (data, model):
+        result = infer.goodness_of_fit(data, model, **how)
+    output.write(result, result.tables)
+
+
+@click.command()
+@options.source_options
+@click.option(
+    "--at",
+    type=options.Assignment(),
+    multiple=True,
+    required=True,
+    callback=options.as_mapping,
+    help="A parameter and the value to test. Repeatable.",
+)
+@options.bartlett_option
+@options.run_options
+@options.output_options()
+def joint(source: Source, output: Output, at: dict[str, float], **how: Any) -> None:
+    """Test values of several parameters at once."""
+    with source.compiled() as (data, model):
+        result = infer.joint_test(data, model, at, **how)
+    output.write(result, result.tables)

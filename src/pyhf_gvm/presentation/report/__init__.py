@@ -1,0 +1,1 @@
+"""One self-contained HTML page that shows what errors on errors change in a result, and why."""

@@ -1,0 +1,68 @@
+"""The report on a combination of measurements."""
+
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm import infer
+from pyhf_gvm.combination.combination import Combination
+from pyhf_gvm.presentation import plot
+from pyhf_gvm.presentation.report import explanations
+from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
+from pyhf_gvm.presentation.report.page import Page
+from pyhf_gvm.presentation.report.workspace import add_likelihood_scan, add_sensitivity
+from pyhf_gvm.results.averages import Average
+from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.results.table import with_interval
+from pyhf_gvm.spec.compiled import CompiledModel
+
+_EPSILONS = np.linspace(0, 0.6, 7)
+_SCANNED = 8
+
+
+def combination_report(
+    title: str, combination: Combination, data: Array, model: CompiledModel, **how: Any
+) -> Page:
+    """`model` has parameters for every source. `how` holds `bartlett`, `ntoys` and `seed`."""
+    page, bartlett, poi = Page(title), how["bartlett"], str(model.poi_name)
+    average = combination.average(**how)
+    scales = {name: scale for source in average.sources for name, scale in source.scales.items()}
+    with page.section("What changes, and why" if scales else "Result"):
+        _estimates(page, average, has_epsilon=bool(scales))
+        if scales:
+            page.text(explanations.fit_quality(average.blue_goodness_of_fit, average.goodness_of_fit))
+            page.bullets(explanations.reasons(scales, bartlett, average.observables[poi].bartlett_factor))
+        else:
+            page.text(explanations.NO_EPSILON)
+        page.figure(plot.measurements(average), "The measurements and their average")
+    with page.section("Likelihood"):
+        add_likelihood_scan(page, data, model, **how)
+    with page.section("Tables"):
+        page.tables(average.tables())
+    with page.section("Dependence on ε"):
+        page.text(
+            "The result as ε grows for one source at a time: those that have one, and then the largest."
+        )
+        sizes = average.observables[poi].blue.breakdown
+        candidates = [source for source in average.sources if source.rank]
+        candidates.sort(key=lambda source: (not source.epsilons, -sizes[source.name]))
+        names = [source.name for source in candidates[:_SCANNED]]
+        scan = infer.epsilon_scan(combination, _EPSILONS, names, parameter=poi, bartlett=bartlett)
+        page.figure(plot.epsilon_scan(scan), "The result against the error on the error")
+        for note in scan.notes:
+            page.warning(note)
+    with page.section("Where an error on the error would matter"):
+        add_sensitivity(page, data, model, bartlett)
+    return page
+
+
+def _estimates(page: Page, average: Average, *, has_epsilon: bool) -> None:
+    unit = f" {average.unit}" if average.unit else ""
+    for name, result in average.observables.items():
+        blue = result.blue
+        before = (blue.value, [(blue.value - blue.error, blue.value + blue.error)])
+        after = (result.value, result.intervals)
+        shown = {f"{WITHOUT} (BLUE)": before} | ({WITH: after} if has_epsilon else {})
+        page.cards({label: f"{name} = {with_interval(*estimate)}{unit}" for label, estimate in shown.items()})
+        if has_epsilon:
+            page.text(explanations.what_changes(name, before, after))
