@@ -12,7 +12,7 @@ from pyhf_gvm.infer.profile import Profile, Ratios
 from pyhf_gvm.numerics.bartlett import Expansion
 from pyhf_gvm.numerics.dataset import Dataset
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 
 TEST_STATS = ("qtilde", "q", "q0")
@@ -70,9 +70,7 @@ def asimov_data(likelihood: Likelihood, problem: Problem, x: Array) -> Dataset:
     data = likelihood.dataset(counts, likelihood.constraints.expected(x), np.ones(k.shape), k)
     if not likelihood.terms.count:
         return data
-    return data._replace(
-        estimates=Expansion(likelihood, x, data).asimov_estimates(problem.lower == problem.upper)
-    )
+    return data._replace(estimates=Expansion(likelihood, x, data).asimov_estimates(problem.fixed))
 
 
 class Calculator:
@@ -115,7 +113,7 @@ class Calculator:
         problem = fitter.problem.select(slice(1, 2)).holding(self.hypotheses.index, value)
         asimov = fitter.conditional(problem, self.asimov_pars[None])
         items = np.array([OBSERVED, ASIMOV])
-        both = Minimum(*map(np.concatenate, zip(observed, asimov, strict=True)))
+        both = Minimum.join([observed, asimov])
         return self._one_sided(items, np.array([value, value]), self.profile.of(items, both))
 
     def _one_sided(self, items: Indices, values: Array, ratios: Ratios) -> Ratios:

@@ -25,7 +25,7 @@ from pyhf_gvm.infer.toy_runs import (
 )
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import minimise
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 from pyhf_gvm.results.hypotheses import Coverage, CoverageRow, Rate
 

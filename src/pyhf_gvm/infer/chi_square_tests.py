@@ -15,7 +15,7 @@ from pyhf_gvm.infer.profile import Profile
 from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions, ToySource, run_toys, tail_fraction
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import minimise
-from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 

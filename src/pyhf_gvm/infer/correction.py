@@ -18,7 +18,7 @@ from pyhf_gvm.infer.toy_runs import (
 from pyhf_gvm.numerics.bartlett import Expansion
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import batches
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 RECIPES = ("conditional", "published", "toys", "none")
@@ -62,14 +62,16 @@ class Correction:
         is_tested = np.zeros(likelihood.size, dtype=bool)
         is_tested[tested] = True
         if self.toys is not None:
-            sources = ToySource.each(likelihood, _unbounded(problem, is_tested), conditional, is_tested)
+            # E[w] is that of a parameter free to go either way: the asymptotic formulae see to its bounds.
+            unbounded = problem.bounding(tested, -np.inf, np.inf)
+            sources = ToySource.each(likelihood, unbounded, conditional, is_tested)
             means = [
                 mean_with_error(run_toys(s, partial(ratio_at_truth, tested), self.toys)) for s in sources
             ]
             return Factor(*np.transpose(means) / len(tested))
         factor = np.empty(len(best))
         for part in batches(likelihood, len(best)):
-            held = problem.lower[part] == problem.upper[part]
+            held = problem.fixed[part]
             x = best if self.recipe == "published" else conditional
             expansion = Expansion(likelihood, x[part], problem.data.select(part))
             factor[part] = expansion.ratio_factor(self._scales(expansion, held | is_tested), held, is_tested)
@@ -85,7 +87,7 @@ class Correction:
             return Factor(*np.transpose(means) / ndof)
         factor = np.empty(len(best))
         for part in batches(likelihood, len(best)):
-            held = problem.lower[part] == problem.upper[part]
+            held = problem.fixed[part]
             expansion = Expansion(likelihood, best[part], problem.data.select(part))
             factor[part] = expansion.fit_factor(self._scales(expansion, held), held, ndof)
         return Factor(factor)
@@ -94,15 +96,8 @@ class Correction:
         """E[w] for every parameter in turn, at one best fit. One set of scales serves them all."""
         if self.recipe == "none" or not likelihood.terms.count:
             return np.ones(likelihood.size)
-        held, expansion = problem.lower == problem.upper, Expansion(likelihood, best, problem.data)
+        held, expansion = problem.fixed, Expansion(likelihood, best, problem.data)
         return expansion.parameter_factors(self._scales(expansion, held), held)
 
     def _scales(self, expansion: Expansion, held: Mask) -> Array:
         return expansion.point.pulls.scales if self.recipe == "published" else expansion.unbiased_scales(held)
-
-
-def _unbounded(problem: Problem, tested: Mask) -> Problem:
-    """E[w] is that of a parameter free to go either way: the asymptotic formulae see to its bounds."""
-    return Problem(
-        problem.data, np.where(tested, -np.inf, problem.lower), np.where(tested, np.inf, problem.upper)
-    )

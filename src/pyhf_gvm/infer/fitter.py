@@ -7,12 +7,13 @@ import numpy as np
 
 from pyhf_gvm.errors import FitError, InputError, near_misses
 from pyhf_gvm.infer.minuit import migrad
+from pyhf_gvm.numerics.edges import impossible_bins
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import Rivals, minimise, minimise_with_rivals
-from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.problems import impossible_bins, pose
+from pyhf_gvm.spec.problems import pose
 
 OPTIMIZERS = ("newton", "minuit")
 
@@ -80,19 +81,16 @@ class Fitter:
             raise InputError(f'parameter "{name}" is fixed, so it cannot be tested. Let it float.')
         return index
 
-    def with_range(self, index: int, lower: float | None = None, upper: float | None = None) -> "Fitter":
-        """The same, with other bounds on one parameter."""
-        problem = Problem(self.problem.data, self.problem.lower.copy(), self.problem.upper.copy())
-        for bounds, value in ((problem.lower, lower), (problem.upper, upper)):
-            if value is not None:
-                bounds[:, index] = value
-        return replace(self, problem=problem)
+    def with_range(self, index: int, lower: float | None, upper: float) -> "Fitter":
+        """The same, with other bounds on one parameter. None keeps the lower one."""
+        low = self.problem.lower[:, index] if lower is None else lower
+        return replace(self, problem=self.problem.bounding(index, low, upper))
 
     def past_default_bound(self, index: int) -> "Fitter":
         """The same, without a normfactor's upper bound of 10 if that is only pyhf's default."""
         owner = self.model.parameters.owners[index]
         is_default = not owner.has_user_bounds and self.problem.upper[0, index] == owner.bounds[0][1]
-        return self.with_range(index, upper=np.inf) if is_default and owner.kind == "normfactor" else self
+        return self.with_range(index, None, np.inf) if is_default and owner.kind == "normfactor" else self
 
     def best(self) -> Minimum:
         """The global minimum of each problem."""
@@ -111,7 +109,7 @@ class Fitter:
     def require_possible(self, problem: Problem, found: Minimum) -> None:
         for item in np.flatnonzero(np.isinf(found.deviance)):
             counts, yields = problem.data.counts[item], self.model.expected(found.x[item])
-            where = impossible_bins(self.model, counts, yields).argmax()
+            where = impossible_bins(self.likelihood, problem, yields)[item].argmax()
             raise InputError(
                 f'bin "{self.model.bin_labels[where]}" has {counts[where]:g} observed, but its expected yield is '
                 f"{round(yields[where], 12):g} and no allowed parameters raise it. Give it a background, or drop the bin."
@@ -131,10 +129,6 @@ class Fitter:
             reached = migrad(likelihood, problem, start)
             start = np.where(reached.converged[:, None], reached.x, start)
         found, rivals = minimise_with_rivals(likelihood, problem, start, margin)
-        if likelihood.bins.any_poisson:
-            yields = likelihood.main.yields.evaluate(found.x).yields
-            impossible = impossible_bins(self.model, problem.data.counts, yields).any(axis=1)
-            found.deviance[impossible], found.converged[impossible] = np.inf, True
         for item in np.flatnonzero(~found.converged):
             part = slice(item, item + 1)
             found.assign(part, self._rescue(problem.select(part), found.select(part)))

@@ -11,7 +11,7 @@ from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
 from pyhf_gvm.numerics.bins import EMPTY
 from pyhf_gvm.numerics.covariance import Covariance
-from pyhf_gvm.numerics.newton import Minimum
+from pyhf_gvm.numerics.problem import Minimum
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.estimates import FitResult, TermFit
 
@@ -66,7 +66,7 @@ def describe(fitter: Fitter, best: Minimum, correction: Correction) -> FitResult
         bestfit=best.x[0].copy(),
         twice_nll=float(best.deviance[0]) + likelihood.saturated(data),
         poi=model.poi_name,
-        fixed=problem.lower[0] == problem.upper[0],
+        fixed=problem.fixed[0],
         prefit=prefit,
         prefit_width=width,
         terms=tuple(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array
 
 
@@ -25,7 +25,7 @@ def _migrad(likelihood: Likelihood, problem: Problem, start: Array) -> tuple[Arr
         return 2 * likelihood.slope(likelihood.evaluate(x[None], problem.data)).gradient[0]
 
     with np.errstate(all="ignore"):
-        point, fixed = likelihood.evaluate(problem.clip(start), problem.data), problem.lower == problem.upper
+        point, fixed = likelihood.evaluate(problem.clip(start), problem.data), problem.fixed
         information = likelihood.fisher(
             point.x, point.yields, likelihood.slope(point).jacobian, point.pulls.scales, fixed
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyhf_gvm.infer.correction import Correction, Factor
 from pyhf_gvm.infer.fitter import Fitter
-from pyhf_gvm.numerics.newton import Minimum
+from pyhf_gvm.numerics.problem import Minimum
 from pyhf_gvm.numerics.terms import Array, Indices
 
 
@@ -68,7 +68,7 @@ class Profile:
             yields,
             likelihood.slope(point).jacobian,
             point.pulls.scales,
-            problem.lower == problem.upper,
+            problem.fixed,
         )
         widths = np.sqrt(np.abs(np.einsum("bii->bi", information.covariance(self.tested))))
         widths = np.fmin(widths, (problem.upper - problem.lower)[:, self.tested])

@@ -16,7 +16,7 @@ from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
 from pyhf_gvm.numerics.covariance import Covariance
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.minimise import batches
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 from pyhf_gvm.results.estimates import Impact, Impacts, Sensitivity, SensitivityRow
 from pyhf_gvm.spec.compiled import CompiledModel

@@ -18,11 +18,13 @@ from pyhf_gvm.infer.execution import run_tasks
 from pyhf_gvm.numerics.bartlett import Expansion
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import minimise
-from pyhf_gvm.numerics.newton import Minimum, Problem
+from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 from pyhf_gvm.results.hypotheses import ToyCount
 
 BLOCK = 100
+_TOLERANCE = 1e-4
+"""In −2 ln L: far below what any number of toys can resolve."""
 DEFAULT_TOYS = 2000
 MAX_TOYS = 100_000_000
 TIE = 1e-6
@@ -74,21 +76,18 @@ class ToySource:
         """At each item's fitted parameters, with the scales of the conditional recipe."""
         scales = problem.data.estimates
         if likelihood.terms.count:
-            scales = Expansion(likelihood, x, problem.data).unbiased_scales(
-                (problem.lower == problem.upper) | tested
-            )
+            scales = Expansion(likelihood, x, problem.data).unbiased_scales((problem.fixed) | tested)
         return [cls(likelihood, problem.select(slice(i, i + 1)), x[i], scales[i]) for i in range(len(x))]
 
     def draw(self, count: int, rng: np.random.Generator) -> Problem:
         likelihood, observed = self.likelihood, self.problem.data
         data = likelihood.draw(self.x, self.scales, observed.k[0], count, rng)
         # A fixed parameter's lone constraint cancels in ratios, and is no part of the goodness of fit.
-        inert = self.problem.lower[0] == self.problem.upper[0]
+        inert = self.problem.fixed[0]
         inert[likelihood.terms.members] = inert[likelihood.constraints.correlated] = False
         data.auxiliary[:, inert] = observed.auxiliary[0, inert]
-        return Problem(
-            data, self.problem.lower.repeat(count, axis=0), self.problem.upper.repeat(count, axis=0)
-        )
+        lower, upper = (bounds.repeat(count, axis=0) for bounds in (self.problem.lower, self.problem.upper))
+        return Problem(data, lower, upper, _TOLERANCE)
 
 
 def blocks_of(ntoys: int, shard: tuple[int, int] = (0, 1)) -> range:

@@ -30,7 +30,7 @@ from pyhf_gvm.infer.toy_runs import (
     tail_fraction,
 )
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.numerics.dataset import Dataset
-from pyhf_gvm.numerics.terms import Array, Indices
+from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 EMPTY = 1e-5
 """A count below this is too weak a barrier to keep its yield positive."""
@@ -72,7 +72,7 @@ class Bins:
             rates = np.maximum(yields, data.log_floor)
             force = 1 - data.counts / rates
             deviance = poisson_deviance(data.counts, rates)
-            if (yields < data.wall).any():
+            if np.count_nonzero(yields < data.wall):
                 depth = np.maximum(data.wall - yields, 0)
                 deviance += 2 * force * (yields - rates) + data.stiffness * depth**2
                 force -= data.stiffness * depth
@@ -81,7 +81,7 @@ class Bins:
         for bins, whitener in self._whiteners:
             force[:, bins] = pulls = (yields[:, bins] - data.counts[:, bins]) @ whitener.T
             deviance[:, bins] = pulls * pulls
-        return deviance.sum(axis=1), force
+        return np.add.reduce(deviance, axis=1), force
 
     def fisher_weight(self, yields: Array) -> Array:
         """The expected information in each whitened bin."""
@@ -90,7 +90,7 @@ class Bins:
         weight = 1 / np.maximum(yields, 1e-9)
         return np.where(self.is_poisson, weight, 1.0) if self._whiteners else weight
 
-    def observed_weight(self, yields: Array, data: Dataset, far: Array | None = None) -> Array:
+    def observed_weight(self, yields: Array, data: Dataset, far: Mask | None = None) -> Array:
         """The derivative of the force. Items that are `far` from a minimum get the expected one."""
         if not self.any_poisson:
             return np.ones_like(yields)
@@ -98,7 +98,7 @@ class Bins:
         weight = np.maximum(data.counts / rates, _LEAST_WEIGHT * np.minimum(rates, 1)) / rates
         if far is not None:
             weight = np.where(far[:, None] & (yields > data.wall), self.fisher_weight(yields), weight)
-        if (below := yields < data.wall).any():
+        if np.count_nonzero(below := yields < data.wall):
             weight = np.where(below, np.maximum(data.stiffness, _LEAST_WEIGHT), weight)
         return np.where(self.is_poisson, weight, 1.0) if self._whiteners else weight
 

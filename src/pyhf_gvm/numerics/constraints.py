@@ -92,7 +92,7 @@ class Constraints:
 
     def precision(self, x: Array, scales: Array, poisson_force: Array | None = None) -> Precision:
         """C⁻¹/s, and each Poisson constraint's curvature `poisson_force`/γ: by default, the expected one."""
-        inverse_scales = self.terms.spread(1 / scales, self.size)
+        inverse_scales = self.terms.spread(1 / scales, self.size) if self.terms.count else np.ones(x.shape)
         diagonal = inverse_scales * self.inverse_variance
         if len(self.poisson):
             diagonal[:, self.poisson] = (

@@ -6,7 +6,7 @@ from pyhf_gvm.numerics.bins import EMPTY
 from pyhf_gvm.numerics.hessian import Solver
 from pyhf_gvm.numerics.information import column_blocks, unit_vectors
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 
 # A variance this far above the one with all else fixed comes from the damping, not from the data.
@@ -17,7 +17,7 @@ class Covariance:
     """For one fit. Columns are solved for on demand, as a large model's whole matrix is rarely needed."""
 
     def __init__(self, likelihood: Likelihood, problem: Problem, x: Array) -> None:
-        self._size, held = likelihood.size, problem.lower == problem.upper
+        self._size, held = likelihood.size, problem.fixed
         self._floating = np.flatnonzero(~held[0])
         with np.errstate(all="ignore"):
             point = likelihood.evaluate(x, problem.data)
@@ -31,7 +31,7 @@ class Covariance:
             )
             blind = self._own_information(likelihood, slope.jacobian, 1.0 * ~empty) == 0
             blind[likelihood.constraints.normal] = False
-            if self._solver.negative_directions()[0] or (blind & ~held[0] & (self._own > 0)).any():
+            if self._solver.is_indefinite()[0] or (blind & ~held[0] & (self._own > 0)).any():
                 self._solver = likelihood.fisher(x, point.yields, slope.jacobian, point.pulls.scales, held)
         self._is_free = np.ones(self._size, dtype=bool)
         self._is_free[likelihood.constraints.constrained] = False

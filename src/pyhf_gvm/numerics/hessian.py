@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from pyhf_gvm.numerics.constraints import Precision
-from pyhf_gvm.numerics.information import inverse, negative_eigenvalues, without_held
+from pyhf_gvm.numerics.information import inverse, is_indefinite, without_held
 from pyhf_gvm.numerics.layout import Jacobian, Layout, diagonal_of
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
@@ -15,7 +15,7 @@ class Solver(Protocol):
 
     def solve(self, direct: Array, force: Array | None = None) -> Array: ...
 
-    def negative_directions(self) -> Indices: ...
+    def is_indefinite(self) -> Mask: ...
 
 
 class CurvedHessian:
@@ -68,8 +68,8 @@ class CurvedHessian:
             shared, self._local_inverse @ local - (self._response @ shared).reshape(local.shape)
         )
 
-    def negative_directions(self) -> Indices:
-        return negative_eigenvalues(self._schur) + negative_eigenvalues(self._local).sum(axis=1)
+    def is_indefinite(self) -> Mask:
+        return is_indefinite(self._schur) | is_indefinite(self._local).any(axis=1)
 
 
 class Downdated:
@@ -85,5 +85,5 @@ class Downdated:
         plain = self._base.solve(direct, force)
         return plain + self._solved @ (self._inverse @ (self._columns @ plain))
 
-    def negative_directions(self) -> Indices:
-        return self._base.negative_directions() + negative_eigenvalues(self._capacitance)
+    def is_indefinite(self) -> Mask:
+        return self._base.is_indefinite() | is_indefinite(self._capacitance)

@@ -33,6 +33,7 @@ class Elimination:
         self.is_absorbed[self.kept] = False
         self.absorbs = len(self.kept) < layout.size
         self.has_free_locals = bool((self.is_absorbed & ~absorbable).any())
+        self.is_kept = 1.0 * ~self.is_absorbed
         self.kept_position = np.zeros(layout.size, dtype=np.intp)
         self.kept_position[self.kept] = np.arange(len(self.kept))
         self.correlated = self.kept_position[constraints.correlated]
@@ -54,10 +55,12 @@ class Information:
                     np.zeros((len(weight), len(layout.shared))), jacobian.local**2 * weight[..., None]
                 )
                 diagonal = np.where(diagonal == 0, 1e-10 * own + 1e-100, diagonal)
-            self._variance = np.divide(1, diagonal, out=np.zeros(held.shape), where=plan.is_absorbed & ~held)
+            self._variance = (plan.is_absorbed > held) / (diagonal + plan.is_kept)
             bin_variance = 1 / weight
             if layout.slots:
-                bin_variance += (jacobian.local**2 * self._variance.take(layout.local, axis=1)).sum(axis=2)
+                bin_variance += np.add.reduce(
+                    jacobian.local**2 * self._variance.take(layout.local, axis=1), axis=2
+                )
             if plan.absorbs_shared:
                 scaled = jacobian.shared * self._variance.take(layout.shared, axis=1)[:, None, :]
                 self._bin_matrix = scaled @ jacobian.shared.swapaxes(1, 2)
@@ -101,15 +104,15 @@ class Information:
         solution[:, plan.kept] = kept
         return solution
 
-    def negative_directions(self) -> Indices:
-        """How many eigenvalues are negative, which needs a precision with negative entries."""
-        count = negative_eigenvalues(self._block)
-        if self._plan.absorbs:
-            count += (self._variance < 0).sum(axis=1)
-            if self._bin_matrix is None:
-                return count - (self._bin_weight < 0).sum(axis=(1, 2))
-            return count - negative_eigenvalues(self._bin_matrix)
-        return count
+    def is_indefinite(self) -> Mask:
+        """Whether an eigenvalue is negative, which needs a precision with negative entries."""
+        indefinite = is_indefinite(self._block)
+        if not self._plan.absorbs or not np.count_nonzero(negative := self._variance < 0):
+            return indefinite
+        # The absorbed block is positive if the bins' covariance has one negative direction for each of these.
+        if self._bin_matrix is None:
+            return indefinite | (negative.sum(axis=1) != (self._bin_weight < 0).sum(axis=(1, 2)))
+        return indefinite | (negative.sum(axis=1) != _negative_eigenvalues(self._bin_matrix))
 
     def variances(self) -> Array:
         """The diagonal of the inverse: (batch, parameters)."""
@@ -172,23 +175,29 @@ def inverse(matrices: Array) -> Array:
         return np.concatenate([inverse(half) for half in np.array_split(matrices, 2)])
 
 
-def negative_eigenvalues(matrices: Array) -> Indices:
-    """How many each symmetric matrix has."""
+def is_indefinite(matrices: Array) -> Mask:
+    """Whether each symmetric matrix of a stack fails to be positive definite."""
     if matrices.shape[-1] <= 1:
-        return (matrices <= 0).sum(axis=(-2, -1))
+        return (matrices <= 0).any(axis=(-2, -1))
     try:
         np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
-        widths = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)))
-        balanced = np.nan_to_num(matrices / widths[..., None] / widths[..., None, :], posinf=0, neginf=0)
-        return (np.linalg.eigvalsh(balanced) <= 0).sum(axis=-1)
-    return np.zeros(matrices.shape[:-2], dtype=np.intp)
+        if matrices.shape[-1] < 16 or matrices.ndim > 3:
+            return _negative_eigenvalues(matrices) > 0
+        return np.array([len(matrices) == 1 or is_indefinite(matrix[None])[0] for matrix in matrices])
+    return np.zeros(matrices.shape[:-2], dtype=bool)
+
+
+def _negative_eigenvalues(matrices: Array) -> Indices:
+    widths = np.sqrt(np.abs(matrices.diagonal(0, -2, -1)))
+    balanced = np.nan_to_num(matrices / widths[..., None] / widths[..., None, :], posinf=0, neginf=0)
+    return (np.linalg.eigvalsh(balanced) <= 0).sum(axis=-1)
 
 
 def unit_vectors(indices: Indices, size: int, batch: int) -> Array:
-    """(batch, size, len(indices))"""
-    vectors = np.zeros((batch, size, len(indices)))
-    vectors[:, indices, np.arange(len(indices))] = 1
+    """(batch, size, n), from indices (n,) or (batch, n)."""
+    vectors = np.zeros((batch, size, indices.shape[-1]))
+    vectors[np.arange(batch)[:, None], indices, np.arange(indices.shape[-1])] = 1
     return vectors
 
 

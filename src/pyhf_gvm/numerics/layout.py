@@ -25,6 +25,7 @@ class Layout:
         """Each parameter's place among the shared ones followed by all slots."""
         self.position[shared] = np.arange(len(shared))
         self.position[local[self.has_local]] = len(shared) + np.flatnonzero(self.has_local)
+        self.is_local = self.position >= len(shared)
 
     def merge(self, shared: Array, local: Array) -> Array:
         """From (batch, shared, ...) and (batch, bins, slots, ...) to (batch, parameters, ...)."""
@@ -45,7 +46,7 @@ class Jacobian(NamedTuple):
         """J v: from (batch, parameters, n) to (batch, bins, n)."""
         result = product(self.shared, vectors.take(layout.shared, axis=1))
         if layout.slots:
-            result += (self.local[..., None] * vectors.take(layout.local, axis=1)).sum(axis=2)
+            result += np.add.reduce(self.local[..., None] * vectors.take(layout.local, axis=1), axis=2)
         return result
 
     def apply_transposed(self, layout: Layout, vectors: Array) -> Array:
@@ -68,4 +69,6 @@ def product(matrices: Array, vectors: Array) -> Array:
 
 def diagonal_of(matrices: Array) -> Array:
     """A writable view of the diagonals of a stack of square matrices."""
-    return np.einsum("...ii->...i", matrices)
+    diagonal = matrices.diagonal(0, -2, -1)
+    diagonal.flags.writeable = True
+    return diagonal

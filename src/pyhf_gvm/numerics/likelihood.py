@@ -44,7 +44,7 @@ class Slope(NamedTuple):
     jacobian: Jacobian
     """Of the whitened yields."""
     bend: Array | None
-    """What the yields' curvature adds to the Hessian's diagonal, roughly: (batch, shared)."""
+    """What the yields' curvature adds to the Hessian's diagonal, roughly: (batch, interpolated)."""
 
 
 class MainModel:
@@ -58,6 +58,9 @@ class MainModel:
             self.yields = LinearYields(yields)
             shared, local = self.yields.constant_jacobian
             self.constant_jacobian = Jacobian(bins.whiten(shared), local)
+        at_rest = np.ones((1, self.layout.size))
+        at_rest[:, yields.interpolated] = 0
+        self.typical_yields = np.maximum(np.abs(self.yields.evaluate(at_rest).yields[0]), 0.01)
         numbers = (bins.count + 8) * (len(self.layout.shared) + 8)
         if self.curved is not None:
             numbers += yields.cells.norm_factors.rates.size
@@ -130,19 +133,20 @@ class Likelihood:
         precision = self.constraints.precision(x, scales)
         return Information(self._plan, jacobian, self.bins.fisher_weight(yields), precision, held)
 
-    def scoring(self, at: Point, slope: Slope, held: Mask, far: Mask) -> Information:
+    def scoring(self, at: Point, slope: Slope, held: Mask, far: Mask | None) -> Information:
         """A cheap, positive stand-in for the Hessian. It is Fisher's for the items that are `far`."""
         poisson_force = self.constraints.poisson_force(at.x, at.data, slope.gradient)
         precision = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
-        if not far.all():
-            diagonal = precision.diagonal
-            change = -self._single_softening(at, slope)
-            if slope.bend is not None:
-                change[:, self.layout.shared] += slope.bend
-            change[:, self.constraints.correlated] = 0
-            change[far] = 0
-            diagonal += np.maximum(change, (_LEAST_STIFFNESS - 1) * diagonal)
-        weight = self.bins.observed_weight(at.yields, at.data, far if far.any() else None)
+        if far is None or np.count_nonzero(far) < len(far):
+            diagonal, change = precision.diagonal, self._single_softening(at, slope)
+            if self.curved is not None:
+                change[:, self.curved.interpolated] -= slope.bend
+            if precision.coupling is not None:
+                change[:, self.constraints.correlated] = 0
+            if far is not None:
+                change[far] = 0
+            diagonal -= np.minimum(change, (1 - _LEAST_STIFFNESS) * diagonal)
+        weight = self.bins.observed_weight(at.yields, at.data, far)
         return Information(self._plan, slope.jacobian, weight, precision, held)
 
     def hessian(self, at: Point, slope: Slope, held: Mask, far: Mask | None = None) -> Solver:

@@ -6,8 +6,8 @@ import numpy as np
 
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.newton import Minimum, Problem
 from pyhf_gvm.numerics.other_minima import mirror_starts, scale_starts
+from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 
 _DISTINCT = 1e-4
@@ -38,9 +38,7 @@ def minimise_with_rivals(
         *(_search(likelihood, problem.select(p), start[p], margin[p]) for p in parts), strict=True
     )
     shifted = [each._replace(item=each.item + part.start) for each, part in zip(rivals, parts, strict=True)]
-    return Minimum(*map(np.concatenate, zip(*minima, strict=True))), Rivals(
-        *map(np.concatenate, zip(*shifted, strict=True))
-    )
+    return Minimum.join(list(minima)), Rivals(*map(np.concatenate, zip(*shifted, strict=True)))
 
 
 def batches(likelihood: Likelihood, count: int) -> list[slice]:
@@ -51,9 +49,8 @@ def batches(likelihood: Likelihood, count: int) -> list[slice]:
 
 def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
     best, point = local_minimum(likelihood, problem, start)
-    best = best._replace(x=best.x.copy(), deviance=best.deviance.copy())
     items, searched = np.arange(len(start)), problem
-    met = [Rivals(items, point.x, point.deviance)]
+    met = [Rivals(items, best.x.copy(), best.deviance.copy())]
     for _ in range(_ROUNDS):
         with np.errstate(all="ignore"):
             proposals = (
@@ -70,7 +67,7 @@ def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Arra
             local_minimum(likelihood, problem.select(owner[part]), starts[part], to_beat[part])[0]
             for part in batches(likelihood, len(owner))
         ]
-        tried = Minimum(*map(np.concatenate, zip(*tries, strict=True)))
+        tried = Minimum.join(tries)
         met.append(Rivals(owner[tried.converged], tried.x[tried.converged], tried.deviance[tried.converged]))
         # A fit that got lower without converging shows that the present minimum is not the answer.
         lower = np.flatnonzero(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhf_gvm.numerics.bartlett import unmeasured_share
 from pyhf_gvm.numerics.likelihood import Likelihood, Point, Slope
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask, scale_penalty
 
 Starts = tuple[Indices, Array]
@@ -58,7 +58,7 @@ def scale_starts(likelihood: Likelihood, problem: Problem, at: Point, margin: Ar
     affordable = (terms.size + 1 / data.k) * np.log(2) < (at.deviance + margin)[:, None]
     if not affordable.any():
         return nothing
-    slope, held = likelihood.slope(at), problem.lower == problem.upper
+    slope, held = likelihood.slope(at), problem.fixed
     tail_depth = data.k * at.pulls.squared / data.estimates
     rise, scale = _rise_in_tail(likelihood, at, slope, held, affordable, margin)
     suspects = _lowest(rise - margin[:, None], below=_SCREEN_SLACK, most=_MOST_SUSPECTS)
@@ -119,7 +119,7 @@ def _rise_in_tail(
 
 def _distrust_patterns(likelihood: Likelihood) -> Mask:
     """Sets of terms to start in their tails: all but one bin's, and some at random. (patterns, terms)"""
-    terms, (shared, local), layout = likelihood.terms, likelihood.main.constant_jacobian, likelihood.layout
+    terms, layout = likelihood.terms, likelihood.layout
     randomly = np.random.default_rng(0).random((_RANDOM_STARTS, terms.count)) < 0.5
     patterns = [np.zeros((1, terms.count), dtype=bool), randomly]
     if not layout.slots:

@@ -6,12 +6,13 @@ Arrays carry a leading batch axis, so that toys and scan points share each NumPy
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.numerics.interpolation import NormFactors, even_part
+from pyhf_gvm.numerics.interpolation import NormFactors, NormValues, even_part, features
 from pyhf_gvm.numerics.layout import Jacobian, Layout
 from pyhf_gvm.numerics.terms import Array, Indices
 
@@ -49,7 +50,8 @@ class CellValues(NamedTuple):
     cells: Array
     multiplier: Array
     even: Array
-    norms: Array
+    """(3, shifting parameters, batch)"""
+    norms: NormValues | None
     plain: Array
 
 
@@ -61,8 +63,10 @@ class Yields:
         self.bins, self.samples, parts, self.shifting = cells.shifts.shape
         self.has_even = parts == 2
         self._shifts = cells.shifts.reshape(self.bins, self.samples, -1)
+        self._flat_shifts = self._shifts.reshape(self.bins * self.samples, -1)
         self._shift_parameters = self.layout.shared[: self.shifting]
         self._norm_parameters = self.layout.shared[cells.norm_columns]
+        self._has_norms = len(self._norm_parameters) > 0
         self.interpolated = self.layout.shared[: cells.norm_columns.stop]
         sizes = cells.channel_sizes
         self._channel_of_bin = np.repeat(np.arange(len(sizes)), sizes)
@@ -79,11 +83,11 @@ class Yields:
     @property
     def is_linear(self) -> bool:
         """Whether no cell is curved, and none multiplies one parameter by another."""
-        if self.has_even or len(self._norm_parameters) or self.is_clipped:
+        if self.has_even or self._has_norms or self.is_clipped:
             return False
         return bool(((self.cells.factors >= 0).sum(axis=0) + self._shifts.any(axis=2) <= 1).all())
 
-    @property
+    @cached_property
     def kinked(self) -> Indices:
         """The parameters whose effect has a corner at 0 (code0 and code1)."""
         kinked = np.zeros(self.layout.size, dtype=bool)
@@ -93,22 +97,27 @@ class Yields:
 
     def evaluate(self, x: Array) -> CellValues:
         batch, spec = len(x), self.cells
-        plain = np.ones((batch, x.shape[1] + 1))
-        plain[:, :-1] = np.where(np.abs(x) < _NEARLY_ZERO, _NEARLY_ZERO, x)
-        multiplier = plain.take(spec.factors, axis=1).prod(axis=1)
-        norms = even = _NOTHING
-        if len(self._norm_parameters):
-            norms = spec.norm_factors(x.T[self._norm_parameters])
-            multiplier *= norms[0].prod(axis=0).reshape(batch, -1, self.samples).take(self._channel_of_bin, 1)
-        base = spec.nominal
+        plain = np.concatenate(
+            [np.where(np.abs(x) < _NEARLY_ZERO, _NEARLY_ZERO, x), np.ones((batch, 1))], axis=1
+        )
+        multiplier = np.multiply.reduce(plain.take(spec.factors, axis=1), axis=1)
+        alpha = x.T.take(self.interpolated, axis=0)
+        base, even, norms = spec.nominal, _NOTHING, None
+        if self.has_even or self._has_norms:
+            table = features(alpha, smooth=spec.smooth_shifts)
         if self.shifting:
-            alpha = x.take(self._shift_parameters, axis=1)
+            terms = alpha[: self.shifting]
             if self.has_even:
-                even = even_part(alpha, smooth=spec.smooth_shifts)
-                alpha = np.concatenate([alpha, even[0]], axis=1)
-            base = base + (alpha @ self._shifts.reshape(base.size, -1).T).reshape(multiplier.shape)
+                even = even_part(table[:, : self.shifting])
+                terms = np.concatenate([terms, even[0]])
+            base = base + (terms.T @ self._flat_shifts.T).reshape(multiplier.shape)
+        if self._has_norms:
+            if spec.norm_factors.smooth != spec.smooth_shifts:
+                table = features(alpha, smooth=spec.norm_factors.smooth)
+            norms = spec.norm_factors(table[:, spec.norm_columns])
+            multiplier *= norms.product.reshape(batch, -1, self.samples).take(self._channel_of_bin, axis=1)
         cells = base * multiplier
-        yields = self._clip(cells, multiplier) if self.is_clipped else cells.sum(axis=2)
+        yields = self._clip(cells, multiplier) if self.is_clipped else np.add.reduce(cells, axis=2)
         return CellValues(yields, cells, multiplier, even, norms, plain)
 
     def _clip(self, cells: Array, multiplier: Array) -> Array:
@@ -122,23 +131,22 @@ class Yields:
         return np.maximum(yields, bin_floor)
 
     def jacobian(self, at: CellValues, force: Array) -> tuple[Jacobian, Array]:
-        """∂yield/∂θ, and each shared parameter's own Σ force × ∂²yield/∂θ² (batch, shared)."""
+        """∂yield/∂θ, and roughly each interpolated parameter's own Σ force × ∂²yield/∂θ²."""
         batch, shifting, columns = len(force), self.shifting, self.cells.norm_columns
         shared = np.zeros((batch, self.bins, len(self.layout.shared)))
-        bend = np.zeros((batch, len(self.layout.shared)))
+        bend = np.zeros((batch, columns.stop))
         if shifting:
             summed = (at.multiplier.swapaxes(0, 1) @ self._shifts).swapaxes(0, 1)
-            shared[:, :, :shifting] = summed[:, :, :shifting]
+            odd, even = summed[:, :, :shifting], summed[:, :, shifting:]
+            shared[:, :, :shifting] = odd + even * at.even[1].T[:, None, :] if self.has_even else odd
             if self.has_even:
-                shared[:, :, :shifting] += summed[:, :, shifting:] * at.even[1][:, None, :]
-                bend[:, :shifting] = (force[:, None, :] @ summed[:, :, shifting:])[:, 0] * at.even[2]
-        if len(self._norm_parameters):
-            relative = at.norms[1:] / at.norms[0]
-            slopes = self._by_channel(relative[0])
+                bend[:, :shifting] = (force[:, None, :] @ even)[:, 0] * at.even[2].T
+        if at.norms is not None:
+            slopes = self._by_channel(at.norms.slope / at.norms.value)
             for channels, bins, size in self._runs:
                 cells = at.cells[:, bins].reshape(batch, -1, size, self.samples)
                 shared[:, bins, columns] += (cells @ slopes[:, channels]).reshape(batch, -1, slopes.shape[3])
-            bend[:, columns] += (relative[1].swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[..., 0]
+            bend[:, columns] += self.cells.norm_factors.bend(at.norms, self._by_sample(at, force))
         plain = (at.cells.swapaxes(0, 1) @ self._incidence).swapaxes(0, 1) / at.plain.take(
             self._plain, axis=1
         )
@@ -154,19 +162,19 @@ class Yields:
         d = np.empty((*at.cells.shape, count + self.layout.local.shape[1] - start))
         d[..., columns.stop - start :] = self._incidence / at.plain.take(self._plain, axis=1)[:, :, None, :]
         own = np.zeros((batch, count))
-        if len(self._norm_parameters):
-            slope, second = at.norms[1:] / at.norms[0]
+        if at.norms is not None:
+            slope, weights = at.norms.slope / at.norms.value, self._by_sample(at, force)
             d[..., : columns.stop - start] = self._by_channel(slope).take(self._channel_of_bin, axis=1)
-            own[:, columns] = ((second - slope**2).swapaxes(0, 1) @ self._by_sample(at, force)[..., None])[
-                ..., 0
-            ]
+            own[:, columns] = (
+                self.cells.norm_factors.bend(at.norms, weights) - (slope**2 * weights).sum(axis=2).T
+            )
         h = np.zeros((*at.cells.shape, start + d.shape[3]))
         h[..., start:] = d * (at.cells * force[..., None] / 2)[..., None]
         pushed = at.multiplier * force[..., None]
         base_slope = self._shifts[..., :shifting]
         if self.has_even:
-            base_slope = base_slope + self._shifts[..., shifting:] * at.even[1][:, None, None, :]
-            own[:, :shifting] += self._pushed_shifts(pushed)[:, shifting:] * at.even[2]
+            base_slope = base_slope + self._shifts[..., shifting:] * at.even[1].T[:, None, None, :]
+            own[:, :shifting] += self._pushed_shifts(pushed)[:, shifting:] * at.even[2].T
         h[..., :shifting] += base_slope * pushed[..., None]
 
         shared = np.zeros((batch, count, count))
@@ -189,16 +197,14 @@ class Yields:
         pushed = self._pushed_shifts(at.multiplier * force[..., None])[..., None]
         change[:, :shifting] = pushed[:, :shifting] * (grid - x[:, self._shift_parameters, None])
         if self.has_even:
-            even = even_part(grid, smooth=self.cells.smooth_shifts)[0]
-            change[:, :shifting] += pushed[:, shifting:] * (even - at.even[0][..., None])
-        if len(self._norm_parameters):
-            weights = self._by_sample(at, force)
-            moved = self.cells.norm_factors.weighted_sum(weights / at.norms[0], grid)
-            change[:, columns] += moved.swapaxes(0, 1) - weights.sum(axis=1)[:, None, None]
+            even = even_part(features(grid, smooth=self.cells.smooth_shifts))[0]
+            change[:, :shifting] += pushed[:, shifting:] * (even - at.even[0].T[..., None])
+        if at.norms is not None:
+            change[:, columns] += self.cells.norm_factors.response(at.norms, self._by_sample(at, force), grid)
         return change
 
     def _pushed_shifts(self, pushed: Array) -> Array:
-        return pushed.reshape(len(pushed), -1) @ self._shifts.reshape(self.bins * self.samples, -1)
+        return pushed.reshape(len(pushed), -1) @ self._flat_shifts
 
     def _by_channel(self, per_sample: Array) -> Array:
         """(parameters, batch, channels × samples) as (batch, channels, samples, parameters)."""
@@ -223,7 +229,7 @@ class LinearYields:
 
     def evaluate(self, x: Array) -> CellValues:
         yields = self._offset + self.constant_jacobian.apply(self.layout, x[..., None])[..., 0]
-        return CellValues(yields, _NOTHING, _NOTHING, _NOTHING, _NOTHING, _NOTHING)
+        return CellValues(yields, _NOTHING, _NOTHING, _NOTHING, None, _NOTHING)
 
 
 _NOTHING = np.zeros(0)

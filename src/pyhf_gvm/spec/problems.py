@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.numerics.bins import EMPTY
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.spec.compiled import CompiledModel
 
@@ -32,11 +31,6 @@ def pose(
     lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)
     problem = Problem(model.likelihood.unpack(_checked_data(model, data)[None]), lower[None], upper[None])
     return problem, problem.clip(start[None])
-
-
-def impossible_bins(model: CompiledModel, counts: Array, yields: Array) -> Array:
-    """Where the likelihood is zero or undefined: events with no yield, or a negative yield."""
-    return model.likelihood.bins.is_poisson & np.where(counts < EMPTY, yields < -1e-6, yields < 1e-20)
 
 
 def _numbers(name: str, values: Sequence[Any], shape: tuple[int, ...]) -> Array:
