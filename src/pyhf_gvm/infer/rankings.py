@@ -22,6 +22,7 @@ from pyhf_gvm.results.estimates import Impact, Impacts, Sensitivity, Sensitivity
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.terms import check_epsilon
 
+_RANKED_IN_FULL = 500
 _NO_K = 1e-200
 
 
@@ -43,8 +44,8 @@ def impacts(
 ) -> Impacts:
     """Refit with each parameter moved up and down by its nominal and by its fitted width.
 
-    `groups` maps a name to patterns of parameters. `top` keeps that many parameters, and saves
-    refitting those that the covariance shows to be far behind.
+    `groups` maps a name to patterns of parameters. `top` keeps that many parameters; beyond 500
+    parameters it also saves refitting the per-bin ones that the covariance shows to be far behind.
     """
     if top is not None and top < 1:
         raise InputError(f"top is {top}, but must be 1 or more.")
@@ -60,8 +61,12 @@ def impacts(
     )
     with_poi, error = covariance.columns(np.array([poi]))[:, 0], result.uncertainty
     ranked = np.flatnonzero(~result.fixed & np.isfinite(error) & (np.arange(len(error)) != poi))
-    if top is not None:
-        ranked = ranked[np.argsort(-np.abs(with_poi[ranked]) / error[ranked], kind="stable")[: 2 * top + 10]]
+    if top is not None and len(ranked) > _RANKED_IN_FULL:
+        # An interpolated parameter can be one-sided, which the covariance doesn't see.
+        linear = np.where(
+            fitter.likelihood.layout.is_local, np.abs(with_poi) / np.fmax(error, 1e-300), np.inf
+        )[ranked]
+        ranked = ranked[np.argsort(-linear, kind="stable")[: np.isinf(linear).sum() + 2 * top + 10]]
     width = result.prefit_width
     moves = np.column_stack([width[ranked], -width[ranked], error[ranked], -error[ranked]])
     shifts = _refit(fitter, best.x[0], poi, np.repeat(ranked, 4), moves.ravel()).reshape(-1, 4)

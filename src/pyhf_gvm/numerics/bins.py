@@ -34,7 +34,7 @@ def barrier(counts: Array, share: float = 1e-10) -> tuple[Array, Array, Array]:
     """A `Dataset`'s last three fields, which continue the deviance below a share of each count."""
     empty = counts < EMPTY
     floor = np.maximum(np.where(empty, counts, share * counts), _TINY)
-    return floor, np.where(empty, 0.0, floor), np.where(empty, 0.0, counts / floor**2)
+    return floor, np.where(empty, 0.0, floor), np.where(empty, 0.0, counts) / floor**2
 
 
 class Bins:

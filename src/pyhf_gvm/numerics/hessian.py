@@ -5,9 +5,9 @@ from typing import Protocol
 import numpy as np
 
 from pyhf_gvm.numerics.constraints import Precision
-from pyhf_gvm.numerics.information import inverse, is_indefinite, without_held
+from pyhf_gvm.numerics.information import Information, inverse, is_indefinite, without_held
 from pyhf_gvm.numerics.layout import Jacobian, Layout, diagonal_of
-from pyhf_gvm.numerics.terms import Array, Indices, Mask
+from pyhf_gvm.numerics.terms import Array, Indices, Mask, ScaledTerms
 
 
 class Solver(Protocol):
@@ -73,17 +73,35 @@ class CurvedHessian:
 
 
 class Downdated:
-    """A matrix minus U Uᵀ, by Woodbury's identity. Each joint log term gives U one column."""
+    """A matrix minus U Uᵀ, by Woodbury's identity. U has a column for each joint term's part of `vectors`."""
 
-    def __init__(self, base: Solver, columns: Array) -> None:
-        self._base, self._columns = base, columns.swapaxes(1, 2)
-        self._solved = base.solve(columns)
-        self._capacitance = np.eye(columns.shape[2]) - self._columns @ self._solved
+    def __init__(self, base: Information | CurvedHessian, terms: ScaledTerms, vectors: Array) -> None:
+        self._base, self._terms, self._vectors = base, terms, vectors[..., None]
+        self._solved = None
+        product = base.among_terms(vectors) if isinstance(base, Information) else None
+        if product is None:
+            self._solved = base.solve(self._times(np.eye(len(terms.joint))[None]))
+            product = self._transposed_times(self._solved)
+        self._capacitance = np.eye(len(terms.joint)) - product
         self._inverse = inverse(self._capacitance)
 
     def solve(self, direct: Array, force: Array | None = None) -> Array:
         plain = self._base.solve(direct, force)
-        return plain + self._solved @ (self._inverse @ (self._columns @ plain))
+        amounts = self._inverse @ self._transposed_times(plain)
+        return plain + (
+            self._base.solve(self._times(amounts)) if self._solved is None else self._solved @ amounts
+        )
 
     def is_indefinite(self) -> Mask:
         return self._base.is_indefinite() | is_indefinite(self._capacitance)
+
+    def _times(self, amounts: Array) -> Array:
+        members = self._terms.joint_members
+        columns = np.zeros((*self._vectors.shape[:2], amounts.shape[2]))
+        columns[:, members] = self._vectors.take(members, axis=1) * amounts.take(
+            self._terms.joint_of_member, axis=1
+        )
+        return columns
+
+    def _transposed_times(self, columns: Array) -> Array:
+        return self._terms.total(self._vectors * columns).take(self._terms.joint, axis=1)

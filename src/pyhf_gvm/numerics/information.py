@@ -10,18 +10,19 @@ import numpy as np
 
 from pyhf_gvm.numerics.constraints import Constraints, Precision
 from pyhf_gvm.numerics.layout import Jacobian, Layout, diagonal_of
+from pyhf_gvm.numerics.term_blocks import TermBlocks
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 # Keeps a matrix invertible where the data can't tell free parameters apart. It only shortens steps.
-DAMPING = 1e-13
+_DAMPING = 2e-15
 _NO_INFORMATION = 1e-200
 
 
 class Elimination:
     """Which parameters are summed into the bins' covariance, and which are kept as a dense block."""
 
-    def __init__(self, layout: Layout, constraints: Constraints) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, constraints: Constraints, constant: Jacobian | None) -> None:
+        self.layout, self.terms = layout, constraints.terms
         absorbable = np.zeros(layout.size, dtype=bool)
         absorbable[constraints.constrained] = True
         absorbable[constraints.correlated] = False
@@ -37,6 +38,9 @@ class Elimination:
         self.kept_position = np.zeros(layout.size, dtype=np.intp)
         self.kept_position[self.kept] = np.arange(len(self.kept))
         self.correlated = self.kept_position[constraints.correlated]
+        self.blocks = None
+        if constant is not None and self.absorbs_shared and TermBlocks.suits(layout, constraints):
+            self.blocks = TermBlocks(constant.shared[0], layout, constraints)
 
 
 class Information:
@@ -62,8 +66,10 @@ class Information:
                     jacobian.local**2 * self._variance.take(layout.local, axis=1), axis=2
                 )
             if plan.absorbs_shared:
-                scaled = jacobian.shared * self._variance.take(layout.shared, axis=1)[:, None, :]
-                self._bin_matrix = scaled @ jacobian.shared.swapaxes(1, 2)
+                self._bin_matrix = plan.blocks and plan.blocks.bin_covariance(self._variance)
+                if self._bin_matrix is None:
+                    scaled = jacobian.shared * self._variance.take(layout.shared, axis=1)[:, None, :]
+                    self._bin_matrix = scaled @ jacobian.shared.swapaxes(1, 2)
                 diagonal_of(self._bin_matrix)[...] += bin_variance
                 self._bin_inverse = inverse(self._bin_matrix)
             else:
@@ -103,6 +109,19 @@ class Information:
         solution = variance * (direct + self._jacobian.apply_transposed(layout, remaining))
         solution[:, plan.kept] = kept
         return solution
+
+    def among_terms(self, vectors: Array) -> Array | None:
+        """Uᵀ × inverse × U, where U has a column for each joint term's part of (batch, parameters).
+
+        None where there is no quicker way than solving for the columns.
+        """
+        if self._plan.blocks is None:
+            return None
+        terms, weighted = self._plan.terms, self._variance * vectors
+        shifts = self._plan.blocks.apply(weighted)
+        product = -shifts.swapaxes(1, 2) @ (self._projector @ shifts)
+        diagonal_of(product)[...] += terms.total(weighted * vectors)[:, terms.joint]
+        return product
 
     def is_indefinite(self) -> Mask:
         """Whether an eigenvalue is negative, which needs a precision with negative entries."""
@@ -159,7 +178,7 @@ def without_held(matrices: Array, floating: Mask) -> Array:
     """The matrices with held rows and columns cut loose from the rest, and safe to invert."""
     matrices = matrices * (floating[..., None] & floating[..., None, :])
     diagonal = diagonal_of(matrices)
-    diagonal += DAMPING * diagonal + np.where(floating, _NO_INFORMATION, 1.0)
+    diagonal += _DAMPING * diagonal + np.where(floating, _NO_INFORMATION, 1.0)
     return matrices
 
 

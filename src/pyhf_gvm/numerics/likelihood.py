@@ -54,6 +54,8 @@ class MainModel:
         self.bins, self.layout = bins, yields.layout
         self.curved = None if yields.is_linear else yields
         self.yields: Yields | LinearYields = yields
+        self.constant_jacobian = None
+        """Of the whitened yields, in a linear model."""
         if self.curved is None:
             self.yields = LinearYields(yields)
             shared, local = self.yields.constant_jacobian
@@ -80,11 +82,11 @@ class Likelihood:
             constraints.terms,
         )
         self.size = self.layout.size
-        self._plan = Elimination(self.layout, constraints)
+        self._plan = Elimination(self.layout, constraints, main.constant_jacobian)
 
     def dataset(self, counts: Array, auxiliary: Array, estimates: Array, k: Array | None = None) -> Dataset:
         k = np.broadcast_to(self.terms.k if k is None else k, estimates.shape)
-        log_floor, wall, stiffness = barrier(counts)
+        log_floor, wall, stiffness = barrier(counts * self.bins.is_poisson)
         return Dataset(
             counts,
             auxiliary,
@@ -118,9 +120,9 @@ class Likelihood:
         return Point(x, data, deviance + pulls.deviance, force, values, pulls)
 
     def slope(self, at: Point) -> Slope:
-        if self.curved is None:
-            jacobian, bend = self.main.constant_jacobian, None
-        else:
+        jacobian, bend = self.main.constant_jacobian, None
+        if jacobian is None:
+            assert self.curved is not None
             (shared, local), bend = self.curved.jacobian(at.values, self.bins.unwhitened(at.force))
             jacobian = Jacobian(self.bins.whiten(shared), local)
         own = self.constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales)
@@ -155,7 +157,7 @@ class Likelihood:
         diagonal, coupling = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
         precision = Precision(diagonal - self._single_softening(at, slope), coupling)
         weight = self.bins.observed_weight(at.yields, at.data, far)
-        solver: Solver
+        solver: Information | CurvedHessian
         if self.curved is None:
             solver = Information(self._plan, slope.jacobian, weight, precision, held)
         else:
@@ -170,9 +172,7 @@ class Likelihood:
         scaled = slope.constraint_gradient * terms.spread(
             np.sqrt(self.constraints.softening(at.data)), self.size
         )
-        columns = np.zeros((len(at.x), self.size, len(terms.joint)))
-        columns[:, terms.joint_members, terms.joint_of_member] = scaled[:, terms.joint_members]
-        return Downdated(solver, columns)
+        return Downdated(solver, terms, scaled)
 
     def _single_softening(self, at: Point, slope: Slope) -> Array:
         """What each one-parameter log term takes off the diagonal."""

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from models import EXAMPLE, average, example, posed
+
+import pyhf_gvm as gvm
+
+
+def test_impacts_of_fully_correlated_sources_are_their_shifts():
+    sources = [{"shifts": size, "correlation": 1, "epsilon": 1e-6} for size in (0.3, 0.8)]
+    result = gvm.infer.impacts(
+        *average([1, 2], 0.5, *sources), groups={"both": ["syst*"], "small": ["syst0"]}
+    )
+    assert [(row.name, abs(row.prefit_up), abs(row.postfit_down)) for row in result.parameters] == [
+        ("syst1[0]", pytest.approx(0.8), pytest.approx(0.8)),
+        ("syst0[0]", pytest.approx(0.3), pytest.approx(0.3)),
+    ]
+    assert result.groups == pytest.approx({"both": np.hypot(0.3, 0.8), "small": 0.3})
+
+
+def test_an_impact_is_a_refit():
+    data, model = example(0.3)
+    best, (row,) = gvm.infer.fit(data, model), gvm.infer.impacts(data, model, top=1).parameters
+    moved = np.array(best.labels) == row.name
+    refit = gvm.infer.fit(data, model, best.bestfit + moved * best.uncertainty, fixed_params=moved)
+    assert row.postfit_up == pytest.approx((refit.bestfit - best.bestfit)[model.config.poi_index], abs=1e-3)
+    assert row == gvm.infer.impacts(data, model).parameters[0]
+
+
+def test_sensitivity_is_the_result_with_each_epsilon_in_turn():
+    workspace = gvm.Workspace.load(EXAMPLE).with_correlation("btag", ["btag_16", "btag_17"], 0.5)
+    workspace = workspace.with_epsilon({"bkg_theory": 0.1})
+    result = gvm.infer.sensitivity(*posed(workspace), epsilon=0.5)
+    assert {row.name for row in result.rows} == {
+        "JET_scale",
+        "JET_resolution",
+        "btag",
+        "bkg_theory",
+        "lumi",
+        "staterror_SR",
+    }
+    for row in result.rows:
+        alone = gvm.infer.interval(*posed(workspace.with_epsilon({row.name: 0.5})))
+        ((low, high),) = alone.pieces
+        assert (row.value, row.uncertainty) == pytest.approx((alone.value, (high - low) / 2), abs=5e-4)

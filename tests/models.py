@@ -1,0 +1,39 @@
+"""Small models with known answers."""
+
+import json
+from pathlib import Path
+
+import pyhf_gvm as gvm
+
+HARD = Path(__file__).parent / "data" / "hard_workspaces"
+EXAMPLE = Path(__file__).parents[1] / "examples" / "workspace.json"
+
+
+def posed(workspace, **options):
+    """(data, model), in the order that inference takes them."""
+    model = workspace.model(**options)
+    return workspace.data(model), model
+
+
+def example(epsilon=None):
+    workspace = gvm.Workspace.load(EXAMPLE)
+    return posed(workspace.with_epsilon({"*": epsilon}) if epsilon else workspace)
+
+
+def hard(name):
+    return gvm.Workspace.load(HARD / f"{name}.json")
+
+
+def hard_spec(name):
+    return json.loads((HARD / f"{name}.json").read_text())
+
+
+def average(values, stat, *sources):
+    """Each source is a dict without its name; one number stands for the same shift on each measurement."""
+    count = len(values)
+    listed = [{"name": "stat", "shifts": [stat] * count}]
+    for number, source in enumerate(sources):
+        shifts = source["shifts"] if isinstance(source["shifts"], list) else [source["shifts"]] * count
+        listed.append({**source, "name": f"syst{number}", "shifts": shifts})
+    measurements = [{"name": f"m{i}", "value": float(value)} for i, value in enumerate(values)]
+    return posed(gvm.Combination({"measurements": measurements, "sources": listed}).to_workspace())
