@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -114,6 +115,8 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
 
     global _worker_function
     _worker_function = function
+    # Ctrl-C ends a worker at once, and without a traceback of its own.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The limit reaches the libraries already loaded; the variables reach those loaded later.
     threadpool_limits(1)
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", OMP_NUM_THREADS="1")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +32,15 @@ def grid_in(document: Any) -> Grid:
         if len(point.values) != len(document["labels"]):
             raise InputError(f'point "{point.name}" needs one of "values" for each of "labels".')
     stored = {each.name: document[each.name] for each in fields(Grid)}
-    return Grid(**stored | {"labels": tuple(document["labels"]), "points": points})
+    stored |= {"labels": tuple(document["labels"]), "points": points}
+    return Grid(**stored)
 
 
 def _point(stored: dict[str, Any]) -> GridPoint:
     if stored["error"] is None and None in (stored["observed"], stored["expected"]):
         raise InputError(f'point "{stored["name"]}" has neither its numbers nor an error.')
-    return GridPoint(
-        **{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
-    )
+    lists: dict[str, Any] = {key: tuple(value) for key, value in stored.items() if isinstance(value, list)}
+    return replace(GridPoint(**stored), **lists)
 
 
 def open_checkpoint(path: FilePath, fingerprint: str) -> dict[str, GridPoint]:

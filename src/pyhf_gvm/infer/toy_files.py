@@ -45,11 +45,11 @@ def toys_in(document: Any) -> ToySet:
             f'this is not a toy file, which has "format": "{_FORMAT}". `pyhf-gvm toys` writes them.'
         )
     # The schema validator would take seconds over the long lists, so they are checked here.
-    emptied = {key: [] for key in _LONG_LISTS if isinstance(document.get(key), list)}
+    emptied: dict[str, list[Any]] = {key: [] for key in _LONG_LISTS if isinstance(document.get(key), list)}
     validate_document(document | emptied, "toys")
     numbers = document["numbers"]
     if any(type(number) is not int or not 0 <= number < document["ntoys"] for number in numbers):
-        raise InputError(f'"numbers" must be whole numbers from 0 to {document["ntoys"] - 1}.')
+        raise InputError('"numbers" must be whole numbers from 0, and below "ntoys".')
     if len(set(numbers)) < len(numbers):
         raise InputError('"numbers" lists a toy twice.')
     for key in _STATISTICS:
@@ -58,4 +58,5 @@ def toys_in(document: Any) -> ToySet:
             raise InputError(f'"{key}" must hold a number, or null, for each of the {len(numbers)} toys.')
     stored = {each.name: document[each.name] for each in fields(ToySet)}
     stored |= {key: np.array(document[key], dtype=float) for key in _STATISTICS}
-    return ToySet(**stored | {"numbers": tuple(numbers), "at_bound": tuple(document["at_bound"])})
+    stored |= {"numbers": tuple(numbers), "at_bound": tuple(document["at_bound"])}
+    return ToySet(**stored)

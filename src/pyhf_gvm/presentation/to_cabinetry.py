@@ -28,7 +28,7 @@ def _containers() -> Any:
 def fit_results(
     fit: FitResult, *, goodness_of_fit: ChiSquareTest | None = None, intervals: Iterable[Interval] = ()
 ) -> Any:
-    """For `visualize.pulls` and `correlation_matrix`. One-sigma `intervals` take the place of MINOS errors."""
+    """For `visualize.pulls` and `correlation_matrix`. One-sigma `intervals` stand in for MINOS errors."""
     minos = {}
     for interval in intervals:
         if len(interval.pieces) > 1:

@@ -14,14 +14,20 @@ from pyhf_gvm.errors import InputError
 
 TABLE_FORMATS = ("text", "markdown", "latex", "csv", "html")
 
+_GREEK = (
+    *("alpha", "beta", "gamma", "delta", "varepsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda"),
+    *("mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"),
+)
+_CAPITAL_GREEK = ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: f"${character}$" for character in "<>|"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "–": "--", "±": r"$\pm$", "×": r"$\times$"}
     | {"²": "$^2$", "√": r"$\surd$", "ŝ": r"$\hat{s}$", "∞": r"$\infty$", "…": r"\dots{}", "→": r"$\to$"}
-    | {"ε": r"$\varepsilon$", "σ": r"$\sigma$", "χ": r"$\chi$", "μ": r"$\mu$", "ρ": r"$\rho$"}
-    | {"θ": r"$\theta$", "Δ": r"$\Delta$", "≤": r"$\leq$", "≥": r"$\geq$", "∪": r"$\cup$"}
+    | {"≤": r"$\leq$", "≥": r"$\geq$", "∪": r"$\cup$"}
+    | {letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK, strict=True)}
+    | {letter: f"$\\{name}$" for letter, name in zip("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITAL_GREEK, strict=True)}
 )
 
 

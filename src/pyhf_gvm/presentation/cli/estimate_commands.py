@@ -10,6 +10,7 @@ from pyhf_gvm import infer
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
+from pyhf_gvm.presentation.curves import CURVE_POINTS
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +22,9 @@ log = logging.getLogger(__name__)
 @options.optimizer_options
 @click.option("--value", is_flag=True, help="For pyhf's sake: twice_nll is always given.")
 @click.option("--correlations", is_flag=True, help="Add the correlation matrix, and plot it, not the pulls.")
+@click.option("--top", type=click.IntRange(min=1), help="Plot only this many parameters.")
 @options.output_options(plot="the pulls")
-def fit(source: Source, output: Output, value: bool, correlations: bool, **how: Any) -> None:
+def fit(source: Source, output: Output, value: bool, correlations: bool, top: int | None, **how: Any) -> None:
     """Fit a workspace or a combination, as `pyhf fit` does."""
     with source.compiled() as (data, model):
         result = infer.fit(data, model, **how)
@@ -45,10 +47,13 @@ def fit(source: Source, output: Output, value: bool, correlations: bool, **how: 
         document |= {key: getattr(result, key) for key in (*keys, "bartlett_factor")}
         if correlations:
             document |= {"labels": result.labels, "corr_mat": result.corr_mat}
+    shown = {"top": top} if top else {}
     for doubt in result.doubts:
         log.warning(doubt)
     output.write(
-        document, result.tables, lambda plot: (plot.correlations if correlations else plot.pulls)(result)
+        document,
+        result.tables,
+        lambda plot: (plot.correlations if correlations else plot.pulls)(result, **shown),
     )
 
 
@@ -63,7 +68,11 @@ def interval(source: Source, output: Output, parameter: str | None, cl: float | 
     """Find every piece of a parameter's confidence set."""
     with source.compiled() as (data, model):
         result = infer.interval(data, model, cl, parameter=parameter, **how)
-        scan = infer.likelihood_scan(data, model, {result.parameter: None}, **how) if output.plot else None
+        scan = (
+            infer.likelihood_scan(data, model, {result.parameter: None}, points=CURVE_POINTS, **how)
+            if output.plot
+            else None
+        )
     if result.at_bound:
         log.warning("The set ends at a bound of %s, not at the threshold.", result.parameter)
     output.write(result, result.tables, lambda plot: plot.likelihood_scan(scan))
@@ -103,7 +112,7 @@ class _Axis(click.ParamType):
 @options.output_options(plot="the curve or the contours")
 def profile(source: Source, output: Output, parameter: dict[str, Any], points: int, **how: Any) -> None:
     """Scan the profile likelihood in one or two parameters."""
-    axes = {name: None if ends is None else np.linspace(*ends, points) for name, ends in parameter.items()}
+    axes = {name: ends and np.linspace(ends[0], ends[1], points) for name, ends in parameter.items()}
     with source.compiled() as (data, model):
         result = infer.likelihood_scan(data, model, axes or None, points=points, **how)
     document = plain(result) | {"corrected": result.corrected}

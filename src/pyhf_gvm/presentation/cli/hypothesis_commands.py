@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from pyhf_gvm import infer
-from pyhf_gvm.presentation.brazil_scan import scan_past_limit
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document, warn_at_bound
+from pyhf_gvm.presentation.curves import scan_past_limit
 
 
 @click.command()

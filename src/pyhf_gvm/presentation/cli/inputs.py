@@ -126,8 +126,8 @@ class Source:
                 or set(settings) - {"epsilon", "description", "version"}
             ):
                 raise InputError(
-                    "this is a combination, which takes no patch, no --measurement and no settings but epsilon. "
-                    "Edit the file, or make a workspace of it with `pyhf-gvm convert`."
+                    "this is a combination, which takes no patch, no --measurement and no settings but "
+                    "epsilon. Edit the file, or make a workspace of it with `pyhf-gvm convert`."
                 )
             for epsilons in filter(None, (settings.get("epsilon"), self.epsilon)):
                 combination = combination.with_epsilon(epsilons)

@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from pyhf_gvm.errors import InputError, import_extra
 from pyhf_gvm.files.writing import json_text, write_whole
+from pyhf_gvm.presentation import plot
 from pyhf_gvm.results.hypotheses import HypotestResult
 from pyhf_gvm.results.table import Table, render
 
@@ -66,7 +66,6 @@ class Output:
         else:
             emit(render(tables(), self.format), self.output_file)
         if self.plot and figure:
-            plot = import_module("pyhf_gvm.presentation.plot")
             plot.save(figure(plot), self.plot)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pyhf_gvm.combination.combination import Combination
-from pyhf_gvm.errors import naming
+from pyhf_gvm.errors import import_extra, naming
 from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.infer import grids
 from pyhf_gvm.infer.grid_files import grid_in
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--checkpoint",
     metavar="FILE",
-    help="Keep finished points here, and resume from them.  [default: OUTPUT-FILE.partial, removed at the end]",
+    help="Keep finished points here, to resume from.  [default: OUTPUT-FILE.partial, until the end]",
 )
 @options.output_options(plot="the exclusion")
 def grid(
@@ -105,6 +105,7 @@ def show(file: str, output: Output) -> None:
 @options.output_file_option
 def report(source: Source, output_file: str | None, title: str | None, **how: Any) -> None:
     """Write one HTML page on what errors on errors change, and why."""
+    import_extra("matplotlib", "plot")
     from pyhf_gvm.presentation.report.combination import combination_report
     from pyhf_gvm.presentation.report.workspace import workspace_report
 
@@ -112,10 +113,9 @@ def report(source: Source, output_file: str | None, title: str | None, **how: An
     subject = source.read()
     title = title or f"Errors on errors in {Path(display_name(source.file)).name}"
     with source.named():
-        case = source.compile(subject, every_source=True)
         if isinstance(subject, Combination):
-            page = combination_report(title, subject, *case, **how)
+            page = combination_report(title, subject, source.poi, **how)
         else:
-            page = workspace_report(title, *case, **how)
+            page = workspace_report(title, *source.compile(subject), **how)
     page.provenance(provenance())
     emit(page.html(), output_file)

@@ -1,24 +1,33 @@
 """Plots: each function takes a result and returns a matplotlib figure. None of them touches pyplot."""
 
+from importlib import import_module
+from typing import Any
+
 from pyhf_gvm.errors import import_extra
 
-import_extra("matplotlib", "plot")
+# Loaded on first use, so that this module imports without matplotlib.
+_MODULE_OF = {
+    "brazil": "limits",
+    "correlations": "parameters",
+    "epsilon_scan": "scans",
+    "exclusion": "limits",
+    "likelihood_scan": "scans",
+    "measurements": "averages",
+    "pulls": "parameters",
+    "ranking": "parameters",
+    "save": "canvas",
+    "sensitivity": "parameters",
+}
 
-from pyhf_gvm.presentation.plot.averages import measurements  # noqa: E402
-from pyhf_gvm.presentation.plot.canvas import save  # noqa: E402
-from pyhf_gvm.presentation.plot.limits import brazil, exclusion  # noqa: E402
-from pyhf_gvm.presentation.plot.parameters import correlations, pulls, ranking, sensitivity  # noqa: E402
-from pyhf_gvm.presentation.plot.scans import epsilon_scan, likelihood_scan  # noqa: E402
+__all__ = list(_MODULE_OF)
 
-__all__ = [
-    "brazil",
-    "correlations",
-    "epsilon_scan",
-    "exclusion",
-    "likelihood_scan",
-    "measurements",
-    "pulls",
-    "ranking",
-    "save",
-    "sensitivity",
-]
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import_extra("matplotlib", "plot")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

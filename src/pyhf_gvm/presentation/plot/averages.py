@@ -15,7 +15,7 @@ from pyhf_gvm.presentation.plot.canvas import (
     new_figure,
 )
 from pyhf_gvm.results.averages import Average, MeasurementSummary
-from pyhf_gvm.results.table import with_error, with_interval
+from pyhf_gvm.results.table import Rounded, with_interval
 
 _AVERAGES = ["BLUE", "Errors on errors"]
 _ROW_INCHES = 0.3
@@ -59,7 +59,7 @@ def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSum
     axes.plot(result.value, row + 1, "D", color=RED)
     axes.set_xlabel(literal(name + (f" [{average.unit}]" if average.unit else "")))
     estimates = [*((each.value, each.error) for each in members), (result.blue.value, result.blue.error)]
-    texts = ["{} ± {}".format(*with_error(*estimate)) for estimate in estimates]
+    texts = [" ± ".join(str(Rounded(x, result.blue.error)) for x in estimate) for estimate in estimates]
     texts.append(with_interval(result.value, result.intervals))
     for y, (text, colour) in enumerate(zip(texts, ["black"] * row + [BLUE, RED], strict=True)):
         axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center", color=colour, fontsize=10)

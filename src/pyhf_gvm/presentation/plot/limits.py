@@ -50,7 +50,7 @@ def _band(axes: Axes, x: Array, observed: Array, expected: Array, marker: str) -
 
 
 def exclusion(grid: Grid) -> Figure:
-    """A grid's results: a band along one coordinate, contours over two, and otherwise a row for each patch."""
+    """A band along a grid's one coordinate, contours over two, and otherwise a row for each patch."""
     points = [point for point in grid.points if point.error is None]
     if not points:
         raise InputError("no point of the grid has an answer, so there is nothing to draw.")
@@ -76,7 +76,7 @@ def exclusion(grid: Grid) -> Figure:
         failures = list(places(grid.failed))
     if grid.failed:
         axes.plot(*failures, "x", color="black", markersize=9, label="failed")
-    legend_above(figure, 3)
+    legend_above(figure, 4 if len(varying) == 2 else 3)
     return figure
 
 

@@ -21,6 +21,7 @@ from pyhf_gvm.presentation.plot.canvas import (
     new_figure,
 )
 from pyhf_gvm.results.estimates import Array, FitResult, Impacts, Sensitivity
+from pyhf_gvm.results.table import with_error
 
 _ROWS_PER_COLUMN = 66
 _PULL_LABEL = "pull (nominal widths)"
@@ -96,7 +97,7 @@ def ranking(impacts: Impacts, *, top: int | None = 20) -> Figure:
     _pull_panel(points, values, errors, np.nanmax([2.4, *(np.abs(values) + 1.2)]))
     for row, each in enumerate(shown):
         if not each.constrained:
-            text = f"free: {each.pull:.3g} ± {each.pull_uncertainty:.2g}"
+            text = "free: {} ± {}".format(*with_error(each.pull, each.pull_uncertainty))
             points.text(0, row, text, ha="center", va="center", fontsize=10)
     legend_above(figure, 4)
     _say_how_many(figure, len(shown), len(impacts.parameters), "largest impacts")
@@ -114,10 +115,13 @@ def sensitivity(result: Sensitivity, *, top: int | None = 20) -> Figure:
     name_rows(widenings, [""] * len(names))
     shifts.barh(range(len(names)), [row.shift for row in shown], 0.7, color=SKY)
     widenings.barh(range(len(names)), [100 * row.widening for row in shown], 0.7, color=ORANGE)
-    for axes, label in ((shifts, "shift / σ"), (widenings, "widening (%)")):
+    for axes, label, least in ((shifts, "shift / σ", 0.01), (widenings, "widening (%)", 1)):
+        # Changes too small to matter must not fill the panel.
+        reach = 1.05 * max(least, *map(abs, axes.get_xlim()))
+        axes.set_xlim(-reach, reach)
         axes.axvline(0, color="black", linewidth=0.8)
         axes.set_xlabel(label)
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=5)
     figure.suptitle(f"{literal(result.poi)} with ε = {result.epsilon:g} on one systematic", fontsize=13)
     _say_how_many(figure, len(shown), len(result.rows), "largest changes")
     return figure

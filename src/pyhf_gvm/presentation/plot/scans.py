@@ -1,6 +1,7 @@
 """A likelihood against its parameters, and a result against a setting."""
 
 from itertools import cycle, product
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -23,11 +24,12 @@ from pyhf_gvm.results.averages import SettingPoint, SettingScan
 from pyhf_gvm.results.estimates import LikelihoodScan
 
 _LEVELS = {"68.3%": 2 * ndtr(-1), "95%": 0.05}
+_FILLS = ("#f0b890", "#fae3d3")
 _COLOURS = (BLUE, RED, GREEN, ORANGE, PINK, SKY, "black")
 
 
 def likelihood_scan(scan: LikelihoodScan, *, reference: LikelihoodScan | None = None) -> Figure:
-    """The profile likelihood ratio with its raw and Bartlett-corrected thresholds; contours for two parameters.
+    """The profile likelihood ratio with its raw and corrected thresholds; contours for two parameters.
 
     `reference` is the same scan without errors on errors.
     """
@@ -62,20 +64,20 @@ def _curve(scan: LikelihoodScan, reference: LikelihoodScan | None) -> Figure:
 def _contours(scan: LikelihoodScan, reference: LikelihoodScan | None) -> Figure:
     figure, axes = new_figure(6.6, 5.6)
     levels = [chdtri(2, tail) for tail in _LEVELS.values()]
-    axes.contourf(*scan.values, scan.corrected.T, [-1, *levels], colors=["#f0b890", "#fae3d3"])
+    axes.contourf(*scan.values, scan.corrected.T, [-1, *levels], colors=_FILLS)
+    for name, colour in zip(_LEVELS, _FILLS, strict=True):
+        axes.fill([], [], color=colour, label=name)
     outlines = [(scan, scan.corrected, RED, "solid", "corrected" if _is_corrected(scan) else "contours")]
     if _is_corrected(scan):
         outlines.append((scan, scan.raw, GREY, "dashed", "raw"))
     if reference:
         outlines.append((reference, reference.raw, BLUE, "solid", "without errors on errors"))
     for each, ratio, colour, style, label in outlines:
-        lines = axes.contour(*each.values, ratio.T, levels, colors=colour, linestyles=style)
+        axes.contour(*each.values, ratio.T, levels, colors=colour, linestyles=style)
         axes.plot([], [], color=colour, linestyle=style, label=label)
-        if colour == RED:
-            axes.clabel(lines, fmt=dict(zip(levels, _LEVELS, strict=True)), colors="black")
-    axes.plot(*scan.bestfit, "+", color="black", markersize=12, markeredgewidth=2, label="best fit")
+    axes.plot(*scan.bestfit, "+", color="black", markersize=12, mew=2, clip_on=False, label="best fit")
     axes.set(xlabel=literal(scan.parameters[0]), ylabel=literal(scan.parameters[1]))
-    legend_above(figure, 2 if reference else 3)
+    legend_above(figure, 3)
     return figure
 
 
@@ -85,20 +87,15 @@ def epsilon_scan(scan: SettingScan, *, top: int = 10) -> Figure:
     Of many curves, the `top` that move the most are named and the rest are grey.
     """
     curves = {name: points for name, points in scan.curves.items() if points}
-    ranked = sorted(curves, key=lambda name: -_movement(curves[name]))
-    named = [name for name in curves if name in ranked[:top]]
+    named = sorted(curves, key=lambda name: -_movement(curves[name]))[:top]
     figure, panels = new_figure(7 + name_inches(named), 7.2, 3, sharex=True)
-    styles = dict(zip(named, cycle(product("os^", _COLOURS))))
-    for name, points in curves.items():
+    styles: dict[str, dict[str, Any]] = {
+        name: {"linestyle": dashes, "color": colour, "marker": "o", "markersize": 4, "label": literal(name)}
+        for name, (dashes, colour) in zip(named, cycle(product(("-", "--", ":"), _COLOURS)))
+    }
+    for name, points in ({name: curves[name] for name in named} | curves).items():
         settings = [point.setting for point in points]
-        style: dict = {"color": "#c8c8c8", "zorder": 1}
-        if name in styles:
-            style = {
-                "marker": styles[name][0],
-                "color": styles[name][1],
-                "markersize": 4,
-                "label": literal(name),
-            }
+        style = styles.get(name, {"color": "#c8c8c8", "zorder": 1})
         panels[0].plot(settings, [point.interval.value for point in points], **style)
         panels[1].plot(settings, [_half_width(point) for point in points], **style)
         fits = [point.goodness_of_fit for point in points]

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from pyhf_gvm import infer
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.presentation import plot
@@ -12,18 +10,15 @@ from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
 from pyhf_gvm.presentation.report.workspace import add_likelihood_scan, add_sensitivity
 from pyhf_gvm.results.averages import Average
-from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.results.table import with_interval
-from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.workspaces import compile_workspace
 
-_EPSILONS = np.linspace(0, 0.6, 7)
 _SCANNED = 8
 
 
-def combination_report(
-    title: str, combination: Combination, data: Array, model: CompiledModel, **how: Any
-) -> Page:
-    """`model` has parameters for every source. `how` holds `bartlett`, `ntoys` and `seed`."""
+def combination_report(title: str, combination: Combination, poi: str | None, **how: Any) -> Page:
+    """`poi` is the observable to scan, by default the first. `how` holds `bartlett`, `ntoys` and `seed`."""
+    model, data = combination.compiled(poi)
     page, bartlett, poi = Page(title), how["bartlett"], str(model.poi_name)
     average = combination.average(**how)
     scales = {name: scale for source in average.sources for name, scale in source.scales.items()}
@@ -44,14 +39,17 @@ def combination_report(
             "The result as ε grows for one source at a time: those that have one, and then the largest."
         )
         sizes = average.observables[poi].blue.breakdown
-        candidates = [source for source in average.sources if source.rank]
+        entries = combination.spec["sources"]
+        systematic = {each["name"] for each in entries if not each.get("statistical") and "total" not in each}
+        candidates = [source for source in average.sources if source.rank and source.name in systematic]
         candidates.sort(key=lambda source: (not source.epsilons, -sizes[source.name]))
         names = [source.name for source in candidates[:_SCANNED]]
-        scan = infer.epsilon_scan(combination, _EPSILONS, names, parameter=poi, bartlett=bartlett)
+        scan = infer.epsilon_scan(combination, names, parameter=poi, bartlett=bartlett)
         page.figure(plot.epsilon_scan(scan), "The result against the error on the error")
         for note in scan.notes:
             page.warning(note)
     with page.section("Where an error on the error would matter"):
+        model, data = compile_workspace(combination.to_spec(all_modifiers=True, poi=poi))
         add_sensitivity(page, data, model, bartlett)
     return page
 

@@ -16,16 +16,19 @@ SCAN = (
     "The confidence set is where the curve lies below a threshold. With errors on errors the ratio does not "
     "follow χ², so the Bartlett correction moves the thresholds."
 )
-SENSITIVITY = "Each systematic in turn gets a trial error on its error, while the others keep theirs."
+SENSITIVITY = "Starting from the errors as quoted, each systematic in turn gets a trial error on its error."
 _NAMED = 5
 
 
 def what_changes(name: str, before: tuple[float, Pieces], after: tuple[float, Pieces]) -> str:
     """Each argument is a value with its one-sigma set."""
     old_width, new_width = (sum(high - low for low, high in pieces) / 2 for _, pieces in (before, after))
+    if not (0 < old_width < math.inf and new_width < math.inf):
+        return f"The data do not confine {name} to a finite interval."
     shift, growth = (after[0] - before[0]) / old_width, new_width / old_width - 1
+    move = f"moves {'up' if shift > 0 else 'down'} by {abs(shift):.2f} of its usual error"
     sentence = (
-        f"{name} moves {'up' if shift >= 0 else 'down'} by {abs(shift):.2f} of its usual error, "
+        f"{name} {move if abs(shift) >= 0.005 else 'hardly moves'}, "
         f"and its interval is {100 * abs(growth):.1f}% {'wider' if growth >= 0 else 'narrower'}."
     )
     if len(after[1]) > 1:
@@ -43,8 +46,8 @@ def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[s
     grown = [f"{name} (×{width:.2f})" for name, width in widths.items() if width > 1.005]
     shrunk = [f"{name} (×{width:.2f})" for name, width in reversed(widths.items()) if width < 0.995]
     sentences = [
-        "Where the data pull a systematic by more than its quoted size, the fit enlarges that uncertainty, so it "
-        f"constrains less: {_listed(grown)}."
+        "Where the data pull a systematic by more than its quoted size, the fit enlarges that uncertainty, "
+        f"so it constrains less: {_listed(grown)}."
         if grown
         else "The data pull no systematic with an error on its error by more than its quoted size, "
         "so the fit enlarges none."
@@ -55,9 +58,9 @@ def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[s
         return [*sentences, "The Bartlett correction is off, so the interval is likely too narrow."]
     return [
         *sentences,
-        f"The fitted sizes are themselves uncertain, and low on average. The Bartlett correction ({bartlett}) "
-        f"allows for that: it divides the likelihood ratio by {factor:.3f} at the best fit, which alone "
-        f"changes the interval by about {100 * (math.sqrt(factor) - 1):+.1f}%.",
+        f"The fitted sizes are themselves uncertain, and low on average. The Bartlett correction "
+        f"({bartlett}) allows for that: it divides the likelihood ratio by {factor:.3f} at the best fit, "
+        f"which alone changes the interval by about {100 * (math.sqrt(factor) - 1):+.1f}%.",
     ]
 
 

@@ -35,6 +35,8 @@ td { white-space: nowrap; }
 th { border-bottom: 1px solid #888; }
 tbody tr:nth-child(even) { background: #f4f6f8; }
 summary { cursor: pointer; color: #0072b2; margin: 0.4rem 0; }
+details { overflow-x: auto; }
+details img { max-width: none; }
 details caption { display: none; }
 .missing { background: #fff4e0; padding: 0.5rem 1rem; }
 pre { font-size: 0.8rem; white-space: pre-wrap; }
@@ -80,11 +82,16 @@ class Page:
             else:
                 self._parts.append(table.html())
 
-    def figure(self, figure: Any, description: str) -> None:
+    def figure(self, figure: Any, description: str, *, folded: bool = False) -> None:
+        """A folded figure keeps its full size, and scrolls."""
         encoded = base64.b64encode(image(figure, "svg")).decode()
         width = round(_PIXELS_PER_INCH * figure.get_figwidth())
         source = f"data:image/svg+xml;base64,{encoded}"
-        self._parts.append(f'<img alt="{escape(description)}" width="{width}" src="{source}">')
+        markup = f'<img alt="{escape(description)}" width="{width}" src="{source}">'
+        if folded:
+            self._fold(description, markup)
+        else:
+            self._parts.append(markup)
 
     def provenance(self, record: Mapping[str, Any]) -> None:
         self._parts.append("<h2>How this was made</h2>")

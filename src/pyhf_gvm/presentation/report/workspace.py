@@ -4,17 +4,18 @@ from typing import Any
 
 from pyhf_gvm import infer
 from pyhf_gvm.presentation import plot
-from pyhf_gvm.presentation.brazil_scan import scan_past_limit
+from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_past_limit
 from pyhf_gvm.presentation.report import explanations
 from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
 from pyhf_gvm.results.estimates import Array, FitResult
 from pyhf_gvm.results.hypotheses import BAND_COLUMNS
-from pyhf_gvm.results.table import Table, with_interval
+from pyhf_gvm.results.table import Cell, Table, with_interval
 from pyhf_gvm.spec.compiled import CompiledModel
 
 Case = tuple[Array, CompiledModel]
 _RANKED = 20
+_PULLS = 30
 
 
 def workspace_report(title: str, data: Array, model: CompiledModel, **how: Any) -> Page:
@@ -40,7 +41,9 @@ def workspace_report(title: str, data: Array, model: CompiledModel, **how: Any) 
             with page.section("Limits"):
                 _limits(page, cases, how)
     with page.section("Pulls"):
-        page.figure(plot.pulls(fit), "Pulls and fitted widths")
+        page.figure(plot.pulls(fit, top=_PULLS), "Pulls and fitted widths")
+        if (~fit.fixed & (fit.prefit_width > 0)).sum() > _PULLS:
+            page.figure(plot.pulls(fit), "More pulls", folded=True)
         page.tables(fit.tables())
     with page.section("Correlations"):
         page.figure(plot.correlations(fit), "Correlations between parameters")
@@ -56,16 +59,18 @@ def workspace_report(title: str, data: Array, model: CompiledModel, **how: Any) 
 
 def add_likelihood_scan(page: Page, data: Array, model: CompiledModel, **how: Any) -> None:
     """The parameter of interest's likelihood, beside the one without errors on errors."""
-    scan, reference = infer.likelihood_scan(data, model, **how), None
+    scan, reference = infer.likelihood_scan(data, model, points=CURVE_POINTS, **how), None
     if any(term.epsilon for term in model.terms):
         page.text(explanations.SCAN)
-        reference = infer.likelihood_scan(*_without_epsilon(data, model), {model.poi_name: scan.values[0]})
+        reference = infer.likelihood_scan(
+            *_without_epsilon(data, model), {scan.parameters[0]: scan.values[0]}
+        )
     page.figure(plot.likelihood_scan(scan, reference=reference), "Profile likelihood ratio")
 
 
 def add_sensitivity(page: Page, data: Array, model: CompiledModel, bartlett: str) -> None:
     """The systematics for which an error on the error would change the result."""
-    result = infer.sensitivity(data, model, bartlett=bartlett)
+    result = infer.sensitivity(*_without_epsilon(data, model), bartlett=bartlett)
     page.text(explanations.SENSITIVITY)
     page.figure(plot.sensitivity(result), "Systematics ranked by sensitivity")
     page.tables(result.tables(), folded=True)
@@ -96,10 +101,10 @@ def _estimates(page: Page, cases: dict[str, Case], fit: FitResult, how: dict[str
 
 def _limits(page: Page, cases: dict[str, Case], how: dict[str, Any]) -> None:
     tests = {label: infer.cls(1.0, *case, **how) for label, case in cases.items()}
-    rows = [(label, test.cls, *test.expected) for label, test in tests.items()]
+    rows: list[list[Cell]] = [[label, test.cls, *test.expected] for label, test in tests.items()]
     page.tables([Table("CLs at signal strength 1", ["", *BAND_COLUMNS], rows)])
     limits = {label: infer.upper_limit(*case, **how) for label, case in cases.items()}
-    rows = [(label, limit.observed, *limit.expected) for label, limit in limits.items()]
+    rows = [[label, limit.observed, *limit.expected] for label, limit in limits.items()]
     page.tables([Table("Upper limit at 95% CL", ["", *BAND_COLUMNS], rows)])
     shown = WITH if WITH in cases else WITHOUT
     page.figure(plot.brazil(scan_past_limit(limits[shown], *cases[shown], **how)), f"CLs. {shown}")
