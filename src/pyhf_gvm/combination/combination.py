@@ -39,7 +39,7 @@ class Combination:
     """Measurements and their sources of uncertainty. Each edit returns a new combination."""
 
     def __init__(self, spec: Json) -> None:
-        """From data in our format or that of gvm-combinations. Matrix files are relative to the working folder."""
+        """From data in our format or that of gvm-combinations."""
         self._build(self_contained(plain_copy(spec), Path(), {}), {})
 
     @classmethod

@@ -104,8 +104,8 @@ def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> tuple[list[str]
     blamed = indefinite_sources(inputs.sources.values(), whitener.T @ directions[:, 0])
     way_out = "leave the sources without epsilon summed" if all_modifiers else "give epsilon to fewer sources"
     raise InputError(
-        f"the correlations of {blamed} are indefinite, and what stays in the Gaussian covariance is too small "
-        f"to hold their negative parts. Correct those correlations, or {way_out}."
+        f"the correlations of {blamed} are indefinite, and what stays in the Gaussian covariance is too "
+        f"small to hold their negative parts. Correct those correlations, or {way_out}."
     )
 
 

@@ -53,7 +53,7 @@ def _named_matrix(what: str, name: str, labels: list[str], folder: Path, sheets:
     for title, grid in sheets.items():
         if title.strip().casefold() == name.casefold():
             with naming(f'sheet "{title}"'):
-                return matrix_in_grid(grid, labels).tolist()
+                return matrix_in_grid(grid, labels).ordered(labels).tolist()
     path = folder / name.replace("\\", "/")
     try:
         path = Path(name).expanduser() if name.startswith("~/") else path

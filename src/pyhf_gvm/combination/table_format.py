@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class _Line(NamedTuple):
 def from_table(grid: Grid, less_than: LessThan) -> dict[str, Any]:
     """The combination in our format. Matrices stay as file or sheet names."""
     reader = CellReader(grid.notation, less_than)
-    header, *lines = _lines(grid.rows)
+    header, *lines = _lines(grid)
     if (value_line := _only(lines, "value", _VALUE_WORDS)) is None:
         raise InputError(_NO_VALUES)
     settings, columns = _columns(header, value_line)
@@ -87,31 +87,48 @@ def _count(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
-def _lines(rows: list[Row]) -> list[_Line]:
+def _lines(grid: Grid) -> list[_Line]:
     """The header and what follows it, equally long, without titles and notes."""
-    rows = [row for row in rows if not re.match(r"#(\s|$)", _first(row)) and not _is_text_alone(row)]
+    uncommented = [row for row in grid.rows if not re.match(r"#(\s|$)", _first(row))]
+    # Text alone is a title, a heading or a note. As a source it would have no effect.
+    rows = [row for row in uncommented if _count(row) > 1]
+    start, is_transposed = _start(rows)
+    for row in uncommented:
+        if row.line > rows[start].line:
+            _require_split_like(rows[start], row, grid.is_comma_separated)
+    lines = _padded(without_empty_columns(rows[start:]))
+    if not is_transposed:
+        return lines
+    columns = zip(*(line.cells for line in lines), strict=True)
+    return [_Line(f"column {number}", list(cells)) for number, cells in enumerate(columns, 1)]
+
+
+def _start(rows: list[Row]) -> tuple[int, bool]:
+    """Where the header is, and whether the measurements run down the page."""
     for index, row in enumerate(rows):
         if _is_one_of(_first(row), _VALUE_WORDS) and any(map(is_number, row.cells)):
-            table = without_empty_columns(rows[_header_index(rows[:index], row) :])
-            return _padded(table)
+            return _header_index(rows[:index], row), False
     for index, row in enumerate(rows):
         if any(_is_one_of(cell, _VALUE_WORDS) for cell in row.cells[1:]):
-            across = _padded(without_empty_columns(rows[index:]))
-            down = zip_longest(*(line.cells for line in across), fillvalue="")
-            return [_Line(f"column {number}", list(cells)) for number, cells in enumerate(down, 1)]
+            return index, True
     raise InputError(_NO_VALUES)
 
 
-def _is_text_alone(row: Row) -> bool:
-    """A title, a heading or a note. As a source it would have no effect."""
-    if _count(row) > 1:
-        return False
-    if re.search(r"[0-9][.,][0-9]+[\s;,]+[-+]?[0-9][-+0-9.,;\s]*$", _first(row)[-200:]):
+def _require_split_like(header: Row, row: Row, is_comma_separated: bool) -> None:
+    if _count(row) == 1 and re.search(
+        r"[\s;,][-+]?[0-9.]+[\s;,]+[-+]?[0-9.][-+0-9.,;\s]*$", _first(row)[-200:]
+    ):
         raise InputError(
             f'line {row.line}, "{_first(row)[:40]}", is all in one cell. Separate it as the other lines are, '
             'or start it with "# " if it is a note.'
         )
-    return True
+    if is_comma_separated and len(row.cells) > len(header.cells):
+        for whole, part in pairwise(row.cells):
+            if re.fullmatch(r"[-+]?[0-9]+,[0-9]+", f"{whole},{part}"):
+                raise InputError(
+                    f"line {row.line} has more cells than the header. If {whole},{part} is one number, "
+                    "write it with a point; if not, remove the commas at the end of the line."
+                )
 
 
 def _header_index(above: list[Row], values: Row) -> int:

@@ -32,6 +32,7 @@ class Grid:
 
     rows: list[Row]
     notation: Notation
+    is_comma_separated: bool = False
 
 
 def read_grid(path: FilePath) -> Grid:
@@ -44,12 +45,13 @@ def read_grid(path: FilePath) -> Grid:
     text = as_text(read_bytes(path, MAX_TABLE_MEGABYTES, "a table"))
     _require_cells(max(text.count(mark) for mark in ",;\t\n"))
     try:
-        rows = _filled(_split(text, _separator(text)))
+        separator = _separator(text)
+        rows = _filled(_split(text, separator))
     except csv.Error as error:
         raise InputError(f"it is not valid CSV: {error}. Look for a quote that is not closed.") from None
     if not rows:
         raise InputError("it is empty.")
-    return Grid(rows, Notation.of(cell for row in rows for cell in row.cells))
+    return Grid(rows, Notation.of(cell for row in rows for cell in row.cells), separator == ",")
 
 
 def without_empty_columns(rows: Sequence[Row]) -> list[Row]:

@@ -1,7 +1,6 @@
 """Read a square matrix from JSON, YAML, CSV, text, xlsx or a HEPData table."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -9,28 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.errors import InputError, naming, near_misses
+from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.documents import DOCUMENT_SUFFIXES, read_document
 from pyhf_gvm.files.grids import Grid, Row, read_grid, without_empty_columns
 from pyhf_gvm.files.hepdata import Entry, hepdata_entries, is_hepdata_table
-from pyhf_gvm.files.numbers import Notation, is_nothing, is_number, tidied
+from pyhf_gvm.files.labels import LabelledMatrix, Labels, folded, numeric_order, positions, share_a_label
+from pyhf_gvm.files.numbers import Notation, is_nothing, is_number
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.numerics.factorisation import mirrored
 from pyhf_gvm.results.estimates import Array
 
-Labels = Sequence[str] | None
 _MATRIX_KEYS = ("covariance", "correlation", "matrix")
 
 
 def read_matrix(path: FilePath, labels: Labels = None) -> Array:
+    """The matrix in a file, in the order of `labels` if the file names its rows."""
+    with naming(display_name(path)):
+        return read_labelled_matrix(path, labels).ordered(labels)
+
+
+def read_labelled_matrix(path: FilePath, expected: Labels = None) -> LabelledMatrix:
     """The matrix in a file, with an empty triangle mirrored. It is not checked for symmetry.
 
-    If the file labels its rows, `labels` gives the order wanted. Otherwise the file's order stands.
+    `expected` only helps to tell labels that are numbers from entries.
     """
     with naming(display_name(path)):
         if path == "-" or Path(path).suffix.lower() in DOCUMENT_SUFFIXES:
-            return _from_document(read_document(path), labels)
-        return matrix_in_grid(read_grid(path), labels)
+            return _from_document(read_document(path))
+        return matrix_in_grid(read_grid(path), expected)
 
 
 def square_matrix(rows: Sequence[Sequence[float]]) -> Array:
@@ -57,9 +62,9 @@ def _completed(matrix: Array) -> Array:
     return mirrored(np.nan_to_num(matrix))
 
 
-def _from_document(document: Any, wanted: Labels) -> Array:
+def _from_document(document: Any) -> LabelledMatrix:
     if is_hepdata_table(document):
-        return _from_entries(hepdata_entries(document), Notation(), wanted)
+        return _from_entries(hepdata_entries(document), Notation())
     labels = None
     if isinstance(document, dict):
         keys = [key for key in _MATRIX_KEYS if key in document]
@@ -74,15 +79,13 @@ def _from_document(document: Any, wanted: Labels) -> Array:
     matrix = square_matrix(document)
     if labels is not None and (not isinstance(labels, list) or len(labels) != len(matrix)):
         raise InputError(f"its labels must be a list of {len(matrix)}, one for each row.")
-    return _ordered(matrix, labels and [str(label) for label in labels], wanted)
+    return LabelledMatrix(matrix, labels and [str(label) for label in labels])
 
 
-def _from_entries(entries: list[Entry], notation: Notation, wanted: Labels) -> Array:
+def _from_entries(entries: list[Entry], notation: Notation) -> LabelledMatrix:
     """From one line for each pair of labels."""
     labels = list(dict.fromkeys([row for row, _, _ in entries] + [column for _, column, _ in entries]))
-    starts = {label: label.partition(" ")[0] for label in labels}
-    if all(map(is_number, starts.values())):
-        labels.sort(key=lambda label: notation.number(starts[label]))
+    labels = [labels[index] for index in numeric_order(labels) or range(len(labels))]
     size = len(labels)
     if not size or len(entries) < size * (size + 1) // 2:
         raise InputError(
@@ -96,10 +99,10 @@ def _from_entries(entries: list[Entry], notation: Notation, wanted: Labels) -> A
             if not math.isnan(matrix[position[row], position[column]]):
                 raise InputError("it is given twice. Each bin needs a label of its own.")
             matrix[position[row], position[column]] = math.nan if is_nothing(cell) else notation.number(cell)
-    return _ordered(_completed(matrix), labels, wanted)
+    return LabelledMatrix(_completed(matrix), labels)
 
 
-def matrix_in_grid(grid: Grid, wanted: Labels = None) -> Array:
+def matrix_in_grid(grid: Grid, expected: Labels = None) -> LabelledMatrix:
     """The matrix among a sheet's rows. It may have titles above it, labels, and notes below."""
     heading, body = _heading_and_body([row for row in grid.rows if not _is_comment(row)])
     body = without_empty_columns(body)
@@ -109,11 +112,11 @@ def matrix_in_grid(grid: Grid, wanted: Labels = None) -> Array:
         if len(body) > width and len(body) >= len(firsts) * (len(firsts) + 1) // 2:
             half = width // 2
             entries = [(" ".join(c[:half]), " ".join(c[half:-1]), c[-1]) for _, c in body]
-            return _from_entries(entries, grid.notation, wanted)
-    if _opens_with_numeric_labels(body, wanted):
+            return _from_entries(entries, grid.notation)
+    if _opens_with_numeric_labels(body, expected):
         heading, body = [cell for cell in body[0].cells if cell], body[1:]
     row_labels: Labels = [row.cells[0] for row in body]
-    if _has_row_labels(body, heading, wanted):
+    if _has_row_labels(body, heading, expected):
         body = [Row(line, cells[1:]) for line, cells in body]
     else:
         row_labels = None
@@ -121,13 +124,13 @@ def matrix_in_grid(grid: Grid, wanted: Labels = None) -> Array:
     fits = len(heading) == len(body) or (row_labels and len(heading) == len(body) + 1)
     column_labels = heading[-len(body) :] if fits else None
     rows = [_numbers(row, grid.notation) for row in body]
-    if row_labels and column_labels and set(map(_folded, row_labels)) & set(map(_folded, column_labels)):
-        order = _positions(row_labels, column_labels)
+    if row_labels and column_labels and share_a_label(row_labels, column_labels):
+        order = positions(row_labels, column_labels)
         if order != sorted(order):
             if any(len(row) != len(rows) for row in rows):
                 raise InputError("its rows and columns are in different orders. Give every row in full.")
             rows = [[row[column] for column in order] for row in rows]
-    return _ordered(square_matrix(rows), row_labels or column_labels, wanted)
+    return LabelledMatrix(square_matrix(rows), row_labels or column_labels)
 
 
 def _is_comment(row: Row) -> bool:
@@ -162,15 +165,15 @@ def _is_text(cell: str) -> bool:
     return not (is_number(cell) or is_nothing(cell))
 
 
-def _could_be_labels(cells: Sequence[str], wanted: Labels) -> bool:
-    return _counts_up(cells) or sorted(map(_folded, cells)) == sorted(map(_folded, wanted or ()))
+def _could_be_labels(cells: Sequence[str], expected: Labels) -> bool:
+    return _counts_up(cells) or sorted(map(folded, cells)) == sorted(map(folded, expected or ()))
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
     return any(list(cells) == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
 
-def _opens_with_numeric_labels(body: list[Row], wanted: Labels) -> bool:
+def _opens_with_numeric_labels(body: list[Row], expected: Labels) -> bool:
     size = len(body) - 1
     labels = [cell for cell in body[0].cells if cell][-size:] if size else []
     if not size or len(labels) != size or any(map(_is_text, labels)):
@@ -180,18 +183,18 @@ def _opens_with_numeric_labels(body: list[Row], wanted: Labels) -> bool:
         return False
     firsts = [row.cells[0] for row in body[1:]]
     return sorted(firsts) == sorted(labels) or (
-        _could_be_labels(labels, wanted) and not (corner and corner[0] and _is_text(firsts[0]))
+        _could_be_labels(labels, expected) and not (corner and corner[0] and _is_text(firsts[0]))
     )
 
 
-def _has_row_labels(body: list[Row], heading: list[str], wanted: Labels) -> bool:
+def _has_row_labels(body: list[Row], heading: list[str], expected: Labels) -> bool:
     firsts = [row.cells[0] for row in body]
     if all(map(_is_text, firsts)):
         return True
     has_spare_column = max(len(row.cells) for row in body) == len(body) + 1
     repeats_heading = sorted(firsts) == sorted(heading[-len(body) :])
     return has_spare_column and (
-        any(map(_is_text, firsts)) or repeats_heading or _could_be_labels(firsts, wanted)
+        any(map(_is_text, firsts)) or repeats_heading or _could_be_labels(firsts, expected)
     )
 
 
@@ -204,36 +207,3 @@ def _numbers(row: Row, notation: Notation) -> list[float]:
             pass
     with naming(f"line {row.line}"):
         return [math.nan if is_nothing(cell) else notation.number(cell) for cell in row.cells]
-
-
-def _folded(label: str) -> str:
-    return " ".join(tidied(label).split())
-
-
-def _positions(wanted: Sequence[str], found: Sequence[str]) -> list[int]:
-    """Where each wanted label is. Case and spacing count only if two labels differ by nothing else."""
-    key = _folded if len(set(map(_folded, wanted))) == len(wanted) else str
-    label, count = Counter(map(key, found)).most_common(1)[0]
-    if count > 1:
-        raise InputError(f'the label "{label}" is used {count} times. Each row needs its own.')
-    position = {key(label): index for index, label in enumerate(found)}
-    for label in wanted:
-        if key(label) not in position:
-            hint = near_misses(label, found) or f' Its labels start with "{found[0]}".'
-            raise InputError(f'the matrix has labels, but none is "{label}".{hint}')
-    return [position[key(label)] for label in wanted]
-
-
-def _ordered(matrix: Array, found: Labels, wanted: Labels) -> Array:
-    if wanted is None:
-        return matrix
-    if len(matrix) != len(wanted):
-        raise InputError(f"the matrix has {len(matrix)} rows, but {len(wanted)} are needed.")
-    if not found:
-        return matrix
-    # Bin numbers and bin edges give an order, not names.
-    is_positional = all(is_number(label.partition(" ")[0]) for label in found)
-    if is_positional and not set(map(_folded, found)) & set(map(_folded, wanted)):
-        return matrix
-    order = _positions(wanted, found)
-    return matrix[np.ix_(order, order)]

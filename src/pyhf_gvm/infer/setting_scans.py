@@ -16,7 +16,7 @@ from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.intervals import confidence_sets
 from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
 from pyhf_gvm.numerics.dataset import Dataset
-from pyhf_gvm.numerics.newton import Problem
+from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.results.averages import SettingPoint, SettingScan
 from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.spec import edits
@@ -178,7 +178,7 @@ def _points(
 
 
 def _batched(fitters: list[Fitter]) -> Fitter:
-    data, lower, upper = zip(*(fitter.problem for fitter in fitters), strict=True)
+    data, lower, upper, _ = zip(*(fitter.problem for fitter in fitters), strict=True)
     stacked = Dataset(*map(np.concatenate, zip(*data, strict=True)))
     problem = Problem(stacked, np.concatenate(lower), np.concatenate(upper))
     return Fitter(fitters[0].model, problem, np.concatenate([fitter.start for fitter in fitters]))

@@ -18,10 +18,6 @@ log = logging.getLogger(__name__)
 
 _MOST_VALUES = 1000
 
-_cl_option = click.option(
-    "--cl", type=options.PROBABILITY, help="The confidence level.  [default: one sigma]"
-)
-
 
 def _combination(source: Source) -> Combination:
     subject = source.read()
@@ -34,31 +30,30 @@ def _combination(source: Source) -> Combination:
 
 
 @click.command()
-@options.source_options
+@options.combination_options
 @click.option(
     "--without", metavar="NAME", multiple=True, help="Leave out measurements. Repeatable; wildcards."
 )
-@_cl_option
+@options.cl_option
 @options.bartlett_option
 @click.option(
     "--leave-one-out/--no-leave-one-out",
     default=None,
     help="Refit with epsilon without each measurement.  [default: if the combination is small]",
 )
-@options.toy_options
-@options.executor_options
+@options.run_options
 @options.output_options(default="text", plot="the measurements and their average")
 def average(source: Source, output: Output, without: tuple[str, ...], **how: Any) -> None:
     """Combine measurements, with errors on errors and with plain BLUE."""
     combination = _combination(source)
     with source.named():
         combination = combination.without(without) if without else combination
-        result = combination.average(**how, track_progress=options.shows_progress())
+        result = combination.average(**how)
     output.write(result, result.tables, lambda plot: plot.measurements(result))
 
 
 @click.command()
-@options.source_options
+@options.combination_options
 @click.option("--all-modifiers", is_flag=True, help="Give sources without epsilon parameters too.")
 @click.option("--channel-name", "channel", default="combination", show_default=True)
 @click.option("--measurement-name", default="combination", show_default=True)
@@ -104,10 +99,9 @@ class _Values(click.ParamType):
     "--between", nargs=2, metavar="A B", help="Vary only the correlation between these measurements."
 )
 @options.parameter_option
-@_cl_option
+@options.cl_option
 @options.bartlett_option
-@options.toy_options
-@options.executor_options
+@options.run_options
 @options.output_options(plot="the value, the interval and the fit quality")
 def scan(
     source: Source,
@@ -125,7 +119,7 @@ def scan(
         raise click.UsageError("Say whose correlation to vary, with --source.")
     subject = source.read()
     how |= {"parameter": parameter or source.poi, "measurement": source.measurement}
-    how |= {"track_progress": options.shows_progress()} | ({"values": values} if values else {})
+    how |= {"values": values} if values else {}
     with source.named():
         if correlation or between:
             result = infer.correlation_scan(subject, names, between=between, **how)
