@@ -49,6 +49,7 @@ def test_a_combination_report_gives_blue_beside_the_new_average(tmp_path):
     # Equal errors: the plain mean, with variance (0.8² + 1) / 6 + 0.5².
     assert f"= {10 + 55 / 24:.3f} ± {(1.64 / 6 + 0.25) ** 0.5:.3f}" in text
     assert "With errors on errors" in text
+    assert "<b>$_$ in _y (×2." in text
 
 
 def test_a_section_that_fails_says_why():

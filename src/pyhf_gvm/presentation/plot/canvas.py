@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from pyhf_gvm.errors import InputError
@@ -60,11 +62,13 @@ def name_inches(names: Sequence[str]) -> float:
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """Put row i at y = i, the first on top, with alternate rows shaded to lead the eye."""
-    axes.set_yticks(range(len(names)), [literal(name) for name in names], fontsize=10)
+    labels = {row: literal(name) for row, name in enumerate(names) if name}
+    axes.set_yticks(list(labels), list(labels.values()), fontsize=10)
     axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
-    for row in range(1, len(names), 2):
-        axes.axhspan(row - 0.5, row + 0.5, color="black", alpha=0.04, linewidth=0)
+    stripes = [[(0, y), (1, y), (1, y + 1), (0, y + 1)] for y in np.arange(0.5, len(names) - 1, 2)]
+    shading = PolyCollection(stripes, transform=axes.get_yaxis_transform(), color="black", alpha=0.04, lw=0)
+    axes.add_collection(shading, autolim=False)
 
 
 def legend_above(figure: Figure, columns: int) -> None:

@@ -21,7 +21,11 @@ def combination_report(title: str, combination: Combination, poi: str | None, **
     model, data = combination.compiled(poi)
     page, bartlett, poi = Page(title), how["bartlett"], str(model.poi_name)
     average = combination.average(**how)
-    scales = {name: scale for source in average.sources for name, scale in source.scales.items()}
+    scales = {
+        name if name == source.name else f"{source.name} in {name}": scale
+        for source in average.sources
+        for name, scale in source.scales.items()
+    }
     with page.section("What changes, and why" if scales else "Result"):
         _estimates(page, average, has_epsilon=bool(scales))
         if scales:
@@ -35,9 +39,7 @@ def combination_report(title: str, combination: Combination, poi: str | None, **
     with page.section("Tables"):
         page.tables(average.tables())
     with page.section("Dependence on ε"):
-        page.text(
-            "The result as ε grows for one source at a time: those that have one, and then the largest."
-        )
+        page.text("The result as ε grows for one source at a time, while the others keep theirs.")
         sizes = average.observables[poi].blue.breakdown
         entries = combination.spec["sources"]
         systematic = {each["name"] for each in entries if not each.get("statistical") and "total" not in each}
