@@ -22,7 +22,8 @@ class ConstraintModel:
         self.config, self.batch_size = stock.config, stock.batch_size
         self.constraints_gaussian = stock.constraints_gaussian
         self.constraints_poisson = stock.constraints_poisson
-        parameters, widths, is_normal = [], [], []
+        parameters: list[int] = []
+        widths, is_normal = [], []
         for name in self.config.auxdata_order:
             each, own = self.config.param_set(name), self.config.par_slice(name)
             is_normal += [each.pdf_type == "normal"] * each.n_parameters

@@ -9,7 +9,6 @@ import pyhf
 from pyhf_gvm.errors import naming
 from pyhf_gvm.extension.internals import compiled_for
 from pyhf_gvm.extension.model import Model
-from pyhf_gvm.files.matrices import read_matrix
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.files.writing import write_json
 from pyhf_gvm.spec import edits
@@ -21,7 +20,7 @@ from pyhf_gvm.spec.joining import combined
 from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, Patchset, apply_patches
-from pyhf_gvm.spec.settings import apply_settings, read_settings
+from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
 from pyhf_gvm.spec.structure import PLAIN_VERSION, plain_copy, quick_copy, stored_terms
 from pyhf_gvm.spec.validation import validate_workspace
 from pyhf_gvm.spec.workspaces import model_spec, read_workspace
@@ -120,12 +119,12 @@ class Workspace(pyhf.Workspace):
 
         `covariance` is a matrix, or the path of a file that holds one.
         """
-        if isinstance(covariance, str | PathLike):
-            covariance = read_matrix(covariance, labels)
+        is_file = isinstance(covariance, str | PathLike)
+        matrix = (
+            read_covariance(covariance, labels) if is_file else {"covariance": covariance, "labels": labels}
+        )
         return self._derived(
-            edits.with_covariance(
-                self, name, covariance, channels=channels, sample=sample, labels=labels, epsilon=epsilon
-            )
+            edits.with_covariance(self, name, channels=channels, sample=sample, epsilon=epsilon, **matrix)
         )
 
     def with_settings(self, settings: Json | FilePath) -> "Workspace":

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name
@@ -9,9 +10,12 @@ from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, parameters
 from pyhf_gvm.spec.validation import check_workspace
 
 Renaming = Mapping[str, str]
+UNCHANGED: Renaming = MappingProxyType({})
 
 
-def carried(before: Json, after: Json, modifiers: Renaming = {}, channels: Renaming = {}) -> Spec:
+def carried(
+    before: Json, after: Json, modifiers: Renaming = UNCHANGED, channels: Renaming = UNCHANGED
+) -> Spec:
     """`after`, checked, with the "gvm" block of `before` less whatever no longer exists."""
     renamed = [
         {**each, "name": channels.get(each["name"], each["name"])} for each in gaussian_channels(before)
@@ -30,7 +34,11 @@ def carried(before: Json, after: Json, modifiers: Renaming = {}, channels: Renam
 
 
 def carried_groups(
-    before: Json, after: Json, parameters: Parameters, modifiers: Renaming = {}, channels: Renaming = {}
+    before: Json,
+    after: Json,
+    parameters: Parameters,
+    modifiers: Renaming = UNCHANGED,
+    channels: Renaming = UNCHANGED,
 ) -> list[Group]:
     """The terms of `before`, over the `parameters` of `after`."""
     old = parameters_in(before)

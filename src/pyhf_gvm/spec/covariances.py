@@ -30,15 +30,17 @@ def with_linearsys(spec: Json, entry: Json) -> Spec:
     name = entry["name"]
     channels = _channels(spec, entry.get("channels"))
     sample = _sample(spec, channels, entry.get("sample"))
-    labels = [f"{channel}[{i}]" for channel, bins in channels.items() for i in range(bins)]
-    require_one_per_bin('"labels"', entry.get("labels", labels), len(labels))
-    labels = entry.get("labels", labels)
+    own_labels = [f"{channel}[{i}]" for channel, bins in channels.items() for i in range(bins)]
     with np.errstate(all="ignore"):
-        parts = factorise(_symmetric(entry["covariance"], len(labels)))
+        matrix = _symmetric(entry["covariance"], len(own_labels))
+        labels = entry.get("labels", own_labels)
+        require_one_per_bin('"labels"', labels, len(own_labels))
+        order = _row_of_each_bin(spec, own_labels, labels)
+        parts = factorise(matrix[np.ix_(order, order)])
     if not parts.rank:
         raise InputError("every entry is 0, so there is nothing to add.")
 
-    added = [(name, parts.responses, {"labels": [labels[pivot] for pivot in parts.pivots]})]
+    added = [(name, parts.responses, {"labels": [labels[order[pivot]] for pivot in parts.pivots]})]
     gaussian = {each["name"]: each for each in gaussian_channels(spec)}
     if len(channels) == 1 and (only := next(iter(channels))) in gaussian:
         widened = np.array(gaussian[only]["covariance"]) + parts.leftover
@@ -62,6 +64,25 @@ def with_linearsys(spec: Json, entry: Json) -> Spec:
     result = with_block(with_modifiers(spec, extended), gaussian_channels=list(gaussian.values()))
     check_workspace(result)
     return result
+
+
+def _row_of_each_bin(spec: Json, bins: list[str], labels: Sequence[str]) -> list[int]:
+    """Labels that name the workspace's own bins say where each row belongs. Others are only names."""
+    sizes = bins_of(spec)
+    known = {
+        label: f"{g['name']}[{i}]"
+        for g in gaussian_channels(spec)
+        for i, label in enumerate(g.get("labels", ()))
+    }
+    known |= {name: f"{name}[0]" for name, size in sizes.items() if size == 1}
+    known |= {f"{name}[{i}]": f"{name}[{i}]" for name, size in sizes.items() for i in range(size)}
+    known = {label.casefold(): place for label, place in known.items()} | known
+    rows = {known.get(label, known.get(label.casefold())): row for row, label in enumerate(labels)}
+    if set(rows) == {None}:
+        return list(range(len(bins)))
+    if missing := [each for each in bins if each not in rows]:
+        raise InputError(f"its labels name bins of the workspace, but it has no row for {some_of(missing)}.")
+    return [rows[each] for each in bins]
 
 
 def _channels(spec: Json, names: Sequence[str] | None) -> dict[str, int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.covariances import with_linearsys
-from pyhf_gvm.spec.groups import Group, groups_in, with_groups
+from pyhf_gvm.spec.groups import Group, groups_in, is_fixed, with_groups
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
 from pyhf_gvm.spec.structure import Spec, parameters_in, plain_copy
@@ -121,7 +121,7 @@ def _assigned(
     names, named = select(pattern, parameters, explicit)
     chosen = {index for name in names for index in parameters.indices(name)}
     untouched = set(range(len(parameters.labels))) - chosen
-    if names == [pattern] and epsilon and all(_is_fixed(parameters, index) for index in chosen):
+    if names == [pattern] and epsilon and all(is_fixed(parameters, index) for index in chosen):
         log.warning('"%s" is fixed, so its epsilon has no effect.', pattern)
     result = []
     for group in groups:
@@ -151,8 +151,3 @@ def _assigned(
                 group = Group(name, members, 0, epsilon, scales)
                 result.append(_renamed_if(group, name) if name in explicit else group)
     return [group for group in result if group.members]
-
-
-def _is_fixed(parameters: Parameters, index: int) -> bool:
-    owner = parameters.owners[index]
-    return owner.fixed[index - owner.start]

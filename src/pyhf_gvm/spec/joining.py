@@ -59,7 +59,7 @@ def _to_split(left: Json, right: Json, correlations: Mapping[str, float]) -> dic
     if not correlations:
         return {}
     ours, theirs = parameters_in(left), parameters_in(right)
-    split = {}
+    split: dict[str, float] = {}
     for pattern, correlation in correlations.items():
         if not isinstance(correlation, int | float) or not -1 < correlation <= 1:
             raise InputError(
@@ -77,7 +77,7 @@ def _to_split(left: Json, right: Json, correlations: Mapping[str, float]) -> dic
     return split
 
 
-def _with_pair(spec: Json, name: str, correlation: float) -> Spec:
+def _with_pair(spec: Spec, name: str, correlation: float) -> Spec:
     parameters = parameters_in(spec)
     require_known("parameter", (name + side for side in _SIDES), parameters.sets)
     first, second = (parameters.sets[name + side] for side in _SIDES)
@@ -196,8 +196,8 @@ def _new_groups(ours: list[Group], theirs: list[Group], parameters: Parameters, 
         shared = [member for member in group.members if member in holder]
         if shared and group != holder[shared[0]] and join in ("none", "outer"):
             raise InputError(
-                f'"{parameters.labels[shared[0]]}" is in term "{holder[shared[0]].name}" on the left and in a '
-                f'different term "{group.name}" on the right. {_CHOOSE}'
+                f'"{parameters.labels[shared[0]]}" is in term "{holder[shared[0]].name}" on the left '
+                f'and in a different term "{group.name}" on the right. {_CHOOSE}'
             )
         rest = group.keeping(set(group.members).difference(shared))
         new.append(replace(rest, name=rest.name + _SIDES[1]) if rest.name in taken else rest)

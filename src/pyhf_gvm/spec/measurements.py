@@ -2,6 +2,7 @@
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.structure import Spec, parameters_in
 from pyhf_gvm.spec.validation import require_known
 
 
@@ -14,3 +15,11 @@ def measurement_index(spec: Json, measurement: str | int | None) -> int:
     if not -len(names) <= (measurement or 0) < len(names):
         raise InputError(f"there is no measurement {measurement}: the workspace has {len(names)}.")
     return (measurement or 0) % len(names)
+
+
+def with_poi(spec: Json, measurement: str | int | None, poi: str) -> Spec:
+    """The workspace with another parameter of interest in one measurement."""
+    parameters_in(spec).index(poi)
+    measurements, index = list(spec["measurements"]), measurement_index(spec, measurement)
+    measurements[index] = {**measurements[index], "config": {**measurements[index]["config"], "poi": poi}}
+    return {**spec, "measurements": measurements}

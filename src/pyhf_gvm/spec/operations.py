@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from operator import itemgetter
 
 from pyhf_gvm.errors import naming
-from pyhf_gvm.spec.carrying import Renaming, carried
+from pyhf_gvm.spec.carrying import UNCHANGED, Renaming, carried
 from pyhf_gvm.spec.parameters import Json, by_name
 from pyhf_gvm.spec.structure import (
     EXTENDED_VERSION,
@@ -54,11 +54,11 @@ def pruned(
 def renamed(
     spec: Json,
     *,
-    modifiers: Renaming = {},
-    samples: Renaming = {},
-    channels: Renaming = {},
-    measurements: Renaming = {},
-    terms: Renaming = {},
+    modifiers: Renaming = UNCHANGED,
+    samples: Renaming = UNCHANGED,
+    channels: Renaming = UNCHANGED,
+    measurements: Renaming = UNCHANGED,
+    terms: Renaming = UNCHANGED,
 ) -> Spec:
     """Modifiers that end up with one name share their parameters."""
     _require_names(spec, modifiers, samples, channels, measurements, terms)

@@ -20,7 +20,7 @@ from pyhf_gvm.spec.validation import (
 )
 
 Patch = Sequence[Json]
-MAX_VALUES = 10_000_000
+MAX_COPIED_VALUES = 1_000_000
 
 
 def apply_patches(spec: Json, patches: Iterable[Patch], measurement: str | int | None = None) -> Spec:
@@ -33,12 +33,14 @@ def apply_patches(spec: Json, patches: Iterable[Patch], measurement: str | int |
     if not operations:
         return dict(spec)
     patched: Any = spec
+    copied = 0
     for number, operation in enumerate(operations, 1):
         with naming(f"patch operation {number} ({operation['op']} {operation['path']})"):
-            patched = _applied(patched, _from_workspace_root(operation, spec, measurement))
+            patched, size = _applied(patched, _from_workspace_root(operation, spec, measurement))
+            # Copies of copies double the size at each step.
+            if (copied := copied + size) > MAX_COPIED_VALUES:
+                raise InputError(f"the patches copy more than {MAX_COPIED_VALUES:,} values, the limit.")
     with naming("after patching"):
-        if any(operation["op"] == "copy" for operation in operations):
-            _require_bounded(patched)
         is_versioned = isinstance(patched, dict) and patched.get("version") == PLAIN_VERSION
         validate_document(patched | {"version": EXTENDED_VERSION} if is_versioned else patched, "workspace")
         if patched.get("gvm") is spec.get("gvm"):
@@ -111,7 +113,9 @@ def _without_operations(document: Any) -> Any:
     """Operations are checked when they are applied, so that one bad patch does not stop the others."""
     if not isinstance(document, dict) or not isinstance(document.get("patches"), list):
         return document
-    entries = [e | {"patch": []} if isinstance(e, dict) and "patch" in e else e for e in document["patches"]]
+    entries: list[Any] = [
+        e | {"patch": []} if isinstance(e, dict) and "patch" in e else e for e in document["patches"]
+    ]
     return document | {"patches": entries}
 
 
@@ -137,14 +141,15 @@ def _from_workspace_root(operation: Json, spec: Json, measurement: str | int | N
     return {**operation, **moved}
 
 
-def _applied(document: Any, operation: Json) -> Any:
-    """One operation, on a copy of just the containers that it changes."""
+def _applied(document: Any, operation: Json) -> tuple[Any, int]:
+    """The result of one operation, which shares what it leaves alone, and how many values it copied."""
     import jsonpatch
 
     try:
-        steps = [operation]
+        steps, size = [operation], 0
         if operation["op"] in ("move", "copy") and "from" in operation:
             value = jsonpatch.JsonPointer(operation["from"]).resolve(document)
+            size = _size(value) if operation["op"] == "copy" else 0
             steps = [{"op": "remove", "path": operation["from"]}] if operation["op"] == "move" else []
             steps.append({"op": "add", "path": operation["path"], "value": value})
         for step in steps:
@@ -154,18 +159,13 @@ def _applied(document: Any, operation: Json) -> Any:
         raise InputError("the workspace has no such place. Is the patch for another workspace?") from None
     except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException) as error:
         raise InputError(f"it cannot be applied: {str(error)[:150]}.") from None
-    return document
+    return document, size
 
 
-def _require_bounded(document: Any) -> None:
-    """Copies of copies double the size at each step."""
-    level, count = [document], 0
-    while level:
-        containers = [each for each in level if isinstance(each, dict | list)]
-        count += sum(map(len, containers))
-        if count > MAX_VALUES:
-            raise InputError(f"with its copies the workspace has over {MAX_VALUES:,} values, the limit.")
-        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
+def _size(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 1
+    return 1 + sum(map(_size, value.values() if isinstance(value, dict) else value))
 
 
 def _copied_along(node: Any, path: list[str]) -> Any:

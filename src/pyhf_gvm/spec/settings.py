@@ -1,11 +1,12 @@
 """Errors-on-errors settings in a file of their own, so that published workspaces stay untouched."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pyhf_gvm.errors import naming
 from pyhf_gvm.files.documents import read_document
-from pyhf_gvm.files.matrices import read_matrix
+from pyhf_gvm.files.matrices import read_labelled_matrix, read_matrix
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.spec.edits import read_epsilon, with_correlation, with_covariance, with_epsilon
 from pyhf_gvm.spec.parameters import Json
@@ -21,13 +22,19 @@ def read_settings(path: FilePath) -> Spec:
         folder = Path(path).parent
         for entry in settings.get("covariances", []):
             if isinstance(entry["covariance"], str):
-                entry["covariance"] = read_matrix(folder / entry["covariance"], entry.get("labels")).tolist()
+                entry.update(read_covariance(folder / entry["covariance"], entry.get("labels")))
         for entry in settings.get("correlations", []):
             if isinstance(entry["correlation"], str):
                 entry["correlation"] = read_matrix(
                     folder / entry["correlation"], entry["parameters"]
                 ).tolist()
     return settings
+
+
+def read_covariance(path: FilePath, labels: Sequence[str] | None = None) -> Spec:
+    """A file's "covariance" and its "labels", if any: the given ones in their order, or else its own."""
+    matrix, labels = read_labelled_matrix(path) if labels is None else (read_matrix(path, labels), labels)
+    return {"covariance": matrix.tolist()} | ({"labels": list(labels)} if labels else {})
 
 
 def apply_settings(spec: Json, settings: Json) -> Spec:

@@ -166,7 +166,7 @@ def _check_gaussian(gaussian: Json, bins: int) -> None:
         np.linalg.cholesky(correlation)
     except np.linalg.LinAlgError:
         raise InputError(
-            "the covariance is not positive definite. Check its entries, or give each bin an error of its own."
+            "the covariance is not positive definite. Check its entries, or give each bin its own error."
         ) from None
 
 

@@ -38,8 +38,10 @@ def model_spec(
     return {"channels": spec["channels"], "parameters": config["parameters"], **block}, config["poi"]
 
 
-def compile_workspace(spec: Json, measurement: str | int | None = None) -> tuple[CompiledModel, Array]:
-    """The model of a validated workspace, and its whole data vector."""
-    chosen, poi_name = model_spec(spec, measurement)
-    model = compile_model(chosen, poi_name=poi_name)
+def compile_workspace(
+    spec: Json, measurement: str | int | None = None, poi: str | None = None
+) -> tuple[CompiledModel, Array]:
+    """The model of a validated workspace, and its whole data vector. `poi` overrides the measurement's."""
+    chosen, own_poi = model_spec(spec, measurement)
+    model = compile_model(chosen, poi_name=own_poi if poi is None else poi)
     return model, model.data({each["name"]: each["data"] for each in spec["observations"]})

@@ -1,0 +1,251 @@
+"""The commands that make, edit and describe workspaces."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.files.documents import read_document
+from pyhf_gvm.files.matrices import read_matrix
+from pyhf_gvm.files.numbers import is_number
+from pyhf_gvm.files.reading import display_name
+from pyhf_gvm.files.writing import json_text
+from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.options import (
+    Assignment,
+    Number,
+    as_mapping,
+    epsilon_option,
+    output_file_option,
+    source_options,
+    stacked,
+)
+from pyhf_gvm.presentation.cli.output import FORMATS, Output, emit
+from pyhf_gvm.spec.building import simplified_workspace
+from pyhf_gvm.spec.edits import with_correlation, with_covariance, with_epsilon
+from pyhf_gvm.spec.export import plain_workspace
+from pyhf_gvm.spec.joining import JOINS, combined
+from pyhf_gvm.spec.measurements import with_poi
+from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
+from pyhf_gvm.spec.parameters import MODIFIER_TYPES
+from pyhf_gvm.spec.patches import patch_between
+from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
+from pyhf_gvm.spec.structure import Spec
+from pyhf_gvm.spec.summary import summary_of, summary_tables
+from pyhf_gvm.spec.validation import validate_document
+
+_file_argument = click.argument("file", default="-")
+_NAMED_THINGS = {"channel": ["-c"], "sample": ["-s"], "modifier": ["-m"], "measurement": [], "term": []}
+
+
+def _options_for_things(**settings: Any) -> Any:
+    return stacked(
+        *(
+            click.option(*short, f"--{thing}", f"{thing}s", multiple=True, help="Repeatable.", **settings)
+            for thing, short in _NAMED_THINGS.items()
+        )
+    )
+
+
+def _workspace(source: Source) -> Spec:
+    """A combination counts as the workspace that it converts to."""
+    subject = source.read()
+    with source.named():
+        if not isinstance(subject, dict):
+            return subject.to_spec(poi=source.poi)
+        return with_poi(subject, source.measurement, source.poi) if source.poi else subject
+
+
+@click.command()
+@source_options
+@click.option(
+    "--correlate",
+    type=(str, str, str),
+    multiple=True,
+    metavar="NAME A,B,... RHO",
+    help="Put parameters in one term NAME. RHO is a number or a matrix file. Repeatable.",
+)
+@click.option(
+    "--covariance", metavar="[NAME=]FILE", help="A covariance of yields.  [default NAME: bkg_model]"
+)
+@click.option(
+    "--channel", "channels", multiple=True, metavar="NAME", help="Its channels, in its order. Repeatable."
+)
+@click.option("--sample", metavar="NAME", help="Its sample.  [default: the only background]")
+@click.option(
+    "--epsilon-from-samples",
+    type=Assignment(click.IntRange(2, 10**9)),
+    multiple=True,
+    callback=as_mapping,
+    metavar="NAME=N",
+    help="The epsilon of a width estimated from N control measurements. Applied after --epsilon.",
+)
+@click.option(
+    "--independent/--dependent", default=None, help="A scale for each component of a match, or one for all."
+)
+@click.option("--as-patch", is_flag=True, help="Write the changes as an RFC 6902 patch, for -p.")
+@output_file_option
+def patch(
+    source: Source,
+    correlate: tuple[tuple[str, str, str], ...],
+    covariance: str | None,
+    channels: tuple[str, ...],
+    sample: str | None,
+    epsilon_from_samples: dict[str, int],
+    independent: bool | None,
+    as_patch: bool,
+    output_file: str | None,
+) -> None:
+    """Add errors on errors, correlations or a covariance to a workspace.
+
+    The order is: patches, --settings, --covariance, --correlate, --epsilon.
+    """
+    if (channels or sample) and not covariance:
+        raise click.UsageError("--channel and --sample go with --covariance.")
+    if independent is not None and not (source.epsilon or epsilon_from_samples):
+        raise click.UsageError("--independent and --dependent go with --epsilon.")
+    spec = base = _workspace(replace(source, settings=None, epsilon={}))
+    if source.settings:
+        with naming(display_name(source.settings)):
+            spec = apply_settings(spec, read_settings(source.settings))
+    if covariance:
+        name, _, file = ("", "", covariance) if Path(covariance).exists() else covariance.rpartition("=")
+        matrix = read_covariance(file)
+        with naming(display_name(file)):
+            spec = with_covariance(
+                spec, name or "bkg_model", channels=channels or None, sample=sample, **matrix
+            )
+    for name, listed, given in correlate:
+        members = [each.strip() for each in listed.split(",")]
+        correlation = Number().convert(given, None, None) if is_number(given) else read_matrix(given, members)
+        with source.named():
+            spec = with_correlation(spec, name, members, correlation, epsilon=source.epsilon.get(name))
+    with source.named():
+        for epsilons in (source.epsilon, {name: {"samples": n} for name, n in epsilon_from_samples.items()}):
+            spec = with_epsilon(spec, epsilons, independent=independent)
+    emit(json_text(patch_between(base, spec) if as_patch else spec), output_file)
+
+
+@click.command()
+@source_options
+@click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
+@click.option("-o", "--output-file", metavar="FILE", help="Write the summary here as JSON too, as pyhf does.")
+def inspect(source: Source, format: str, as_json: bool, output_file: str | None) -> None:
+    """List a workspace's channels, samples, parameters and terms."""
+    spec = _workspace(source)
+    with source.named():
+        summary = summary_of(spec, source.measurement)
+    for output in [Output(format, as_json), *([Output(output_file=output_file)] if output_file else [])]:
+        output.write(summary, lambda: summary_tables(summary))
+
+
+@click.command()
+@_file_argument
+@_options_for_things(metavar="NAME")
+@click.option(
+    "-t",
+    "--modifier-type",
+    "modifier_types",
+    multiple=True,
+    type=click.Choice(MODIFIER_TYPES),
+    help="Repeatable.",
+)
+@output_file_option
+def prune(file: str, output_file: str | None, **names: tuple[str, ...]) -> None:
+    """Remove channels, samples, modifiers, measurements or terms."""
+    with naming(display_name(file)):
+        spec = pruned(_workspace(Source(file)), **names)
+    emit(json_text(spec), output_file)
+
+
+@click.command()
+@_file_argument
+@_options_for_things(type=(str, str), metavar="OLD NEW", callback=as_mapping)
+@output_file_option
+def rename(file: str, output_file: str | None, **names: dict[str, str]) -> None:
+    """Rename channels, samples, modifiers, measurements or terms."""
+    with naming(display_name(file)):
+        spec = renamed(_workspace(Source(file)), **names)
+    emit(json_text(spec), output_file)
+
+
+@click.command()
+@click.argument("left", default="-")
+@click.argument("right", default="-")
+@click.option(
+    "-j",
+    "--join",
+    type=click.Choice(JOINS),
+    default="none",
+    show_default=True,
+    help="What to do with names in both.",
+)
+@click.option("--merge-channels/--no-merge-channels", help="Join the samples of channels with one name.")
+@click.option(
+    "--correlate",
+    "correlations",
+    type=Assignment(),
+    multiple=True,
+    callback=as_mapping,
+    metavar="NAME=RHO",
+    help="Keep a parameter of both as NAME_1 and NAME_2, with this correlation. Repeatable; takes wildcards.",
+)
+@output_file_option
+def combine(left: str, right: str, output_file: str | None, **options: Any) -> None:
+    """Join two workspaces, or a workspace and a combination. Parameters with one name are shared."""
+    if left == right == "-":
+        raise click.UsageError("Only one workspace can come from standard input. Name the other.")
+    emit(json_text(combined(_workspace(Source(left)), _workspace(Source(right)), **options)), output_file)
+
+
+@click.command()
+@_file_argument
+@output_file_option
+def sort(file: str, output_file: str | None) -> None:
+    """Put everything in a workspace in order of name."""
+    emit(json_text(sorted_workspace(_workspace(Source(file)))), output_file)
+
+
+@click.command()
+@_file_argument
+@click.option("--covariance", metavar="FILE", help="Take the covariance from this matrix file.")
+@click.option("--channel", default="SR", show_default=True, help="The name of the channel.")
+@click.option("--name", default="bkg_model", show_default=True, help="The name of the background's modifier.")
+@epsilon_option
+@output_file_option
+def build(
+    file: str,
+    covariance: str | None,
+    channel: str,
+    name: str,
+    epsilon: dict[str, float],
+    output_file: str | None,
+) -> None:
+    """Make a workspace from a simplified likelihood.
+
+    FILE is JSON or YAML with the lists "observed", "background", "signal" and, optionally, "bins", and the
+    matrix "covariance".
+    """
+    inputs = read_document(file)
+    with naming(display_name(file)):
+        if covariance and isinstance(inputs, dict):
+            if "covariance" in inputs:
+                raise InputError("it has a covariance already. Remove that, or leave out --covariance.")
+            validate_document(inputs | {"covariance": [[0]]}, "simplified")
+            inputs["covariance"] = read_matrix(covariance, inputs.get("bins"))
+        spec = with_epsilon(simplified_workspace(inputs, channel=channel, name=name), epsilon)
+    emit(json_text(spec), output_file)
+
+
+@click.command()
+@source_options
+@output_file_option
+def export(source: Source, output_file: str | None) -> None:
+    """Write a workspace for stock pyhf, if its likelihood can stay exactly the same."""
+    spec = _workspace(source)
+    with source.named():
+        plain = plain_workspace(spec)
+    emit(json_text(plain), output_file)
