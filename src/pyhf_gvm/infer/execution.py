@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -163,8 +163,8 @@ def _on_client(function: Callable[[Any], Any], tasks: Numbered, client: Any) -> 
         raise GVMError(
             "Dask's workers kept dying on one task. Their logs say why; check their memory."
         ) from None
-    finally:
-        executor.shutdown(wait=False)
+    except CancelledError:
+        raise GVMError("the Dask cluster dropped the work. Its scheduler may have stopped.") from None
 
 
 def _call_pickled(function: Callable[[Any], Any], task: bytes) -> Any:
