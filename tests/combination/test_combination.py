@@ -155,7 +155,7 @@ def test_the_checks_against_direct_calculation():
         fewer = [source | {"shifts": np.array(source["shifts"])[keep]} for source in sources]
         assert each.left_out.values["mu"] == pytest.approx(summary(combine(*fewer, values=VALUES[keep]))[0])
     chi_square = 2.5**2 / (total[0, 0] + total[1, 1] - 2 * total[0, 1])
-    assert [(pair.first, pair.second) for pair in result.pairs][0] == ("a", "b")
+    assert (result.pairs[0].first, result.pairs[0].second) == ("a", "b")
     assert result.pairs[0].p_value == pytest.approx(stats.chi2.sf(chi_square, 1))
     estimate = result.observables["mu"].blue
     assert estimate.groups["g"] == pytest.approx(

@@ -24,7 +24,11 @@ SPEC = {
         {"name": "jet scale", "shifts": [1, -0.6, 0], "correlation": 0.5, "epsilon": 0.3},
     ],
 }
-CLEAN = "source,A 1,B,C,correlation,epsilon\nvalue,10.5,12,11,,\nstat,0.5,0.4,0.3,0,\njet scale,1,-0.6,0,0.5,0.3\n"
+CLEAN = """source,A 1,B,C,correlation,epsilon
+value,10.5,12,11,,
+stat,0.5,0.4,0.3,0,
+jet scale,1,-0.6,0,0.5,0.3
+"""
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
 TABLES = {
     "clean": CLEAN,

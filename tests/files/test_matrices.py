@@ -100,6 +100,7 @@ def test_small_matrices_and_numbers_as_labels(tmp_path):
         ("1,0.5,0\n0.5,1,O.2\n0,0.2,1", 'line 2: "O.2" is not a number'),
         ("1,0.5,0\n0.5,1,nan\n0,0.2,1", '"nan" is not a number'),
         ("1,0.5,0\n0.5,1,<0.01\n0,0,1", '"<0.01" is not a number'),
+        ("NaN,0.5,0\n0.5,1,0\n0,0,1", 'line 1: "NaN" is not a number'),
         ("1,0\n0,1", "2 rows, but 3 are needed"),
         ("1,0.5,0\n0.5,,0\n0,0,1", "no diagonal"),
         ("The jet covariance\n1 0 0\n0 1 0\n0 0 1", "If that is a title"),

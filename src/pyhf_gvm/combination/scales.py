@@ -11,7 +11,7 @@ from pyhf_gvm.spec.terms import check_epsilon
 
 def terms_of(entry: Json, source: Source) -> list[dict[str, Any]]:
     """The source's constraint terms, as a workspace stores them. There are none for ε = 0."""
-    epsilon = read_epsilon(entry)[0] if "samples" in entry else entry.get("epsilon", 0.0)
+    epsilon: Any = read_epsilon(entry)[0] if "samples" in entry else entry.get("epsilon", 0.0)
     is_list = isinstance(epsilon, list)
     epsilons = [check_epsilon(each) for each in (epsilon if is_list else [epsilon])]
     if "total" in entry and any(epsilons):

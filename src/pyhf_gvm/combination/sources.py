@@ -148,7 +148,7 @@ def symmetric_shift(shift: Any) -> Any:
 
 def _matrix(rows: Any, what: str, names: Sequence[str]) -> Array:
     if isinstance(rows, str):
-        raise InputError(f'the {what} is the text "{rows}". Give numbers; a file name works only in a file.')
+        raise InputError(f'the {what} is the text "{rows}". Give a number or a matrix.')
     if len(rows) != len(names):
         raise InputError(f"the {what} has {len(rows)} rows for {len(names)} measurements. Give one each.")
     checked = [checked_numbers(row, f"row {n} of the {what}", _LARGEST**2) for n, row in enumerate(rows, 1)]

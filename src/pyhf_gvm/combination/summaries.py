@@ -60,7 +60,9 @@ def at_fitted_scales(inputs: Inputs, fitted: Mapping[str, TermFit]) -> Weighting
                 scales[slice(None) if row is None else row] = term.scale
             responses = source.parts.responses
             covariances[name] = responses.T * scales @ responses + source.parts.leftover
-    return Weighting(covariances, Blue(inputs.values, inputs.blue.design, sum(covariances.values())))
+    return Weighting(
+        covariances, Blue(inputs.values, inputs.blue.design, np.sum(list(covariances.values()), axis=0))
+    )
 
 
 def _terms_by_row(name: str, rank: int, fitted: Mapping[str, TermFit]) -> dict[int | None, TermFit]:

@@ -23,7 +23,7 @@ _SETTINGS = {
     **{word: word for word in ("independent", "statistical", "relative", "description")},
     **dict.fromkeys(("rho", "ρ", "corr"), "correlation"),
     **dict.fromkeys(("ε", "ϵ", "eps", "error on error", "error on the error"), "epsilon"),
-    **dict.fromkeys(("comment", "note"), "description"),
+    **dict.fromkeys(("comment", "note", "remark"), "description"),
     "category": "group",
 }
 _NO_VALUES = (
@@ -109,7 +109,9 @@ def _start(rows: list[Row]) -> tuple[int, bool]:
         if _is_one_of(_first(row), _VALUE_WORDS) and any(map(is_number, row.cells)):
             return _header_index(rows[:index], row), False
     for index, row in enumerate(rows):
-        if any(_is_one_of(cell, _VALUE_WORDS) for cell in row.cells[1:]):
+        if any(_is_one_of(cell, _VALUE_WORDS) for cell in row.cells[1:]) and not any(
+            map(is_number, row.cells)
+        ):
             return index, True
     raise InputError(_NO_VALUES)
 

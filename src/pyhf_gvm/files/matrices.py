@@ -38,7 +38,7 @@ def read_labelled_matrix(path: FilePath, expected: Labels = None) -> LabelledMat
         return matrix_in_grid(read_grid(path), expected)
 
 
-def square_matrix(rows: Sequence[Sequence[float]]) -> Array:
+def square_matrix(rows: Sequence[Sequence[float] | Array]) -> Array:
     """Full rows, or one triangle with its diagonal, as a full matrix. NaN marks an empty cell."""
     size, lengths = len(rows), [len(row) for row in rows]
     is_upper = lengths == list(range(size, 0, -1))
@@ -182,9 +182,11 @@ def _opens_with_numeric_labels(body: list[Row], expected: Labels) -> bool:
     if corner and is_number(corner[0]):
         return False
     firsts = [row.cells[0] for row in body[1:]]
-    return sorted(firsts) == sorted(labels) or (
-        _could_be_labels(labels, expected) and not (corner and corner[0] and _is_text(firsts[0]))
-    )
+    if sorted(firsts) != sorted(labels):
+        return _could_be_labels(labels, expected) and not (corner and corner[0] and _is_text(firsts[0]))
+    # Any symmetric matrix repeats its first row in its first column, so that alone is not enough.
+    is_rising = numeric_order(labels) == list(range(size))
+    return is_rising or all(map(str.isdecimal, labels)) or _could_be_labels(labels, expected)
 
 
 def _has_row_labels(body: list[Row], heading: list[str], expected: Labels) -> bool:

@@ -116,7 +116,7 @@ def _at_correlation(subject: Adjustable, between: Any, names: tuple[str, ...], v
 def _scan(
     setting: Literal["epsilon", "correlation"],
     vary: Callable[..., Adjustable],
-    curves: dict[str, tuple[str, ...]],
+    curves: Mapping[str, tuple[str, ...]],
     values: list[float],
     *,
     parameter: str | None = None,

@@ -39,7 +39,7 @@ def independent_variances(covariance: Array, responses: Array, names: Sequence[s
         )
     variances = shares / lengths**2
     if shares.min() < -_MISMATCH:
-        worst = shares.argmin()
+        worst = int(shares.argmin())
         raise InputError(
             f'the covariance cannot come from this structure: "{names[worst]}" would need '
             f"a negative variance, {variances[worst]:.3g}."

@@ -157,9 +157,15 @@ def _left_out(average: Average, has_epsilon: bool) -> Table:
 
 
 def _pairs(average: Average, has_epsilon: bool) -> Table:
-    rows = [
-        [pair.first, pair.second, pair.difference, _hundredths(pair.sigmas), pair.p_value]
-        + [_hundredths(pair.fitted_sigmas)] * has_epsilon
+    rows: list[list[Cell]] = [
+        [
+            pair.first,
+            pair.second,
+            pair.difference,
+            _hundredths(pair.sigmas),
+            pair.p_value,
+            *[_hundredths(pair.fitted_sigmas)] * has_epsilon,
+        ]
         for pair in average.pairs[:_PAIRS_SHOWN]
     ]
     columns = ["first", "second", "difference", "σ", "p-value", *["σ at the fitted scales"] * has_epsilon]
