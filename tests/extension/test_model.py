@@ -6,7 +6,7 @@ import pyhf
 import pytest
 from random_workspaces import random_workspace
 from scipy import optimize, stats
-from workspace_checks import example, point, twice_nll
+from workspace_checks import DATA, example, point, twice_nll
 
 import pyhf_gvm as gvm
 from pyhf_gvm.extension.internals import compiled_for
@@ -175,11 +175,12 @@ def test_models_and_workspaces_pickle_and_copy():
 
 
 def test_jax_gives_numpys_values_even_if_first_asked_while_tracing(jax):
-    _, model, data = extended(3, gaussian=True, channels=2)
-    pars = point(model)
+    stored = gvm.Workspace.load(DATA / "format_1" / "workspace.json")
+    model = stored.prune(modifier_types=["normsys"]).with_correlation("both", ["stat"], 0.3).model()
+    pars, data = point(model), stored.data(model)
     value, gradient = jax.jit(jax.value_and_grad(lambda x: model.logpdf(x, data)[0]))(pars)
-    assert model.logpdf(pars, data)[0] == pytest.approx(float(value), rel=1e-12)
-    assert model.make_pdf(jax.numpy.asarray(pars)).sample((2,)).shape == (2, len(data))
+    assert jax.jit(model.expected_data)(pars).shape == (len(data),)
+    assert model.constraint_model.make_pdf(pars).sample((2,)).shape == (2, model.config.nauxdata)
     pyhf.set_backend("numpy")
     assert model.logpdf(pars, data)[0] == pytest.approx(float(value), rel=1e-12)
     numerical = optimize.approx_fprime(pars, lambda x: model.logpdf(x, data)[0], 1e-8)
@@ -252,7 +253,7 @@ def test_editing_one_workspace_in_place_leaves_the_others_alone():
 def test_the_fast_path_follows_changes_to_the_config(kind):
     model = kind(example()).model()
     index = model.config.par_names.index("btag_16")
-    assert compiled_for(model).likelihood is compiled_for(model).likelihood
+    assert compiled_for(model).poi_name == "mu"
     model.config.set_poi("btag_17")
     own = model.config.param_set("btag_16")
     own.suggested_init[0], own.suggested_bounds, own.suggested_fixed = 0.5, np.array([[-1, 2]]), True

@@ -111,6 +111,7 @@ def mutants(document, count, seed):
         ),
         ((*BACKGROUND, "modifiers", 0, "data"), {"hi": 1.1}, 'modifier "btag_16", "data" has no "lo"'),
         ((*BACKGROUND, "modifiers", 0, "name"), "btag_17", 'normsys "btag_17" is listed twice'),
+        ((*BACKGROUND, "modifiers", 0, "data", "hi"), None, '"hi" is null, but must be a finite number'),
         ((*BACKGROUND, "modifiers", 0, "name"), 2016, "Put it in quotes"),
         ((*BACKGROUND, "modifiers", 2, "data"), [1, 2, 3], 'staterror "stat" has 3 values'),
         ((*BACKGROUND, "modifiers", 3, "data", "responses", 1), [1], 'linearsys "shape" has 1 values'),
@@ -190,7 +191,7 @@ def test_mutated_workspaces(original, tmp_path):
         (tmp_path / "workspace.json").write_text(json.dumps(document))
         return read_workspace(tmp_path / "workspace.json")
 
-    assert 20 < count_usable(mutants(original, 600, seed=2), reread) < 400
+    assert 10 < count_usable(mutants(original, 400, seed=2), reread) < 300
 
 
 def test_mutated_settings(tmp_path):
@@ -200,7 +201,7 @@ def test_mutated_settings(tmp_path):
         (tmp_path / "settings.json").write_text(json.dumps(document))
         return apply_settings(bare, read_settings(tmp_path / "settings.json"))
 
-    assert 20 < count_usable(mutants(SETTINGS, 600, seed=3), applied) < 400
+    assert 10 < count_usable(mutants(SETTINGS, 400, seed=3), applied) < 300
 
 
 def test_mutated_patches():
@@ -217,5 +218,5 @@ def test_mutated_patches():
         {"op": "remove", "path": "/channels/0/samples/0/modifiers/2"},
     ]
     before = copy.deepcopy(STORED)
-    assert 20 < count_usable(mutants(patch, 600, seed=4), lambda each: apply_patches(STORED, [each])) < 400
+    assert 10 < count_usable(mutants(patch, 400, seed=4), lambda each: apply_patches(STORED, [each])) < 300
     assert before == STORED

@@ -1,7 +1,6 @@
 """From any model that users pass, ours or stock pyhf's, to the fast likelihood."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pyhf
 from pyhf.modifiers import histfactory_set
@@ -10,11 +9,7 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.extension.configs import with_settings_of
 from pyhf_gvm.extension.model import Model
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
-from pyhf_gvm.spec.structure import plain_copy
-from pyhf_gvm.spec.validation import validate_model_spec
-
-# Only a memo: a stock model's yields are fixed once it is built, and its settings are read at every call.
-_COMPILED: WeakKeyDictionary[Any, CompiledModel] = WeakKeyDictionary()
+from pyhf_gvm.spec.validation import check_channels
 
 
 def compiled_for(model: Any) -> CompiledModel:
@@ -25,9 +20,7 @@ def compiled_for(model: Any) -> CompiledModel:
         return model.compiled
     if not isinstance(model, pyhf.Model):
         raise InputError(f"a model is needed, not a {type(model).__name__}. The order is (data, model).")
-    if model not in _COMPILED:
-        _COMPILED[model] = _compile_stock(model)
-    return with_settings_of(model.config, _COMPILED[model])
+    return with_settings_of(model.config, _compile_stock(model))
 
 
 def _compile_stock(model: pyhf.Model) -> CompiledModel:
@@ -37,8 +30,8 @@ def _compile_stock(model: pyhf.Model) -> CompiledModel:
             raise InputError(
                 f'"{name}" is a custom {kind} modifier, which only pyhf\'s own inference can fit.'
             )
-    spec = plain_copy({"channels": model.spec["channels"], "parameters": model.spec.get("parameters", [])})
-    validate_model_spec(spec)
+    spec = {"channels": model.spec["channels"], "parameters": model.spec.get("parameters", [])}
+    check_channels(spec)
     compiled = compile_model(
         spec,
         poi_name=None,

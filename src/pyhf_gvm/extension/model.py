@@ -1,5 +1,6 @@
 """A pyhf model with errors on errors, correlations, linearsys modifiers and Gaussian channels."""
 
+import pickle
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -22,7 +23,6 @@ from pyhf_gvm.spec.structure import (
     extension_in,
     gaussian_channels,
     plain_copy,
-    quick_copy,
     stored_terms,
 )
 from pyhf_gvm.spec.validation import validate_model_spec
@@ -55,7 +55,7 @@ class Model(pyhf.Model):
     ) -> None:
         if unsupported:
             raise InputError(f"a pyhf-gvm model takes no {', '.join(unsupported)}.")
-        own = plain_copy(spec) if validate else quick_copy(spec)
+        own = plain_copy(spec)
         for channel in own.get("channels", []):
             if isinstance(channel, dict):
                 channel.pop(_MARKER, None)
@@ -76,7 +76,8 @@ class Model(pyhf.Model):
         self._remember(compiled)
 
     def _remember(self, compiled: CompiledModel) -> None:
-        self._compiled, self._settings = compiled, quick_copy(settings_in(self.config))
+        # A deep copy, many times faster than copy.deepcopy.
+        self._compiled, self._settings = compiled, pickle.loads(pickle.dumps(settings_in(self.config)))
 
     @property
     def compiled(self) -> CompiledModel:
@@ -101,7 +102,7 @@ class Model(pyhf.Model):
     @cached_property
     def spec(self) -> Spec:
         """If extended, it is marked so that stock pyhf refuses it and cannot drop the extension."""
-        spec = quick_copy(self._compiled.spec)
+        spec = plain_copy(self._compiled.spec)
         if not any(spec.get("gvm", {}).values()):
             spec.pop("gvm", None)
         if extension_in(spec):

@@ -9,6 +9,7 @@ import pyhf
 from pyhf_gvm.errors import naming
 from pyhf_gvm.extension.internals import compiled_for
 from pyhf_gvm.extension.model import Model
+from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.files.writing import write_json
 from pyhf_gvm.spec import edits
@@ -21,9 +22,9 @@ from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, Patchset, apply_patches
 from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
-from pyhf_gvm.spec.structure import PLAIN_VERSION, plain_copy, quick_copy, stored_terms
+from pyhf_gvm.spec.structure import PLAIN_VERSION, plain_copy, stored_terms
 from pyhf_gvm.spec.validation import validate_workspace
-from pyhf_gvm.spec.workspaces import model_spec, read_workspace
+from pyhf_gvm.spec.workspaces import model_spec
 
 Names = Collection[str] | None
 
@@ -36,7 +37,7 @@ class Workspace(pyhf.Workspace):
     """Chooses the schemas that pyhf's own methods use. The file's version is `self["version"]`."""
 
     def __init__(self, spec: Json, validate: bool = True) -> None:
-        own = plain_copy(spec) if validate else quick_copy(dict(spec))
+        own = plain_copy(spec)
         if validate:
             validate_workspace(own)
         # Past pyhf's constructor, whose copying and validation take seconds on a published workspace.
@@ -47,7 +48,8 @@ class Workspace(pyhf.Workspace):
     @classmethod
     def load(cls, path: FilePath) -> "Workspace":
         """Read a JSON or YAML file."""
-        return cls(read_workspace(path), validate=False)
+        with naming(display_name(path)):
+            return cls(read_document(path))
 
     def save(self, path: FilePath) -> None:
         """Write JSON, whole or not at all."""
@@ -138,10 +140,10 @@ class Workspace(pyhf.Workspace):
         """Apply an RFC 6902 patch."""
         return self._derived(apply_patches(self, [patch]))
 
-    def with_signal(self, patchset: Patchset | FilePath, name: str) -> "Workspace":
-        """Apply one patch of a patchset, once its digest is verified."""
-        patchset = patchset if isinstance(patchset, Patchset) else Patchset.load(patchset)
-        return self._derived(patchset.apply(self, name))
+    def with_signal(self, patchset: Json | FilePath, name: str) -> "Workspace":
+        """Apply one patch of a patchset (a file, or its content), once its digest is verified."""
+        signals = Patchset(patchset) if isinstance(patchset, Mapping) else Patchset.load(patchset)
+        return self._derived(signals.apply(self, name))
 
     def to_pyhf(self) -> pyhf.Workspace:
         """The same likelihood as a stock workspace, or an error that says what would be lost."""
@@ -192,7 +194,7 @@ class Workspace(pyhf.Workspace):
         correlations: Mapping[str, float] | None = None,
     ) -> "Workspace":
         """Join two workspaces. Parameters with one name are shared, but for those in `correlations`."""
-        left, right = (each if isinstance(each, Workspace) else cls(each) for each in (left, right))
+        left, right = cls._checked(left), cls._checked(right)
         spec = combined(
             left, right, join=join, merge_channels=merge_channels, correlations=correlations or {}
         )
@@ -201,7 +203,11 @@ class Workspace(pyhf.Workspace):
     @classmethod
     def sorted(cls, workspace: Json) -> "Workspace":
         """The same workspace with everything in order of name."""
-        return cls(sorted_workspace(cls(workspace)), validate=False)
+        return cls(sorted_workspace(cls._checked(workspace)), validate=False)
+
+    @classmethod
+    def _checked(cls, spec: Json) -> "Workspace":
+        return spec if isinstance(spec, Workspace) else cls(spec)
 
     def _derived(self, spec: Json) -> "Workspace":
         return type(self)(spec, validate=False)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.files.labels import folded
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.numerics.factorisation import ROUNDING, factorise, standardised
 from pyhf_gvm.numerics.terms import Array
@@ -76,8 +77,8 @@ def _row_of_each_bin(spec: Json, bins: list[str], labels: Sequence[str]) -> list
     }
     known |= {name: f"{name}[0]" for name, size in sizes.items() if size == 1}
     known |= {f"{name}[{i}]": f"{name}[{i}]" for name, size in sizes.items() for i in range(size)}
-    known = {label.casefold(): place for label, place in known.items()} | known
-    rows = {known.get(label, known.get(label.casefold())): row for row, label in enumerate(labels)}
+    known = {folded(label): place for label, place in known.items()} | known
+    rows = {known.get(label, known.get(folded(label))): row for row, label in enumerate(labels)}
     if set(rows) == {None}:
         return list(range(len(bins)))
     if missing := [each for each in bins if each not in rows]:

@@ -20,7 +20,7 @@ from pyhf_gvm.spec.validation import (
 )
 
 Patch = Sequence[Json]
-MAX_COPIED_VALUES = 1_000_000
+MAX_COPIED_VALUES = 200_000
 
 
 def apply_patches(spec: Json, patches: Iterable[Patch], measurement: str | int | None = None) -> Spec:

@@ -103,9 +103,9 @@ def _cause(error: ValidationError) -> str:
         case "required" | "additionalProperties":
             return _wrong_keys(value, error.schema)
         case "type" | "const" | "enum":
-            return _wrong_kind([error])
+            return _wrong_kind(value, [error])
         case "anyOf" | "oneOf" if error.context:
-            return _wrong_kind([each for each in error.context if _rules_out(each)])
+            return _wrong_kind(value, [each for each in error.context if _rules_out(each)])
         case "minItems" | "minLength" | "minProperties" if not value:
             return "is empty. Fill it in."
         case "minItems" | "maxItems":
@@ -116,7 +116,8 @@ def _cause(error: ValidationError) -> str:
     return f"is not allowed: {error.message[-200:]}."
 
 
-def _wrong_kind(errors: list[ValidationError]) -> str:
+def _wrong_kind(whole: Any, errors: list[ValidationError]) -> str:
+    """The errors concern the whole value, or the key that says which kind it is."""
     value = errors[0].instance
     kinds = [_TYPE_WORDS[kind] for each in errors if each.validator == "type" for kind in _allowed(each)]
     choices = [choice for each in errors if each.validator != "type" for choice in _allowed(each)]
@@ -125,7 +126,7 @@ def _wrong_kind(errors: list[ValidationError]) -> str:
         hint = " Put it in quotes."
     elif "a finite number" in kinds and isinstance(value, str):
         hint = " Write it without quotes or units, with a decimal point, as in 0.3."
-    verb = f'has the "{errors[0].relative_path[0]}"' if errors[0].parent and errors[0].relative_path else "is"
+    verb = f'has the "{errors[0].relative_path[0]}"' if errors[0].instance is not whole else "is"
     wanted = " or ".join(dict.fromkeys([*kinds, *map(_shown, choices)]))
     return f"{verb} {_shown(value)}, but must be {wanted}.{hint}"
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyhf_gvm.errors import naming
 from pyhf_gvm.files.documents import read_document
+from pyhf_gvm.files.labels import numeric_order
 from pyhf_gvm.files.matrices import read_labelled_matrix, read_matrix
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.spec.edits import read_epsilon, with_correlation, with_covariance, with_epsilon
@@ -33,7 +34,12 @@ def read_settings(path: FilePath) -> Spec:
 
 def read_covariance(path: FilePath, labels: Sequence[str] | None = None) -> Spec:
     """A file's "covariance" and its "labels", if any: the given ones in their order, or else its own."""
-    matrix, labels = read_labelled_matrix(path) if labels is None else (read_matrix(path, labels), labels)
+    found = read_labelled_matrix(path, labels)
+    with naming(display_name(path)):
+        matrix = found.ordered(labels)
+    # Bin numbers and bin edges give an order, not names.
+    if labels is None and found.labels and numeric_order(found.labels) is None:
+        labels = found.labels
     return {"covariance": matrix.tolist()} | ({"labels": list(labels)} if labels else {})
 
 

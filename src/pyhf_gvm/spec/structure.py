@@ -1,6 +1,5 @@
 """Where things are in a workspace's JSON, and which version that makes it."""
 
-import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ Spec = dict[str, Any]
 
 PLAIN_VERSION = "1.0.0"
 EXTENDED_VERSION = "pyhf-gvm-1"
+_LISTS, _MAPPINGS = (list, tuple), (dict, Mapping)
 _LEAVES = frozenset({int, float, str, bool, type(None)})
 
 
@@ -73,15 +73,14 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
     """A deep copy in JSON's own types, from data that may hold tuples and arrays."""
     if depth > MAX_DEPTH:
         raise InputError(f"values are nested more than {MAX_DEPTH} deep, which is the limit.")
-    if isinstance(value, list | tuple):
+    if isinstance(value, _LISTS):
         if _LEAVES.issuperset(map(type, value)):
             return list(value)
         return [plain_copy(item, depth + 1) for item in value]
-    if isinstance(value, dict | Mapping):
-        return {k: v if type(v) in _LEAVES else plain_copy(v, depth + 1) for k, v in value.items()}
+    if isinstance(value, _MAPPINGS):
+        copy = dict(value)
+        for key, item in value.items():
+            if type(item) not in _LEAVES:
+                copy[key] = plain_copy(item, depth + 1)
+        return copy
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
-
-
-def quick_copy(value: Any) -> Any:
-    """A deep copy, many times faster than `copy.deepcopy`."""
-    return pickle.loads(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))

@@ -60,12 +60,12 @@ def validate_workspace(spec: Any) -> None:
 def validate_model_spec(spec: Any) -> None:
     """Raise an InputError unless this is a sound `{"channels", "parameters", "gvm"}`."""
     validate_document(spec, "model")
-    _check_channels(spec)
+    check_channels(spec)
 
 
 def check_workspace(spec: Json) -> None:
     """The checks that follow the schema. The POI may be absent, as in a background-only file."""
-    _check_channels(spec)
+    check_channels(spec)
     require_unique("measurements", (each["name"] for each in spec["measurements"]))
     _check_observations(spec)
     if terms := stored_terms(spec):
@@ -97,7 +97,8 @@ def require_one_per_bin(what: str, values: Sequence[Any], bins: int) -> None:
         raise InputError(f"{what} has {len(values)} values for {bins} bins. Give one for each bin.")
 
 
-def _check_channels(spec: Json) -> None:
+def check_channels(spec: Json) -> None:
+    """Names, lengths and values, in channels that satisfy the schema."""
     require_unique("channels", (channel["name"] for channel in spec["channels"]))
     bins, responses = bins_of(spec), dict[str, int]()
     for channel in spec["channels"]:
