@@ -304,3 +304,10 @@ def test_files_of_format_1_keep_their_meaning():
     assert twice_nll(bare.with_settings(DATA / "format_1" / "settings.yaml")) == pytest.approx(
         twice_nll(workspace)
     )
+
+
+def test_a_stock_model_that_holds_arrays_can_be_built():
+    stock = pyhf.simplemodels.uncorrelated_background(*np.array([[12.0, 11], [50, 52], [3, 7]]))
+    data = [51, 48, *stock.config.auxdata]
+    built = gvm.Workspace.build(stock, data)
+    assert twice_nll(built) == pytest.approx(-2 * stock.logpdf(point(stock), data)[0])

@@ -59,7 +59,7 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
         "measurements": [{"name": name, "config": {"poi": model.poi_name or "", "parameters": configs}}],
         "gvm": model.spec.get("gvm", {}),
     }
-    spec = with_block(spec)
+    spec = with_block(plain_copy(spec))
     validate_workspace(spec)
     return spec
 
