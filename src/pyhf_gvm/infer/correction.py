@@ -21,7 +21,7 @@ from pyhf_gvm.numerics.minimise import batches
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
-RECIPES = ("conditional", "published", "toys", "none")
+RECIPES = ("conditional", "marginal", "published", "toys", "none")
 
 
 class Factor(NamedTuple):
@@ -89,7 +89,11 @@ class Correction:
         for part in batches(likelihood, len(best)):
             held = problem.fixed[part]
             expansion = Expansion(likelihood, best[part], problem.data.select(part))
-            factor[part] = expansion.fit_factor(self._scales(expansion, held), held, ndof)
+            # Marginal scales make the fit test too lenient, so that recipe changes only the ratio.
+            scales = (Correction("conditional") if self.recipe == "marginal" else self)._scales(
+                expansion, held
+            )
+            factor[part] = expansion.fit_factor(scales, held, ndof)
         return Factor(factor)
 
     def each_parameter(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
@@ -100,4 +104,8 @@ class Correction:
         return expansion.parameter_factors(self._scales(expansion, held), held)
 
     def _scales(self, expansion: Expansion, held: Mask) -> Array:
-        return expansion.point.pulls.scales if self.recipe == "published" else expansion.unbiased_scales(held)
+        if self.recipe == "published":
+            return expansion.point.pulls.scales
+        return (
+            expansion.marginal_scales(held) if self.recipe == "marginal" else expansion.unbiased_scales(held)
+        )

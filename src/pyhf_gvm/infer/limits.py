@@ -19,7 +19,7 @@ from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
 
 _ROUNDS = 60
-_UNLIMITED = 1e9
+_UNLIMITED = 1e10
 
 
 def cls_scan(
@@ -146,6 +146,9 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
     # The observed curve is CLs as two-sided σ, which is nearly straight in μ.
     observed_height = sigmas(level / 2)
     width = float(calculator.profile.widths()[ASIMOV, 0])
+    if fitter.likelihood.curved is not None:
+        # Where free parameters can mimic the signal, the width is vast, and fits out there are hard.
+        width = min(width, 100 * max(abs(fitter.start[0, index]), 1))
     tolerance = 1e-2 if correction.toys else 3e-3
     observed, asimov = Curve(tolerance * min(observed_height, 1)), Curve(tolerance * min(*heights, 1))
     observed.add(0.0, 0.0, best.x[OBSERVED].copy())
@@ -154,7 +157,7 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
     if fitter.likelihood.terms.count:
         # Another minimum above the best fit can keep larger values from being excluded.
         around_best = Fitter(fitter.model, fitter.problem, best.x[:1].copy())
-        rivals = around_best.best_with_rivals(np.array([2 * observed_height**2]))[1]
+        rivals = around_best.best_with_rivals(np.array([observed_height**2 + 1]))[1]
         both += [value for value in set(rivals.x[:, index].tolist()) if value > both[0]]
     expected_only = [width * height for height in heights[::2]]
     for attempt in range(1, _ROUNDS):
@@ -179,21 +182,14 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
                     / 2
                 )
                 observed.add(value, sigmas(tail), ratios.x[point])
-        estimates = [_estimate(asimov, height, attempt) for height in heights]
-        limit, settled = _estimate(observed, observed_height, attempt)
-        both, expected_only = [] if settled else [limit], [value for value, done in estimates if not done]
+        estimates = [asimov.last_crossing(height, attempt) for height in heights]
+        limit, _, settled = observed.last_crossing(observed_height, attempt)
+        both, expected_only = [] if settled else [limit], [value for value, _, done in estimates if not done]
         if not both and not expected_only:
-            return Limit(limit, [value for value, _ in estimates])
+            return Limit(limit, [each.position for each in estimates])
         if max(both + expected_only) > _UNLIMITED * width:
             break
     raise FitError(
         f'CLs does not fall to {level:g} for any "{fitter.model.labels[index]}" up to {asimov.positions[-1]:.3g}, '
         "so there is no limit. Check that the signal is not empty, and that no free or heavy-tailed parameter can absorb it."
     )
-
-
-def _estimate(curve: Curve, height: float, attempt: int) -> tuple[float, bool]:
-    if curve.heights[-1] <= height:
-        return curve.beyond(height, -1, 0.0), False
-    last = curve.crossings(height, attempt)[-1]
-    return last.position, last.settled

@@ -79,7 +79,7 @@ class ToySource:
             scales = Expansion(likelihood, x, problem.data).unbiased_scales((problem.fixed) | tested)
         return [cls(likelihood, problem.select(slice(i, i + 1)), x[i], scales[i]) for i in range(len(x))]
 
-    def draw(self, count: int, rng: np.random.Generator) -> Problem:
+    def draw(self, count: int, rng: "np.random.Generator") -> Problem:
         likelihood, observed = self.likelihood, self.problem.data
         data = likelihood.draw(self.x, self.scales, observed.k[0], count, rng)
         # A fixed parameter's lone constraint cancels in ratios, and is no part of the goodness of fit.

@@ -71,6 +71,31 @@ class Expansion:
                 break
         return scales
 
+    def marginal_scales(self, held: Mask) -> Array:
+        """The same equation, with Q refitted at s too. Then s maximises the likelihood with θ integrated out.
+
+        Q from the profile fit is too small where ŝ is, since a small ŝ holds θ close to u.
+        """
+        constraints, point, data = self.likelihood.constraints, self.point, self.data
+        scales = self.unbiased_scales(held)
+        unsettled = np.ones((len(scales), 1), dtype=bool)
+        for _ in range(200):
+            information = self.fisher(scales, held)
+            gradient = constraints.gradient(point.x, data, point.pulls.weighted, scales)
+            refitted = point.x - information.solve(gradient[..., None], point.force[..., None])[..., 0]
+            measured = np.maximum(
+                self.likelihood.terms.size - unmeasured_share(self.likelihood, information, scales), 0
+            )
+            ratio = (
+                profiled_scale(constraints.pulls(refitted, data).squared, data.estimates, data.k, measured)
+                / scales
+            )
+            scales = scales * ratio**unsettled
+            unsettled &= np.abs(ratio - 1).max(axis=1, keepdims=True) > _SCALE_TOLERANCE / 10
+            if not unsettled.any():
+                break
+        return scales
+
     def ratio_factor(self, scales: Array, held: Mask, tested: Mask) -> Array:
         """E[w]/M = 1 + (F_free − F_fixed)/M, for the M `tested` parameters."""
         free, fixed = (

@@ -70,8 +70,8 @@ class Bins:
         """The deviance (batch,), and the *force*: half its derivative by each whitened yield."""
         if self.any_poisson:
             rates = np.maximum(yields, data.log_floor)
-            force = 1 - data.counts / rates
-            deviance = poisson_deviance(data.counts, rates)
+            counts = data.counts * self.is_poisson if self._whiteners else data.counts
+            force, deviance = 1 - counts / rates, poisson_deviance(counts, rates)
             if np.count_nonzero(yields < data.wall):
                 depth = np.maximum(data.wall - yields, 0)
                 deviance += 2 * force * (yields - rates) + data.stiffness * depth**2
@@ -106,7 +106,7 @@ class Bins:
         """What turns one data set's deviance into −2 ln L."""
         return poisson_saturated(counts[self._poisson]) + sum(gaussian_saturated(r) for _, r in self._roots)
 
-    def draw(self, yields: Array, count: int, rng: np.random.Generator) -> Array:
+    def draw(self, yields: Array, count: int, rng: "np.random.Generator") -> Array:
         """`count` data sets around these yields."""
         drawn = np.empty((count, self.count))
         rates = np.maximum(yields[self._poisson], 0)

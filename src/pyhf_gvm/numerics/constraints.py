@@ -141,7 +141,7 @@ class Constraints:
         return float(independent) + correlations + poisson_saturated(auxiliary[self.poisson])
 
     def draw(
-        self, x: Array, scales: Array, k: Array, count: int, rng: np.random.Generator
+        self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator"
     ) -> tuple[Array, Array]:
         """`count` draws of the auxiliary measurements and of v, for true parameters and scales."""
         noise = rng.standard_normal((count, self.size))

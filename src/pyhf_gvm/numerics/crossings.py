@@ -49,6 +49,12 @@ class Curve:
         above = [height > level for height in self.heights]
         return [self._refine(i, level, attempt) for i in range(len(above) - 1) if above[i] != above[i + 1]]
 
+    def last_crossing(self, level: float, attempt: int) -> Crossing:
+        """Where a curve that starts at 0 rises through the level for good."""
+        if self.heights[-1] <= level:
+            return Crossing(self.beyond(level, -1, 0.0), rising=True, settled=False)
+        return self.crossings(level, attempt)[-1]
+
     def beyond(self, level: float, side: int, origin: float) -> float:
         """Where to look next, if the outermost point on a side (0 or -1) is still below the level."""
         position, height = self.positions[side], self.heights[side]

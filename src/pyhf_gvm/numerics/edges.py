@@ -22,7 +22,8 @@ def local_minimum(
         found.deviance[:] = point.deviance
         if not np.count_nonzero(point.yields < walled.data.wall):
             return found, point
-        _restart_from_negative_yields(likelihood, walled, found, point.yields, start)
+        if to_beat is None:
+            _restart_from_negative_yields(likelihood, walled, found, point.yields, start)
         _push_back_to_walls(likelihood, walled, found)
         point = likelihood.evaluate(found.x, problem.data)
         impossible = impossible_bins(likelihood, problem, point.yields).any(axis=1)
@@ -82,8 +83,8 @@ def _restart_from_negative_yields(
 
 def _push_back_to_walls(likelihood: Likelihood, problem: Problem, found: Minimum) -> None:
     """The method of multipliers: move and stiffen each wall, in place, until its yield rests at 0."""
-    data, items = problem.data, np.arange(len(found.x))
-    for _ in range(9):
+    data, items = problem.data, np.flatnonzero(found.converged)
+    for _ in range(9 if len(items) else 0):
         empty = (data.counts[items] == 0) & likelihood.bins.is_poisson
         yields = likelihood.main.yields.evaluate(found.x[items]).yields
         depth = np.where(empty, np.maximum(data.wall[items] - yields, 0), 0)

@@ -47,6 +47,15 @@ class Slope(NamedTuple):
     """What the yields' curvature adds to the Hessian's diagonal, roughly: (batch, interpolated)."""
 
 
+class Caution(NamedTuple):
+    """How far to trust the local curvature of each item. None stands for no caution at all."""
+
+    far: Mask | None = None
+    """Far from a minimum, the expected curvature is safer than the observed one."""
+    damping: Array | None = None
+    """Extra precision on the parameters that the yields bend with."""
+
+
 class MainModel:
     """The part of a likelihood that doesn't change with ε or with correlations."""
 
@@ -108,7 +117,7 @@ class Likelihood:
         """−2 ln L minus the deviance, for the first item."""
         return self.bins.saturated(data.counts[0]) + self.constraints.saturated(data.auxiliary[0])
 
-    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: np.random.Generator) -> Dataset:
+    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator") -> Dataset:
         """Toys at one point: the main data, u and v."""
         counts = self.bins.draw(self.main.yields.evaluate(x[None]).yields[0], count, rng)
         return self.dataset(counts, *self.constraints.draw(x, scales, k, count, rng), k)
@@ -135,27 +144,33 @@ class Likelihood:
         precision = self.constraints.precision(x, scales)
         return Information(self._plan, jacobian, self.bins.fisher_weight(yields), precision, held)
 
-    def scoring(self, at: Point, slope: Slope, held: Mask, far: Mask | None) -> Information:
-        """A cheap, positive stand-in for the Hessian. It is Fisher's for the items that are `far`."""
+    def scoring(self, at: Point, slope: Slope, held: Mask, caution: Caution) -> Information:
+        """A cheap, positive stand-in for the Hessian. It is Fisher's for the items that are far."""
+        far, damping = caution
         poisson_force = self.constraints.poisson_force(at.x, at.data, slope.gradient)
         precision = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
-        if far is None or np.count_nonzero(far) < len(far):
+        if far is None or damping is not None or np.count_nonzero(far) < len(far):
             diagonal, change = precision.diagonal, self._single_softening(at, slope)
             if self.curved is not None:
                 change[:, self.curved.interpolated] -= slope.bend
             if precision.coupling is not None:
-                change[:, self.constraints.correlated] = 0
+                change[:, self.constraints.correlated] = np.minimum(change[:, self.constraints.correlated], 0)
             if far is not None:
-                change[far] = 0
+                change[far] = 0 if damping is None else np.minimum(change[far], 0) * (damping[far, None] > 0)
             diagonal -= np.minimum(change, (1 - _LEAST_STIFFNESS) * diagonal)
+        self._damp(precision, damping)
         weight = self.bins.observed_weight(at.yields, at.data, far)
         return Information(self._plan, slope.jacobian, weight, precision, held)
 
-    def hessian(self, at: Point, slope: Slope, held: Mask, far: Mask | None = None) -> Solver:
-        """The exact Hessian. While stepping, `far` is given, and the Poisson curvatures are made safe."""
-        poisson_force = self.constraints.poisson_force(at.x, at.data, None if far is None else slope.gradient)
+    def hessian(self, at: Point, slope: Slope, held: Mask, caution: Caution | None = None) -> Solver:
+        """The exact Hessian. With a `caution` it is for stepping, and equals that only at a minimum."""
+        far, damping = caution or Caution()
+        poisson_force = self.constraints.poisson_force(
+            at.x, at.data, None if caution is None else slope.gradient
+        )
         diagonal, coupling = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
         precision = Precision(diagonal - self._single_softening(at, slope), coupling)
+        self._damp(precision, damping)
         weight = self.bins.observed_weight(at.yields, at.data, far)
         solver: Information | CurvedHessian
         if self.curved is None:
@@ -173,6 +188,10 @@ class Likelihood:
             np.sqrt(self.constraints.softening(at.data)), self.size
         )
         return Downdated(solver, terms, scaled)
+
+    def _damp(self, precision: Precision, damping: Array | None) -> None:
+        if damping is not None and self.curved is not None:
+            precision.diagonal[:, self.curved.bent] += damping[:, None]
 
     def _single_softening(self, at: Point, slope: Slope) -> Array:
         """What each one-parameter log term takes off the diagonal."""

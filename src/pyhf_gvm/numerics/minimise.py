@@ -6,7 +6,7 @@ import numpy as np
 
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.other_minima import mirror_starts, scale_starts
+from pyhf_gvm.numerics.other_minima import alpha_starts, scale_starts
 from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 
@@ -54,7 +54,7 @@ def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Arra
     for _ in range(_ROUNDS):
         with np.errstate(all="ignore"):
             proposals = (
-                mirror_starts(likelihood, searched, point),
+                alpha_starts(likelihood, searched, point),
                 scale_starts(likelihood, searched, point, margin[items]),
             )
         which, starts = (np.concatenate(part) for part in zip(*proposals, strict=True))
@@ -78,6 +78,9 @@ def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Arra
         lower = lower[np.argsort(tried.deviance[lower] + 10 * _DISTINCT * ~tried.converged[lower])]
         items, first = np.unique(owner[lower], return_index=True)
         winners = tried.select(lower[first])
+        for place in np.flatnonzero(~winners.converged):
+            part = slice(place, place + 1)
+            winners.assign(part, local_minimum(likelihood, problem.select(items[part]), winners.x[part])[0])
         best.assign(items, winners._replace(iterations=winners.iterations + best.iterations[items]))
         searched = problem.select(items)
         point = likelihood.evaluate(winners.x, searched.data)

@@ -9,16 +9,16 @@ import numpy as np
 
 from pyhf_gvm.numerics.bounded_step import within_bounds
 from pyhf_gvm.numerics.hessian import Solver
-from pyhf_gvm.numerics.likelihood import Likelihood, Point, Slope
+from pyhf_gvm.numerics.likelihood import Caution, Likelihood, Point, Slope
+from pyhf_gvm.numerics.line_search import line_search, next_damping
 from pyhf_gvm.numerics.problem import Minimum, Problem
-from pyhf_gvm.numerics.terms import Array, Indices, Mask
+from pyhf_gvm.numerics.terms import Array, Indices
 
 _FAR = 3.0
 _ROUNDING_NOISE = 1e-4
 _SCORING_STEPS = 25
 _SCORING_PATIENCE = 8
-_EXACT_STEPS = 150
-_TRUST_RADIUS = 2.0
+_EXACT_STEPS = 200
 
 
 def descend(
@@ -52,58 +52,66 @@ def _iterate(
 ) -> Indices:
     """Step until every item has left the batch, recording each in `found`. Returns the unfinished."""
     point, tolerance = likelihood.evaluate(found.x[items], problem.data), problem.tolerance
-    far = np.ones(len(items), dtype=bool) if start_far else None
+    far, damping = np.ones(len(items), dtype=bool) if start_far else None, None
     previous, stalled, unfinished = np.zeros(len(items)), None, []
-    steps = _EXACT_STEPS if exact else _SCORING_STEPS
+    steps = _EXACT_STEPS if exact and to_beat is None else _SCORING_STEPS
     for iteration in range(1, steps + 1):
         slope = likelihood.slope(point)
-        step, target = _direction(likelihood, problem, point, slope, far, exact=exact)
+        step, target = _direction(likelihood, problem, point, slope, Caution(far, damping), exact=exact)
         x, deviance, gradient = point.x, point.deviance, slope.gradient
         decrement = np.abs(np.add.reduce(gradient * step, axis=1))
         # Each step has shrunk the decrement by this ratio, and the last one, still to be taken, will too.
-        ratio = decrement / previous
-        converged = decrement * np.fmin(np.fmax(3 * ratio, 0.01), 1) < (
-            tolerance if iteration > 1 else tolerance / 10
-        )
+        ratio, previous = decrement / previous, decrement
+        left_over = decrement * (np.fmin(np.fmax(3 * ratio, 0.01), 1) if iteration > 1 else 10)
+        finished = converged = left_over < tolerance
         if stalled is not None:
-            converged |= stalled & (decrement < _ROUNDING_NOISE + 1e-10 * deviance)
-        finished, previous = converged, decrement
+            finished = converged = converged | (stalled & (decrement < _ROUNDING_NOISE + 1e-10 * deviance))
         if to_beat is not None:
-            finished = converged | ((decrement < 0.05) & (deviance - 20 * decrement > to_beat[items]))
+            is_behind = deviance - to_beat[items] > 20 * decrement
+            finished = converged | (is_behind & ((decrement < 0.05) | (iteration > 3)))
         leaving = finished | ~(decrement < np.inf)
         if not exact and iteration > 2:
-            leaving |= (decrement < _FAR) & (decrement * ratio**_SCORING_PATIENCE > tolerance) & (ratio > 0.3)
+            leaving |= (decrement < _FAR) & (ratio > 0.3) & (decrement * ratio**_SCORING_PATIENCE > tolerance)
+        # A cautious step promises too little to judge by.
         if far is not None:
-            # The expected curvature can be far too large, and then promises too little.
-            leaving &= ~far
-            far = far & (decrement > _FAR)
-        if stalled is not None or iteration == steps:
-            leaving |= iteration == steps or stalled
-        if gone := np.count_nonzero(leaving):
+            leaving, far = leaving & ~far, far & (decrement > _FAR)
+        if damping is not None:
+            leaving, previous = leaving & (damping == 0), previous * (damping == 0)
+        ending = leaving if stalled is None else leaving | stalled
+        if iteration == steps:
+            ending = np.ones(len(items), dtype=bool)
+        if gone := np.count_nonzero(ending):
             # The last step is too small to need checking, unless it runs along a flat direction.
             last = converged & (np.abs(target - x) < 0.1 * (1 + np.abs(x))).all(axis=1)
-            ended = Minimum(
-                np.where(last[:, None], target, x), deviance, converged, found.iterations[items] + iteration
-            )
-            found.assign(items[leaving], ended.select(leaving))
-            unfinished.append(items[leaving & ~finished])
+            counted = found.iterations[items] + iteration
+            ended = Minimum(np.where(last[:, None], target, x), deviance, converged & leaving, counted)
+            found.assign(items[ending], ended.select(ending))
+            unfinished.append(items[ending & ~(finished & leaving)])
             if gone == len(items):
                 break
-            stay = np.flatnonzero(~leaving)
-            problem, far = problem.select(stay), None if far is None else far[stay]
+            stay = np.flatnonzero(~ending)
+            problem = problem.select(stay)
+            far, damping = None if far is None else far[stay], None if damping is None else damping[stay]
             items, previous, x, deviance, gradient, target = (
                 array[stay] for array in (items, previous, x, deviance, gradient, target)
             )
-        point, stalled = _line_search(likelihood, problem, x, deviance, gradient, target)
-        if far is not None and stalled is not None:
-            far, stalled = far & ~stalled, stalled & ~far
+        point, length = line_search(likelihood, problem, x, deviance, gradient, target)
+        stalled = None
+        if length is not None:
+            # An item that stalls while cautious gets one more try without.
+            stalled = (
+                (length == 0) & (True if far is None else ~far) & (True if damping is None else damping == 0)
+            )
+            far = None if far is None else far & (length > 0)
+        if likelihood.curved is not None and (length is not None or damping is not None):
+            damping = next_damping(damping, length, target - x, gradient, likelihood.curved.bent)
         if far is not None and not np.count_nonzero(far):
             far = None
     return np.concatenate(unfinished)
 
 
 def _direction(
-    likelihood: Likelihood, problem: Problem, point: Point, slope: Slope, far: Mask | None, *, exact: bool
+    likelihood: Likelihood, problem: Problem, point: Point, slope: Slope, caution: Caution, *, exact: bool
 ) -> tuple[Array, Array]:
     """The Newton step, and the point within the bounds that it leads to."""
     x, gradient = point.x, slope.gradient
@@ -114,51 +122,13 @@ def _direction(
         return step, within_bounds(solver, likelihood.layout, problem, x, step, gradient)
 
     if not exact:
-        return follow(likelihood.scoring(point, slope, held, far))
-    hessian = likelihood.hessian(point, slope, held, far)
+        return follow(likelihood.scoring(point, slope, held, caution))
+    hessian = likelihood.hessian(point, slope, held, caution)
     indefinite = hessian.is_indefinite()
     if not np.count_nonzero(indefinite):
         return follow(hessian)
-    step, target = follow(likelihood.scoring(point, slope, held, far))
+    step, target = follow(likelihood.scoring(point, slope, held, caution))
     if not indefinite.all():
         for scored, newton in zip((step, target), follow(hessian), strict=True):
             scored[~indefinite] = newton[~indefinite]
     return step, target
-
-
-def _line_search(
-    likelihood: Likelihood, problem: Problem, x: Array, deviance: Array, gradient: Array, target: Array
-) -> tuple[Point, Mask | None]:
-    """The next point, and which items, if any, found no lower one."""
-    move = target - x
-    if likelihood.curved is not None and np.count_nonzero(np.abs(move) > _TRUST_RADIUS):
-        alphas = likelihood.curved.interpolated
-        reach = (np.abs(move[:, alphas]) / (_TRUST_RADIUS + np.abs(x[:, alphas]))).max(
-            axis=1, initial=1, keepdims=True
-        )
-        move /= reach
-        target = np.where(reach > 1, x + move, target)
-    point = likelihood.evaluate(target, problem.data)
-    promised = 2 * np.abs(np.add.reduce(gradient * move, axis=1))
-    accepted = point.deviance < deviance - 0.01 * promised
-    if np.count_nonzero(accepted) == len(x):
-        return point, None
-
-    items, reached, target = np.flatnonzero(~accepted), point.deviance[~accepted], target.copy()
-    length, stalled = np.ones(len(x)), np.zeros(len(x), dtype=bool)
-    for _ in range(40):
-        fall = promised[items] * length[items]
-        parabola = fall / (2 * (reached - deviance[items] + fall))
-        length[items] *= np.fmin(np.fmax(parabola, 0.2), 0.5)
-        target[items] = x[items] + length[items, None] * move[items]
-        reached = likelihood.evaluate(target[items], problem.data.select(items)).deviance
-        fall = promised[items] * length[items]
-        failing = ~(reached < deviance[items] - 0.01 * fall)
-        hopeless = failing & ~(fall > 1e-10)
-        stalled[items[hopeless]] = True
-        items, reached = items[failing & ~hopeless], reached[failing & ~hopeless]
-        if not len(items):
-            break
-    stalled[items] = True
-    target[stalled] = x[stalled]
-    return likelihood.evaluate(target, problem.data), stalled if stalled.any() else None

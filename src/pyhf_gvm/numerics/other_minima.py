@@ -1,6 +1,6 @@
 """Where else a minimum may lie, given one. Two things make a likelihood non-convex.
 
-A one-sided systematic can explain the same excess with either sign. A log term can explain a tension
+A one-sided or very lopsided systematic can explain an excess at two values of α. A log term can explain a tension
 with a large scale, or leave it to the others.
 """
 
@@ -14,8 +14,9 @@ from pyhf_gvm.numerics.terms import Array, Indices, Mask, scale_penalty
 Starts = tuple[Indices, Array]
 """The item that each starting point is for, and the points."""
 
-_ALPHAS = np.linspace(-2, 2, 33)
-_MOST_MIRRORS = 6
+_ALPHAS = np.array([-16, -8, -4, *np.linspace(-2, 2, 33), 4, 8, 16])
+_FAR_ALPHAS = np.flatnonzero(np.abs(_ALPHAS) > 2)
+_MOST_ALPHAS = 6
 _MOST_SUSPECTS = 6
 _RANDOM_STARTS = 12
 _SCREEN_SLACK = 2.0
@@ -23,28 +24,46 @@ _SCALE_STEPS = np.linspace(0, 1, 25)
 _DISTRUSTED = 1e4
 
 
-def mirror_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
-    """Points where one α has changed sign.
+def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
+    """Points where one α has jumped to another valley.
 
-    With each bin's force held, the likelihood is a sum of one function for each α. Its terms are
+    With each bin's force held, the likelihood is nearly a sum of one function for each α. The deviance is
     convex in the yields, so if every α is at the lowest point of its own function the minimum is global.
     """
-    curved, constraints = likelihood.curved, likelihood.constraints
-    if curved is None or not len(curved.interpolated):
+    curved, constraints, terms = likelihood.curved, likelihood.constraints, likelihood.terms
+    if curved is None or not len(indices := curved.interpolated):
         return np.zeros(0, np.intp), at.x[:0]
-    indices = curved.interpolated
-    alpha = at.x[:, indices, None]
+    alpha = at.x.take(indices, axis=1)[..., None]
     move = _ALPHAS - alpha
-    gradient = constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales)[:, indices, None]
-    stiffness = constraints.precision(at.x, at.pulls.scales).diagonal[:, indices, None]
-    rise = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force), _ALPHAS)
-    rise += move * (2 * gradient + stiffness * move)
-    allowed = (_ALPHAS * alpha <= 1e-6) & (np.abs(move) > 0.2)
-    allowed &= (problem.lower[:, indices, None] <= _ALPHAS) & (problem.upper[:, indices, None] >= _ALPHAS)
-    rise = np.where(allowed, rise, np.inf)
-    item, which = _lowest(rise.min(axis=2), below=0.0, most=_MOST_MIRRORS)
+    gradient = constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales).take(indices, axis=1)[
+        ..., None
+    ]
+    stiffness = constraints.precision(at.x, at.pulls.scales).diagonal.take(indices, axis=1)[..., None]
+    gain = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force), _ALPHAS)
+    cost = move * (2 * gradient + stiffness * move)
+    if terms.count:
+        # `cost` is the change of Q/ŝ. Where the response is about linear, `scale_starts` judges a tail better.
+        power = terms.spread(terms.size + 1 / at.data.k, likelihood.size, 1e100).take(indices, axis=1)[
+            ..., None
+        ]
+        bent = gain < np.minimum(-3 * gradient * move, 0)
+        cost = np.where(bent | (np.abs(_ALPHAS) <= 2), power * np.log1p(cost / power), cost)
+    rise = gain + cost
+    if not np.count_nonzero(lower := (rise < 0) & (np.abs(move) > 0.2)):
+        return np.zeros(0, np.intp), at.x[:0]
+    # On the same side of 0, a lower point with no hill before it is the bins' stiffness at work, not a valley.
+    hill = rise > 1e-3
+    is_past_hill = np.logical_or.accumulate(hill & (move > 0), axis=2)
+    is_past_hill[..., ::-1] |= np.logical_or.accumulate((hill & (move < 0))[..., ::-1], axis=2)
+    lower &= is_past_hill | (_ALPHAS * alpha <= 1e-6)
+    lower &= (problem.lower[:, indices, None] <= _ALPHAS) & (problem.upper[:, indices, None] >= _ALPHAS)
+    rise = np.where(lower, rise, np.inf)
+    item, which = _lowest(rise.min(axis=2), below=0.0, most=_MOST_ALPHAS)
+    rise = rise[item, which]
+    # The held forces overrate a long way, so start far out only if nothing nearer will do.
+    rise[:, _FAR_ALPHAS] = np.where(np.isfinite(rise[:, _FAR_ALPHAS]), np.abs(_ALPHAS[_FAR_ALPHAS]), np.inf)
     starts = at.x[item]
-    starts[np.arange(len(item)), indices[which]] = _ALPHAS[rise[item, which].argmin(axis=1)]
+    starts[np.arange(len(item)), indices[which]] = _ALPHAS[rise.argmin(axis=1)]
     return item, starts
 
 

@@ -68,6 +68,10 @@ class Yields:
         self._norm_parameters = self.layout.shared[cells.norm_columns]
         self._has_norms = len(self._norm_parameters) > 0
         self.interpolated = self.layout.shared[: cells.norm_columns.stop]
+        is_bent = np.arange(len(self.interpolated)) >= cells.norm_columns.start
+        is_bent[: self.shifting] |= cells.shifts[:, :, 1:].any(axis=(0, 1, 2))
+        self.bent = self.interpolated[is_bent]
+        """The parameters whose own effect is not linear."""
         sizes = cells.channel_sizes
         self._channel_of_bin = np.repeat(np.arange(len(sizes)), sizes)
         self._channel_starts = np.cumsum(sizes) - sizes

@@ -176,11 +176,12 @@ def _split_factors(
     """The plain factors that are shared, and each bin's local ones."""
     bins = factors.shape[1]
     present = factors >= 0
-    parameter, in_bin = np.divmod(np.unique(factors[present] * bins + np.nonzero(present)[1]), bins)
+    pairs = factors[present] * bins + np.nonzero(present)[1]
+    parameter, in_bin = np.divmod(np.array(sorted(set(pairs.tolist())), dtype=np.intp), bins)
     is_shared = np.bincount(parameter) > 1
     is_shared[parameter[coupled_bins[in_bin]]] = True
     is_shared[[index for index in keep_shared if index < len(is_shared)]] = True
-    shared = np.unique(parameter[is_shared[parameter]])
+    shared = np.flatnonzero(np.bincount(parameter[is_shared[parameter]]))
     local = ~is_shared[parameter]
     order = np.argsort(in_bin[local], kind="stable")
     parameter, in_bin = parameter[local][order], in_bin[local][order]

@@ -1,0 +1,81 @@
+"""What the benchmarks run on: published inputs, and generated ones of any size."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+DATA = Path(os.environ.get("PYHF_GVM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+TOP_MASS = DATA / "top_mass" / "LHC_comb.yaml"
+
+
+def published_workspaces():
+    if not DATA.is_dir():
+        raise SystemExit(f"No published inputs in {DATA}. Set PYHF_GVM_DATA.")
+    return sorted((DATA / "workspaces").glob("*.json"))
+
+
+def binned_workspace(bins, systematics, seed=0, bins_per_channel=50):
+    """Four backgrounds and a signal, with a staterror in every bin. Half of the systematics have shapes."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=systematics)
+    channels, observations = [], []
+    for number, first in enumerate(range(0, bins, bins_per_channel)):
+        size, name = min(bins_per_channel, bins - first), f"channel_{number}"
+        samples, expected = [], 0
+        for sample in ("signal", "top", "wjets", "zjets", "fakes"):
+            nominal = rng.uniform(2, 10, size) if sample == "signal" else rng.uniform(20, 200, size)
+            modifiers, shift = [], np.zeros(size)
+            for index in np.flatnonzero(rng.random(systematics) < 0.3):
+                effect = rng.normal(0, 0.01, size if index % 2 else 1)
+                shift += effect * truth[index]
+                down = effect * rng.uniform(0.7, 1.3)
+                if index % 2:
+                    high, low = (np.round(nominal * (1 + each), 4).tolist() for each in (effect, -down))
+                    kind, data = "histosys", {"hi_data": high, "lo_data": low}
+                else:
+                    kind, data = "normsys", {"hi": 1 + effect[0], "lo": 1 - down[0]}
+                modifiers.append({"name": f"sys_{index}", "type": kind, "data": data})
+            if sample == "signal":
+                modifiers.append({"name": "mu", "type": "normfactor", "data": None})
+            else:
+                modifiers.append(
+                    {"name": f"staterror_{name}", "type": "staterror", "data": (0.05 * nominal).tolist()}
+                )
+            samples.append({"name": sample, "data": nominal.tolist(), "modifiers": modifiers})
+            expected = expected + nominal * (1 + shift)
+        channels.append({"name": name, "samples": samples})
+        observations.append(
+            {"name": name, "data": rng.poisson(expected * rng.normal(1, 0.025, size)).tolist()}
+        )
+    measurements = [{"name": "measurement", "config": {"poi": "mu", "parameters": []}}]
+    return {
+        "channels": channels,
+        "observations": observations,
+        "measurements": measurements,
+        "version": "1.0.0",
+    }
+
+
+def large_combination(measurements, sources, epsilon=0.3, seed=0):
+    """Compatible measurements, with sources of every rank from 1 to full."""
+    rng = np.random.default_rng(seed)
+    stat = rng.uniform(0.5, 1.5, measurements)
+    listed, values = [{"name": "stat", "shifts": stat.tolist()}], rng.normal(100, stat)
+    for number in range(sources):
+        shifts, correlation = rng.normal(0, 0.15, measurements), [0, 0.5, 0.85, 1][number % 4]
+        values += shifts * (
+            np.sqrt(correlation) * rng.normal() + np.sqrt(1 - correlation) * rng.normal(size=measurements)
+        )
+        listed.append(
+            {
+                "name": f"source_{number}",
+                "shifts": shifts.tolist(),
+                "correlation": correlation,
+                "epsilon": epsilon,
+            }
+        )
+    return {
+        "measurements": [{"name": f"m{i}", "value": value} for i, value in enumerate(values.tolist())],
+        "sources": listed,
+    }
