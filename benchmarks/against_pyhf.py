@@ -5,6 +5,7 @@ import logging
 import math
 import subprocess
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 import pyhf
@@ -102,9 +103,8 @@ class Case:
         cls, fastest = json.loads(output)["CLs_obs"], None
         for name in ("jax", "numpy"):
             with suppress(subprocess.SubprocessError):
-                output, theirs = timed(
-                    lambda: command("pyhf", "cls", self.path, "--backend", name, timeout=fastest or 120)
-                )  # noqa: B023
+                job = partial(command, "pyhf", "cls", self.path, "--backend", name, timeout=fastest or 120)
+                output, theirs = timed(job)
                 if math.isclose(json.loads(output)["CLs_obs"], cls, rel_tol=5e-3):
                     fastest = min(theirs, fastest or theirs)
         return ours, fastest

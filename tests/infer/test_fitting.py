@@ -7,7 +7,7 @@ import pytest
 from iminuit import Minuit
 from models import EXAMPLE, average, example, hard, hard_spec, posed
 from random_workspaces import random_workspace
-from scipy import optimize
+from scipy import optimize, stats
 
 import pyhf_gvm as gvm
 
@@ -37,15 +37,41 @@ def test_published_workspaces(name, shared_data):
     workspace = gvm.Workspace.load(shared_data / "workspaces" / f"{name}.json")
     data, model = posed(workspace)
     result = gvm.infer.fit(data, model)
-    assert result.twice_nll == pytest.approx(expected["twice_nll"], abs=2e-3)
+    assert result.twice_nll < expected["twice_nll"] + 2e-3
     assert result.bestfit[model.config.poi_index] == pytest.approx(expected["poi"], abs=2e-3)
     if "CLs_obs" in expected:
-        found = gvm.infer.hypotest(1.0, data, model, return_expected=True)
+        bounds = model.config.suggested_bounds()
+        if name == "atlas_stau":
+            # The reference is that of a local minimum: see the next test.
+            bounds[model.config.par_names.index("TopSystHardCodeSR1")] = (-5, 0.7)
+        found = gvm.infer.hypotest(1.0, data, model, par_bounds=bounds, return_expected=True)
         assert found == pytest.approx((expected["CLs_obs"], expected["CLs_exp_median"]), rel=5e-3)
     data, model = posed(workspace.with_epsilon({"*": 0.3}))
     assert gvm.infer.fit(data, model).twice_nll == pytest.approx(
         gvm.infer.fit(data, model, optimizer="minuit").twice_nll, abs=1e-3
     )
+
+
+def test_atlas_stau_has_a_lower_minimum_than_its_reference(shared_data):
+    """A normsys of 40 on a tiny sample makes a second valley. Stock pyhf confirms it, and the CLs from it."""
+    path = shared_data / "workspaces" / "atlas_stau.json"
+    data, model = posed(gvm.Workspace.load(path))
+    stock = pyhf.Model(model.spec, poi_name=model.config.poi_name, validate=False)
+    is_poi = np.arange(model.config.npars) == model.config.poi_index
+
+    def lowest(data, poi):
+        start = np.where(is_poi, poi, model.config.suggested_init())
+        x = gvm.infer.fit(data, model, start, fixed_params=is_poi | model.config.suggested_fixed()).bestfit
+        return x, -2 * stock.logpdf(x, data)[0]
+
+    null, best = lowest(data, 0)
+    assert best == pytest.approx(216.7333 - 0.134, abs=1e-3)
+    asimov = stock.expected_data(null)
+    q, q_asimov = lowest(data, 1)[1] - best, lowest(asimov, 1)[1] + 2 * stock.logpdf(null, asimov)[0]
+    offset = (q - q_asimov) / (2 * np.sqrt(q_asimov))
+    assert q > q_asimov
+    expected = stats.norm.sf(offset + np.sqrt(q_asimov)) / stats.norm.sf(offset)
+    assert gvm.infer.hypotest(1.0, data, model) == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))

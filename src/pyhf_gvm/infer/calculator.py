@@ -23,7 +23,7 @@ class Hypotheses(NamedTuple):
     """A fitter whose bounds suit the statistic, and the value of the alternative to what is tested."""
 
     fitter: Fitter
-    index: int
+    poi: int
     test_stat: str
     alternative: float
 
@@ -49,7 +49,7 @@ class Hypotheses(NamedTuple):
         fitter, held = self.fitter, [self.alternative, *values]
         items = np.zeros(1 + len(held), dtype=np.intp)
         problem = fitter.problem.select(items)
-        problem.lower[1:, self.index] = problem.upper[1:, self.index] = held
+        problem.lower[1:, self.poi] = problem.upper[1:, self.poi] = held
         found = fitter.conditional(problem, fitter.start[items])
         fitter.require_possible(fitter.problem, found.select(slice(1)))
         return found
@@ -89,10 +89,10 @@ class Calculator:
             first.x[:2].copy(), np.array([first.deviance[0], 0.0]), np.ones(2, bool), np.zeros(2, np.intp)
         )
         self.profile = Profile(
-            replace(fitter, problem=both, start=best.x), np.array([hypotheses.index]), correction, best
+            replace(fitter, problem=both, start=best.x), np.array([hypotheses.poi]), correction, best
         )
         if (problem := both.select(slice(1, 2))).clip(best.x[1:])[
-            0, hypotheses.index
+            0, hypotheses.poi
         ] != hypotheses.alternative:
             best.assign(slice(1, 2), fitter.conditional(problem, best.x[1:]))
         if first.deviance[1] < first.deviance[0] - 1e-3:
@@ -101,7 +101,7 @@ class Calculator:
     @property
     def bestfit(self) -> Array:
         """μ̂ for the observed and the Asimov data."""
-        return self.profile.best.x[:, self.hypotheses.index]
+        return self.profile.best.x[:, self.hypotheses.poi]
 
     def at(self, items: Indices, values: Array, start: Array) -> Ratios:
         """The one-sided ratios at these values."""
@@ -110,7 +110,7 @@ class Calculator:
     def pair(self, value: float, observed: Minimum) -> Ratios:
         """The observed and the Asimov ratio at one value, given the observed conditional fit."""
         fitter = self.profile.fitter
-        problem = fitter.problem.select(slice(1, 2)).holding(self.hypotheses.index, value)
+        problem = fitter.problem.select(slice(1, 2)).holding(self.hypotheses.poi, value)
         asimov = fitter.conditional(problem, self.asimov_pars[None])
         items = np.array([OBSERVED, ASIMOV])
         both = Minimum.join([observed, asimov])

@@ -128,5 +128,5 @@ class _Statistics:
                     / correction.ratio(likelihood, asimov, tested, at_value.x, null.x).value
                 )
                 pairs = np.nan_to_num([tilde / factor, separation]).T.tolist()
-                row[:, 2] = [asymptotics.observed(*pair, "qtilde").cls for pair in pairs]
+                row[:, 2] = [asymptotics.observed(q, q_asimov, "qtilde").cls for q, q_asimov in pairs]
         return columns

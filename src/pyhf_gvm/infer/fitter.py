@@ -111,8 +111,9 @@ class Fitter:
             counts, yields = problem.data.counts[item], self.model.expected(found.x[item])
             where = impossible_bins(self.likelihood, problem, yields)[item].argmax()
             raise InputError(
-                f'bin "{self.model.bin_labels[where]}" has {counts[where]:g} observed, but its expected yield is '
-                f"{round(yields[where], 12):g} and no allowed parameters raise it. Give it a background, or drop the bin."
+                f'bin "{self.model.bin_labels[where]}" has {counts[where]:g} observed, but its expected '
+                f"yield is {round(yields[where], 12):g} and no allowed parameters raise it. "
+                "Give it a background, or drop the bin."
             )
 
     def at_bound(self, problem: Problem, x: Array) -> tuple[str, ...]:
@@ -135,7 +136,7 @@ class Fitter:
         return found, rivals
 
     def _rescue(self, problem: Problem, stuck: Minimum) -> Minimum:
-        """Alternate with Minuit. Clipping puts corners in the likelihood, where only standing still counts."""
+        """Alternate with Minuit. At the corners that clipping makes, standing still has to do."""
         curved = self.likelihood.curved
         for _ in range(5):
             reached = migrad(self.likelihood, problem, stuck.x)

@@ -56,7 +56,7 @@ def cls(
     band = asymptotics.expected_band(asimov, clipped=clipped)
     fitter, is_discovery = hypotheses.fitter, test_stat == "q0"
     return HypotestResult(
-        poi=fitter.model.labels[hypotheses.index],
+        poi=fitter.model.labels[hypotheses.poi],
         poi_test=poi_test,
         test_stat=test_stat,
         calctype=calctype,
@@ -68,7 +68,7 @@ def cls(
         bartlett=bartlett,
         bartlett_factor=float(ratios.factor.value[OBSERVED]),
         poi_bestfit=float(calculator.bestfit[OBSERVED]),
-        at_bound=fitter.at_bound(fitter.problem.holding(hypotheses.index, poi_test), ratios.x[OBSERVED]),
+        at_bound=fitter.at_bound(fitter.problem.holding(hypotheses.poi, poi_test), ratios.x[OBSERVED]),
         asimov_statistic=float(ratios.raw[ASIMOV]),
         asimov_bartlett_factor=float(ratios.factor.value[ASIMOV]),
         bartlett_factor_error=ratios.factor.error_of(OBSERVED),

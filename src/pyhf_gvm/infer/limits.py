@@ -61,7 +61,7 @@ def cls_scan(
         ]
         observed, expected = [result.cls for result in results], [list(result.expected) for result in results]
     return ClsScan(
-        fitter.model.labels[hypotheses.index], values, np.array(observed), np.array(expected), bartlett
+        fitter.model.labels[hypotheses.poi], values, np.array(observed), np.array(expected), bartlett
     )
 
 
@@ -139,7 +139,7 @@ def _last_crossing(values: Array, curve: Array, level: float) -> float:
 
 def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Limit:
     """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
-    fitter, index = hypotheses.fitter, hypotheses.index
+    fitter, index = hypotheses.fitter, hypotheses.poi
     calculator = Calculator(hypotheses, correction, hypotheses.first_fits())
     best = calculator.profile.best
     heights = [asymptotics.separation_to_exclude(level, n) for n in asymptotics.BAND]
@@ -190,6 +190,7 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
         if max(both + expected_only) > _UNLIMITED * width:
             break
     raise FitError(
-        f'CLs does not fall to {level:g} for any "{fitter.model.labels[index]}" up to {asimov.positions[-1]:.3g}, '
-        "so there is no limit. Check that the signal is not empty, and that no free or heavy-tailed parameter can absorb it."
+        f'CLs does not fall to {level:g} for any "{fitter.model.labels[index]}" up to '
+        f"{asimov.positions[-1]:.3g}, so there is no limit. Check that the signal is not empty, and that "
+        "no free or heavy-tailed parameter can absorb it."
     )

@@ -84,7 +84,7 @@ def impacts(
             with_poi[floating]
             @ np.linalg.lstsq(covariance.columns(floating)[floating], with_poi[floating], rcond=None)[0]
         )
-        by_group[name] = float(np.sqrt(max(explained, 0) * result.bartlett_factor))
+        by_group[name] = float(np.sqrt(max(float(explained), 0) * result.bartlett_factor))
     return Impacts(result.labels[poi], float(best.x[0, poi]), float(error[poi]), tuple(rows[:top]), by_group)
 
 
@@ -115,7 +115,8 @@ def _matching(model: CompiledModel, group: str, patterns: Sequence[str], poi: in
         }
         if not matches:
             raise InputError(
-                f'group "{group}": "{pattern}" matches no parameter.{near_misses(pattern, model.parameters.sets)}'
+                f'group "{group}": "{pattern}" matches no parameter.'
+                + near_misses(pattern, model.parameters.sets)
             )
         found |= matches
     return np.array(sorted(found - {poi}), dtype=np.intp)

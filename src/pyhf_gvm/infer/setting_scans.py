@@ -178,9 +178,9 @@ def _points(
 
 
 def _batched(fitters: list[Fitter]) -> Fitter:
-    data, lower, upper, _ = zip(*(fitter.problem for fitter in fitters), strict=True)
+    data, lower, upper, tolerances = zip(*(fitter.problem for fitter in fitters), strict=True)
     stacked = Dataset(*map(np.concatenate, zip(*data, strict=True)))
-    problem = Problem(stacked, np.concatenate(lower), np.concatenate(upper))
+    problem = Problem(stacked, np.concatenate(lower), np.concatenate(upper), min(tolerances))
     return Fitter(fitters[0].model, problem, np.concatenate([fitter.start for fitter in fitters]))
 
 

@@ -36,7 +36,7 @@ def bartlett_sum(likelihood: Likelihood, information: Information, scales: Array
     terms = likelihood.terms
     trace = unmeasured_share(likelihood, information, scales) if len(terms.single) else np.empty(scales.shape)
     trace_of_square = trace**2
-    for term in terms.joint:
+    for term in terms.joint.tolist():
         share = share_matrix(likelihood, information, scales, term)
         trace[:, term] = np.einsum("bii->b", share)
         trace_of_square[:, term] = np.einsum("bij,bji->b", share, share)
@@ -125,7 +125,9 @@ class Expansion:
         likelihood, terms = self.likelihood, self.likelihood.terms
         information = self.fisher(scales, held)
         trace = unmeasured_share(likelihood, information, scales)[0, :, None]
-        shares = {term: share_matrix(likelihood, information, scales, term)[0] for term in terms.joint}
+        shares = {
+            term: share_matrix(likelihood, information, scales, term)[0] for term in terms.joint.tolist()
+        }
         factors = np.ones(likelihood.size)
         for indices in column_blocks(np.flatnonzero(~held[0])):
             columns = information.solve(unit_vectors(indices, likelihood.size, 1))[0]

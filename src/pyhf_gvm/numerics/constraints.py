@@ -55,7 +55,9 @@ class Constraints:
         for indices, block in groups:
             correlation[start : start + len(indices), start : start + len(indices)] = block
             start += len(indices)
-        self._root = self.coupling = correlation
+        self._root: Array = correlation
+        self.coupling: Array = correlation
+        """C⁻¹ among the correlated parameters, without its diagonal."""
         if groups:
             widths = sigmas[self.correlated]
             self._root = np.linalg.cholesky(correlation)

@@ -51,7 +51,8 @@ class Information:
     ):
         self._plan, self._jacobian, self._weight = plan, jacobian, weight
         layout, diagonal = plan.layout, precision.diagonal
-        self._bin_matrix = self._bin_inverse = None
+        self._bin_matrix: Array | None = None
+        self._bin_inverse: Array | None = None
         self._bin_weight = weight[..., None]
         if plan.absorbs:
             if plan.has_free_locals:
@@ -66,7 +67,7 @@ class Information:
                     jacobian.local**2 * self._variance.take(layout.local, axis=1), axis=2
                 )
             if plan.absorbs_shared:
-                self._bin_matrix = plan.blocks and plan.blocks.bin_covariance(self._variance)
+                self._bin_matrix = None if plan.blocks is None else plan.blocks.bin_covariance(self._variance)
                 if self._bin_matrix is None:
                     scaled = jacobian.shared * self._variance.take(layout.shared, axis=1)[:, None, :]
                     self._bin_matrix = scaled @ jacobian.shared.swapaxes(1, 2)
@@ -169,6 +170,7 @@ class Information:
     @cached_property
     def _projector(self) -> Array:
         """The inverse of the bins' covariance, less what the kept parameters absorb."""
+        assert self._bin_inverse is not None
         return self._bin_inverse - self._kept_weighed @ self._block_inverse @ self._kept_weighed.swapaxes(
             1, 2
         )
@@ -197,7 +199,7 @@ def inverse(matrices: Array) -> Array:
 def is_indefinite(matrices: Array) -> Mask:
     """Whether each symmetric matrix of a stack fails to be positive definite."""
     if matrices.shape[-1] <= 1:
-        return (matrices <= 0).any(axis=(-2, -1))
+        return np.asarray((matrices <= 0).any(axis=(-2, -1)))
     try:
         np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:

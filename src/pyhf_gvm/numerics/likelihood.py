@@ -63,7 +63,7 @@ class MainModel:
         self.bins, self.layout = bins, yields.layout
         self.curved = None if yields.is_linear else yields
         self.yields: Yields | LinearYields = yields
-        self.constant_jacobian = None
+        self.constant_jacobian: Jacobian | None = None
         """Of the whitened yields, in a linear model."""
         if self.curved is None:
             self.yields = LinearYields(yields)
@@ -151,7 +151,7 @@ class Likelihood:
         precision = self.constraints.precision(at.x, at.pulls.scales, poisson_force)
         if far is None or damping is not None or np.count_nonzero(far) < len(far):
             diagonal, change = precision.diagonal, self._single_softening(at, slope)
-            if self.curved is not None:
+            if self.curved is not None and slope.bend is not None:
                 change[:, self.curved.interpolated] -= slope.bend
             if precision.coupling is not None:
                 change[:, self.constraints.correlated] = np.minimum(change[:, self.constraints.correlated], 0)

@@ -92,9 +92,8 @@ def _iterate(
             stay = np.flatnonzero(~ending)
             problem = problem.select(stay)
             far, damping = None if far is None else far[stay], None if damping is None else damping[stay]
-            items, previous, x, deviance, gradient, target = (
-                array[stay] for array in (items, previous, x, deviance, gradient, target)
-            )
+            items, previous, deviance = items[stay], previous[stay], deviance[stay]
+            x, gradient, target = x[stay], gradient[stay], target[stay]
         point, length = line_search(likelihood, problem, x, deviance, gradient, target)
         stalled = None
         if length is not None:

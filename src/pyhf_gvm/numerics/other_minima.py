@@ -1,7 +1,7 @@
 """Where else a minimum may lie, given one. Two things make a likelihood non-convex.
 
-A one-sided or very lopsided systematic can explain an excess at two values of α. A log term can explain a tension
-with a large scale, or leave it to the others.
+A one-sided or very lopsided systematic can explain an excess at two values of α. A log term can explain
+a tension with a large scale, or leave it to the others.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from pyhf_gvm.numerics.bartlett import unmeasured_share
 from pyhf_gvm.numerics.likelihood import Likelihood, Point, Slope
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask, scale_penalty
+from pyhf_gvm.numerics.yields import LinearYields
 
 Starts = tuple[Indices, Array]
 """The item that each starting point is for, and the points."""
@@ -27,8 +28,8 @@ _DISTRUSTED = 1e4
 def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
     """Points where one α has jumped to another valley.
 
-    With each bin's force held, the likelihood is nearly a sum of one function for each α. The deviance is
-    convex in the yields, so if every α is at the lowest point of its own function the minimum is global.
+    With each bin's force held, the likelihood is nearly a sum of one function for each α. The deviance
+    is convex in the yields, so if every α is at the lowest point of its function, the minimum is global.
     """
     curved, constraints, terms = likelihood.curved, likelihood.constraints, likelihood.terms
     if curved is None or not len(indices := curved.interpolated):
@@ -42,7 +43,7 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
     gain = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force), _ALPHAS)
     cost = move * (2 * gradient + stiffness * move)
     if terms.count:
-        # `cost` is the change of Q/ŝ. Where the response is about linear, `scale_starts` judges a tail better.
+        # `cost` is the change of Q/ŝ. Where the response is about linear, tails are left to `scale_starts`.
         power = terms.spread(terms.size + 1 / at.data.k, likelihood.size, 1e100).take(indices, axis=1)[
             ..., None
         ]
@@ -141,8 +142,8 @@ def _distrust_patterns(likelihood: Likelihood) -> Mask:
     terms, layout = likelihood.terms, likelihood.layout
     randomly = np.random.default_rng(0).random((_RANDOM_STARTS, terms.count)) < 0.5
     patterns = [np.zeros((1, terms.count), dtype=bool), randomly]
-    if not layout.slots:
-        acts = terms.total(np.abs(likelihood.main.yields.constant_jacobian.shared[0][:, layout.position])) > 0
+    if isinstance(yields := likelihood.main.yields, LinearYields) and not layout.slots:
+        acts = terms.total(np.abs(yields.constant_jacobian.shared[0][:, layout.position])) > 0
         patterns.append(~acts)
     return np.unique(np.concatenate(patterns), axis=0)
 

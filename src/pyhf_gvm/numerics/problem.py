@@ -51,7 +51,7 @@ class Minimum(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def select(self, items: Indices | Mask | slice) -> "Minimum":
-        return Minimum(*[array[items] for array in self])
+        return Minimum(self.x[items], self.deviance[items], self.converged[items], self.iterations[items])
 
     def assign(self, items: Indices | Mask | slice, other: "Minimum") -> None:
         for mine, theirs in zip(self, other, strict=True):

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
+"""Of floats."""
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
@@ -31,7 +33,7 @@ def profiled_scale(pull_squared: Array, estimate: Array, k: Array, size: Array) 
     return (estimate + k * pull_squared) / (1 + k * size)
 
 
-def scale_penalty(scale: Array, estimate: Array, k: Array, size: Array) -> Array:
+def scale_penalty(scale: Array, estimate: Array, k: Array, size: Array | float) -> Array:
     """What a scale costs: `log_term` is the minimum over s of Q/s plus this."""
     ratio = scale * (1 + k * size) / estimate
     return (size + 1 / k) * (np.log(ratio) + 1 / ratio - 1)

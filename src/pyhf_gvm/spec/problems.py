@@ -30,6 +30,9 @@ def pose(
             raise InputError(f'parameter "{model.labels[wrong.argmax()]}" has {cause}.')
     lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)
     problem = Problem(model.likelihood.unpack(_checked_data(model, data)[None]), lower[None], upper[None])
+    if not model.likelihood.bins.any_poisson:
+        # Tension leaves a combination's minimum very flat, and its steps cost little.
+        problem = problem._replace(tolerance=1e-9)
     return problem, problem.clip(start[None])
 
 
@@ -60,6 +63,7 @@ def _checked_data(model: CompiledModel, data: Any) -> Array:
         ]
         first = wrong.argmax()
         raise InputError(
-            f"data: {names[first]} is {vector[first]}. Data must be finite, counts not negative, and v positive."
+            f"data: {names[first]} is {vector[first]}. "
+            "Data must be finite, counts not negative, and v positive."
         )
     return vector

@@ -60,7 +60,7 @@ def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list
                 f'"{parameters.labels[first]}" is already in term "{taken[first]}". '
                 "A parameter can be in one term only, and once."
             )
-        taken.update(dict.fromkeys(found, entry["name"]))
+        taken.update(dict.fromkeys(found, str(entry["name"])))
         members += found
         floating += [not owner.fixed[index - owner.start] for index in found]
     correlation = _correlation(entry.get("correlation", 0), len(members))
