@@ -85,9 +85,7 @@ class Calculator:
         ):
             mine[ASIMOV] = asimov[0]
         # The Asimov data's best fit needs no search: it is the point that they were made from.
-        best = Minimum(
-            first.x[:2].copy(), np.array([first.deviance[0], 0.0]), np.ones(2, bool), np.zeros(2, np.intp)
-        )
+        best = Minimum.at(first.x[:2].copy(), np.array([first.deviance[0], 0.0]), converged=True)
         self.profile = Profile(
             replace(fitter, problem=both, start=best.x), np.array([hypotheses.poi]), correction, best
         )

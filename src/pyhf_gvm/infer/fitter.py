@@ -107,7 +107,7 @@ class Fitter:
         return self._minimise(problem, start, np.zeros(len(start)))[0]
 
     def require_possible(self, problem: Problem, found: Minimum) -> None:
-        for item in np.flatnonzero(np.isinf(found.deviance)):
+        for item in np.isinf(found.deviance).nonzero()[0]:
             counts, yields = problem.data.counts[item], self.model.expected(found.x[item])
             where = impossible_bins(self.likelihood, problem, yields)[item].argmax()
             raise InputError(
@@ -130,7 +130,7 @@ class Fitter:
             reached = migrad(likelihood, problem, start)
             start = np.where(reached.converged[:, None], reached.x, start)
         found, rivals = minimise_with_rivals(likelihood, problem, start, margin)
-        for item in np.flatnonzero(~found.converged):
+        for item in (~found.converged).nonzero()[0]:
             part = slice(item, item + 1)
             found.assign(part, self._rescue(problem.select(part), found.select(part)))
         return found, rivals

@@ -44,17 +44,10 @@ def describe(fitter: Fitter, best: Minimum, correction: Correction) -> FitResult
     """The result that users see, for a batch of one."""
     model, likelihood, problem = fitter.model, fitter.likelihood, fitter.problem
     constraints, data = likelihood.constraints, problem.data
-    point = likelihood.evaluate(best.x, data)
     prefit, width = np.where(constraints.sigmas > 0, data.auxiliary[0], model.init), constraints.sigmas.copy()
     control = constraints.factors[constraints.poisson]
     prefit[constraints.poisson] = data.auxiliary[0, constraints.poisson] / control
     width[constraints.poisson] = control**-0.5
-    terms = zip(
-        likelihood.terms.terms, point.pulls.squared[0].tolist(), point.pulls.scales[0].tolist(), strict=True
-    )
-    at_zero = (data.counts[0] < EMPTY) & (point.yields[0] < 1e-7) & likelihood.bins.is_poisson
-    if at_zero.any():
-        at_zero &= model.expected(model.init) > 1e-7
     errors = _Errors(fitter, best.x, correction.analytic)
     if correction.toys is not None:
         # Now, while the executor is alive: a result must pickle, and an executor doesn't.
@@ -69,25 +62,36 @@ def describe(fitter: Fitter, best: Minimum, correction: Correction) -> FitResult
         fixed=problem.fixed[0],
         prefit=prefit,
         prefit_width=width,
-        terms=tuple(
-            TermFit(
-                t.name,
-                t.epsilon,
-                len(t.indices),
-                squared,
-                scale,
-                tuple(model.labels[i] for i in t.indices.tolist()),
-            )
-            for t, squared, scale in terms
-        ),
+        terms=_term_fits(fitter, best.x),
         at_bound=fitter.at_bound(problem, best.x[0]),
-        at_zero_yield=tuple(model.bin_labels[i] for i in np.flatnonzero(at_zero)),
+        at_zero_yield=_at_zero_yield(fitter, best.x[0]) if best.walled[0] else (),
         converged=True,
         iterations=int(best.iterations[0]),
         optimizer=fitter.optimizer,
         bartlett=correction.recipe,
         errors=errors,
     )
+
+
+def _term_fits(fitter: Fitter, x: Array) -> tuple[TermFit, ...]:
+    terms, labels = fitter.likelihood.terms.terms, fitter.model.labels
+    if not terms:
+        return ()
+    pulls = fitter.likelihood.constraints.pulls(x, fitter.problem.data)
+    return tuple(
+        TermFit(
+            t.name, t.epsilon, len(t.indices), squared, scale, tuple(labels[i] for i in t.indices.tolist())
+        )
+        for t, squared, scale in zip(terms, pulls.squared[0].tolist(), pulls.scales[0].tolist(), strict=True)
+    )
+
+
+def _at_zero_yield(fitter: Fitter, x: Array) -> tuple[str, ...]:
+    """A bin that never had a yield doesn't count."""
+    model, problem = fitter.model, fitter.problem
+    at_zero = (problem.data.counts[0] < EMPTY) & fitter.likelihood.bins.is_poisson
+    at_zero &= (model.expected(x) < problem.tolerance) & (model.expected(model.init) > problem.tolerance)
+    return tuple(model.bin_labels[i] for i in at_zero.nonzero()[0])
 
 
 @dataclass(frozen=True)

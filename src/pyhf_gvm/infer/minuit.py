@@ -12,10 +12,10 @@ def migrad(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
     found = [
         _migrad(likelihood, problem.select(slice(i, i + 1)), start[i : i + 1]) for i in range(len(start))
     ]
-    return Minimum(*map(np.array, zip(*found, strict=True)))
+    return Minimum.at(*map(np.array, zip(*found, strict=True)))
 
 
-def _migrad(likelihood: Likelihood, problem: Problem, start: Array) -> tuple[Array, float, bool, int]:
+def _migrad(likelihood: Likelihood, problem: Problem, start: Array) -> tuple[Array, float, bool]:
     from iminuit import Minuit
 
     def deviance(x: Array) -> float:
@@ -39,4 +39,4 @@ def _migrad(likelihood: Likelihood, problem: Problem, start: Array) -> tuple[Arr
         minuit.limits = list(zip(problem.lower[0], problem.upper[0], strict=True))
         minuit.migrad(ncall=100_000)
     x = np.array(minuit.values)
-    return x, deviance(x), minuit.valid, minuit.ngrad
+    return x, deviance(x), minuit.valid

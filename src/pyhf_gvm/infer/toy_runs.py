@@ -4,7 +4,7 @@ Each block has its own random stream, so the toys don't depend on who computes w
 """
 
 import math
-import secrets
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -46,7 +46,7 @@ class ToyOptions:
     @classmethod
     def of(cls, ntoys: int, seed: int | None, executor: Any, track_progress: bool) -> "ToyOptions":
         """Without a seed one is chosen, and results record it."""
-        seed = secrets.randbits(32) if seed is None else seed
+        seed = int.from_bytes(os.urandom(4), "little") if seed is None else seed
         if not isinstance(ntoys, Integral) or not 2 <= ntoys <= MAX_TOYS:
             raise InputError(f"ntoys is {ntoys}, but must be a whole number from 2 to {MAX_TOYS:,}.")
         if not isinstance(seed, Integral) or seed < 0:

@@ -10,14 +10,14 @@ from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 EMPTY = 1e-5
 """A count below this is too weak a barrier to keep its yield positive."""
-_TINY = 1e-150
+NO_FLOOR = 1e-150
 _LEAST_WEIGHT = 1e-8
 
 
 def poisson_deviance(counts: Array, rates: Array) -> Array:
     """−2 ln L relative to the saturated model, accurate for large counts too."""
     excess = rates - counts
-    return 2 * (excess - counts * np.log1p(excess / (counts + _TINY)))
+    return 2 * (excess - counts * np.log1p(excess / (counts + NO_FLOOR)))
 
 
 def poisson_saturated(counts: Array) -> float:
@@ -33,7 +33,7 @@ def gaussian_saturated(cholesky: Array) -> float:
 def barrier(counts: Array, share: float = 1e-10) -> tuple[Array, Array, Array]:
     """A `Dataset`'s last three fields, which continue the deviance below a share of each count."""
     empty = counts < EMPTY
-    floor = np.maximum(np.where(empty, counts, share * counts), _TINY)
+    floor = np.maximum(np.where(empty, counts, share * counts), NO_FLOOR)
     return floor, np.where(empty, 0.0, floor), np.where(empty, 0.0, counts) / floor**2
 
 

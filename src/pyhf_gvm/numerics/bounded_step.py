@@ -24,13 +24,13 @@ def within_bounds(
     for _ in range(_MOST_PINS):
         share = np.where(outside, (clipped - reached) / (aim - reached), 1.0)
         first = share.min(axis=1, keepdims=True)
-        reached = problem.clip(reached + first * (aim - reached))
         hit = outside & (share <= first)
-        reached = np.where(hit, clipped, reached)
+        reached = np.where(hit, clipped, reached + first * (aim - reached))
         downhill = np.where((gradient * (reached - x)).sum(axis=1, keepdims=True) < 0, reached, downhill)
-        # Parameters of separate bins hardly affect each other, so they need not take turns.
-        hit |= outside & layout.is_local & (hit & layout.is_local).any(axis=1, keepdims=True)
-        reached = np.where(hit, clipped, reached)
+        if layout.slots:
+            # Parameters of separate bins hardly affect each other, so they need not take turns.
+            hit |= outside & layout.is_local & (hit & layout.is_local).any(axis=1, keepdims=True)
+            reached = np.where(hit, clipped, reached)
         pinned |= hit
         # Each item's pinned parameters come first; the rest only pad it to the widest item.
         columns = np.argsort(~pinned, axis=1, kind="stable")[:, : pinned.sum(axis=1).max()]
@@ -44,4 +44,6 @@ def within_bounds(
         clipped = problem.clip(aim)
         if not np.count_nonzero(outside := np.abs(clipped - aim) > 0):
             break
-    return np.where((gradient * (clipped - x)).sum(axis=1, keepdims=True) < 0, clipped, downhill)
+    return np.where(
+        (gradient * (clipped - x)).sum(axis=1, keepdims=True) < 0, clipped, problem.clip(downhill)
+    )

@@ -1,6 +1,7 @@
 """The auxiliary measurements: Gaussian and Poisson constraints, correlations and log terms."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -138,9 +139,12 @@ class Constraints:
 
     def saturated(self, auxiliary: Array) -> float:
         """What turns one data set's deviance into −2 ln L."""
-        independent = np.log(2 * np.pi * self.sigmas[self.normal] ** 2).sum()
-        correlations = gaussian_saturated(self._root) - gaussian_saturated(np.eye(len(self._root)))
-        return float(independent) + correlations + poisson_saturated(auxiliary[self.poisson])
+        return self._log_determinant + poisson_saturated(auxiliary[self.poisson])
+
+    @cached_property
+    def _log_determinant(self) -> float:
+        independent = float(np.log(2 * np.pi * self.sigmas[self.normal] ** 2).sum())
+        return independent + gaussian_saturated(self._root) - gaussian_saturated(np.eye(len(self._root)))
 
     def draw(
         self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyhf_gvm.numerics.bins import EMPTY, barrier
+from pyhf_gvm.numerics.bins import EMPTY, NO_FLOOR, barrier
 from pyhf_gvm.numerics.likelihood import Likelihood, Point
 from pyhf_gvm.numerics.newton import descend
 from pyhf_gvm.numerics.problem import Minimum, Problem
@@ -47,7 +47,7 @@ def _with_walls(likelihood: Likelihood, problem: Problem) -> Problem:
         return problem
     walled = data._replace(
         counts=np.where(empty, 0.0, data.counts),
-        log_floor=np.where(empty, barrier(np.zeros(1))[0], data.log_floor),
+        log_floor=np.where(empty, NO_FLOOR, data.log_floor),
         wall=data.wall.copy(),
         stiffness=np.where(empty, 10 / likelihood.main.typical_yields, data.stiffness),
     )
@@ -97,6 +97,7 @@ def _push_back_to_walls(likelihood: Likelihood, problem: Problem, found: Minimum
         data.stiffness[items] *= np.where(empty, 30, 1)
         again = _across_corners(likelihood, problem.select(items), found.x[items], near=True)
         found.assign(items, again._replace(iterations=again.iterations + found.iterations[items]))
+        found.walled[items] = True
 
 
 def _across_corners(

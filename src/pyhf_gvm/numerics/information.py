@@ -15,6 +15,7 @@ from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 # Keeps a matrix invertible where the data can't tell free parameters apart. It only shortens steps.
 _DAMPING = 2e-15
+_SMALL_MATRIX = 16
 _NO_INFORMATION = 1e-200
 
 
@@ -26,7 +27,7 @@ class Elimination:
         absorbable = np.zeros(layout.size, dtype=bool)
         absorbable[constraints.constrained] = True
         absorbable[constraints.correlated] = False
-        self.absorbs_shared = int(absorbable[layout.shared].sum()) > len(layout.local)
+        self.absorbs_shared = int(absorbable[layout.shared].sum()) > max(len(layout.local), _SMALL_MATRIX)
         keep = ~absorbable[layout.shared] | (not self.absorbs_shared)
         self.kept_columns: slice | Indices = np.flatnonzero(keep) if self.absorbs_shared else slice(None)
         self.kept = layout.shared[keep]

@@ -55,6 +55,13 @@ _AT_EDGES = (np.vander([1.0, -1.0], 7, increasing=True) @ _POLYNOMIAL).reshape(6
 _MATCH_AT_EDGES = np.linalg.inv(_AT_EDGES[:, 1:])
 
 
+ALPHAS = np.array([-16, -8, -4, *np.linspace(-2, 2, 33), 4, 8, 16])
+"""Where to look for other minima. Beyond ±1 a normsys follows its tangent there, which is good enough."""
+EVEN_AT_ALPHAS = {smooth: even_part(features(ALPHAS, smooth=smooth))[0] for smooth in (False, True)}
+_VALUE, _SLOPE, _ = ALPHAS.clip(-1, 1)[:, None] ** np.arange(7) @ _POLYNOMIAL
+_POWERS_AT_ALPHAS = (_VALUE + _SLOPE * (ALPHAS - ALPHAS.clip(-1, 1))[:, None]).T
+
+
 class NormValues(NamedTuple):
     """The normsys factors at a batch of points."""
 
@@ -95,16 +102,10 @@ class NormFactors:
         """Σ weight × factor″/factor over samples: from (batch, samples) to (batch, parameters)."""
         return np.einsum("pbk,pbk->bp", (weights / at.value) @ self._coefficients.swapaxes(1, 2), at.bending)
 
-    def response(self, at: NormValues, weights: Array, grid: Array) -> Array:
-        """Σ weight × (factor on a grid of α / factor − 1) over samples: (batch, parameters, grid).
-
-        Beyond ±1 it follows the tangent, which is enough to choose starting points.
-        """
+    def response(self, at: NormValues, weights: Array) -> Array:
+        """Σ weight × (factor at each of `ALPHAS` / factor − 1) over samples: (batch, parameters, αs)."""
         relative = weights / at.value
         if np.count_nonzero(tails := at.table[_TAILS]):
             relative *= np.exp(-tails.transpose(1, 2, 0) @ self._coefficients[:, _SIDES])
-        inside = np.minimum(np.maximum(grid, -1), 1)
-        value, slope, _ = inside[:, None] ** np.arange(7) @ _POLYNOMIAL
-        basis = value + slope * (grid - inside)[:, None]
         moments = (relative @ self._coefficients[:, _POWERS].swapaxes(1, 2)).swapaxes(0, 1)
-        return moments @ basis.T - weights.sum(axis=1)[:, None, None]
+        return moments @ _POWERS_AT_ALPHAS - weights.sum(axis=1)[:, None, None]

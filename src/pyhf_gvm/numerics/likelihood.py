@@ -94,7 +94,7 @@ class Likelihood:
         self._plan = Elimination(self.layout, constraints, main.constant_jacobian)
 
     def dataset(self, counts: Array, auxiliary: Array, estimates: Array, k: Array | None = None) -> Dataset:
-        k = np.broadcast_to(self.terms.k if k is None else k, estimates.shape)
+        k = np.zeros(estimates.shape) + (self.terms.k if k is None else k)
         log_floor, wall, stiffness = barrier(counts * self.bins.is_poisson)
         return Dataset(
             counts,
@@ -128,11 +128,12 @@ class Likelihood:
         pulls = self.constraints.pulls(x, data)
         return Point(x, data, deviance + pulls.deviance, force, values, pulls)
 
-    def slope(self, at: Point) -> Slope:
+    def slope(self, at: Point, *, with_bend: bool = False) -> Slope:
         jacobian, bend = self.main.constant_jacobian, None
         if jacobian is None:
             assert self.curved is not None
-            (shared, local), bend = self.curved.jacobian(at.values, self.bins.unwhitened(at.force))
+            force = self.bins.unwhitened(at.force) if with_bend else None
+            (shared, local), bend = self.curved.jacobian(at.values, force)
             jacobian = Jacobian(self.bins.whiten(shared), local)
         own = self.constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales)
         return Slope(

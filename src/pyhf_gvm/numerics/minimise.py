@@ -32,11 +32,12 @@ def minimise_with_rivals(
 ) -> tuple[Minimum, Rivals]:
     """The global minimum of each item, and its other minima that are within `margin` of that."""
     parts = batches(likelihood, len(start))
-    if len(parts) == 1:
-        return _search(likelihood, problem, start, margin)
-    minima, rivals = zip(
-        *(_search(likelihood, problem.select(p), start[p], margin[p]) for p in parts), strict=True
-    )
+    with np.errstate(all="ignore"):
+        if len(parts) == 1:
+            return _search(likelihood, problem, start, margin)
+        minima, rivals = zip(
+            *[_search(likelihood, problem.select(p), start[p], margin[p]) for p in parts], strict=True
+        )
     shifted = [each._replace(item=each.item + part.start) for each, part in zip(rivals, parts, strict=True)]
     return Minimum.join(list(minima)), Rivals(*map(np.concatenate, zip(*shifted, strict=True)))
 
@@ -49,17 +50,16 @@ def batches(likelihood: Likelihood, count: int) -> list[slice]:
 
 def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
     best, point = local_minimum(likelihood, problem, start)
-    items, searched = np.arange(len(start)), problem
-    met = [Rivals(items, best.x.copy(), best.deviance.copy())]
+    items, searched, left = np.arange(len(start)), problem, None
+    met = [Rivals(items, point.x.copy(), point.deviance)]
     for _ in range(_ROUNDS):
-        with np.errstate(all="ignore"):
-            proposals = (
-                alpha_starts(likelihood, searched, point),
-                scale_starts(likelihood, searched, point, margin[items]),
-            )
-        which, starts = (np.concatenate(part) for part in zip(*proposals, strict=True))
-        if not len(which):
+        proposals = (
+            alpha_starts(likelihood, searched, point, left),
+            scale_starts(likelihood, searched, point, margin[items]),
+        )
+        if not any(len(which) for which, _ in proposals):
             break
+        which, starts = (np.concatenate(part) for part in zip(*proposals, strict=True))
         owner = items[which]
         current = np.where(best.converged, best.deviance, np.inf)[owner]
         to_beat = current + margin[owner] - 10 * _DISTINCT
@@ -81,6 +81,7 @@ def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Arra
         for place in np.flatnonzero(~winners.converged):
             part = slice(place, place + 1)
             winners.assign(part, local_minimum(likelihood, problem.select(items[part]), winners.x[part])[0])
+        left = best.x[items]
         best.assign(items, winners._replace(iterations=winners.iterations + best.iterations[items]))
         searched = problem.select(items)
         point = likelihood.evaluate(winners.x, searched.data)

@@ -7,6 +7,7 @@ a tension with a large scale, or leave it to the others.
 import numpy as np
 
 from pyhf_gvm.numerics.bartlett import unmeasured_share
+from pyhf_gvm.numerics.interpolation import ALPHAS
 from pyhf_gvm.numerics.likelihood import Likelihood, Point, Slope
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask, scale_penalty
@@ -15,8 +16,6 @@ from pyhf_gvm.numerics.yields import LinearYields
 Starts = tuple[Indices, Array]
 """The item that each starting point is for, and the points."""
 
-_ALPHAS = np.array([-16, -8, -4, *np.linspace(-2, 2, 33), 4, 8, 16])
-_FAR_ALPHAS = np.flatnonzero(np.abs(_ALPHAS) > 2)
 _MOST_ALPHAS = 6
 _MOST_SUSPECTS = 6
 _RANDOM_STARTS = 12
@@ -25,8 +24,8 @@ _SCALE_STEPS = np.linspace(0, 1, 25)
 _DISTRUSTED = 1e4
 
 
-def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
-    """Points where one α has jumped to another valley.
+def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point, left: Array | None) -> Starts:
+    """Points where one α has jumped to another valley. `left` is the minimum before this one, if any.
 
     With each bin's force held, the likelihood is nearly a sum of one function for each α. The deviance
     is convex in the yields, so if every α is at the lowest point of its function, the minimum is global.
@@ -35,12 +34,12 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
     if curved is None or not len(indices := curved.interpolated):
         return np.zeros(0, np.intp), at.x[:0]
     alpha = at.x.take(indices, axis=1)[..., None]
-    move = _ALPHAS - alpha
+    move = ALPHAS - alpha
     gradient = constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales).take(indices, axis=1)[
         ..., None
     ]
     stiffness = constraints.precision(at.x, at.pulls.scales).diagonal.take(indices, axis=1)[..., None]
-    gain = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force), _ALPHAS)
+    gain = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force))
     cost = move * (2 * gradient + stiffness * move)
     if terms.count:
         # `cost` is the change of Q/ŝ. Where the response is about linear, tails are left to `scale_starts`.
@@ -48,7 +47,7 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
             ..., None
         ]
         bent = gain < np.minimum(-3 * gradient * move, 0)
-        cost = np.where(bent | (np.abs(_ALPHAS) <= 2), power * np.log1p(cost / power), cost)
+        cost = np.where(bent | (np.abs(ALPHAS) <= 2), power * np.log1p(cost / power), cost)
     rise = gain + cost
     if not np.count_nonzero(lower := (rise < 0) & (np.abs(move) > 0.2)):
         return np.zeros(0, np.intp), at.x[:0]
@@ -56,15 +55,18 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point) -> Starts:
     hill = rise > 1e-3
     is_past_hill = np.logical_or.accumulate(hill & (move > 0), axis=2)
     is_past_hill[..., ::-1] |= np.logical_or.accumulate((hill & (move < 0))[..., ::-1], axis=2)
-    lower &= is_past_hill | (_ALPHAS * alpha <= 1e-6)
-    lower &= (problem.lower[:, indices, None] <= _ALPHAS) & (problem.upper[:, indices, None] >= _ALPHAS)
+    lower &= is_past_hill | (ALPHAS * alpha <= 1e-6)
+    if left is not None:
+        # An α that has just jumped would only go back.
+        lower &= np.abs(left[:, indices, None] - alpha) < 0.8
+    lower &= (problem.lower[:, indices, None] <= ALPHAS) & (problem.upper[:, indices, None] >= ALPHAS)
     rise = np.where(lower, rise, np.inf)
     item, which = _lowest(rise.min(axis=2), below=0.0, most=_MOST_ALPHAS)
+    # The held forces overrate a long way, so start beyond ±1 only if nothing nearer will do.
     rise = rise[item, which]
-    # The held forces overrate a long way, so start far out only if nothing nearer will do.
-    rise[:, _FAR_ALPHAS] = np.where(np.isfinite(rise[:, _FAR_ALPHAS]), np.abs(_ALPHAS[_FAR_ALPHAS]), np.inf)
+    rise = np.where(np.isfinite(rise) & (np.abs(ALPHAS) > 1), np.abs(ALPHAS), rise)
     starts = at.x[item]
-    starts[np.arange(len(item)), indices[which]] = _ALPHAS[rise.argmin(axis=1)]
+    starts[np.arange(len(item)), indices[which]] = ALPHAS[rise.argmin(axis=1)]
     return item, starts
 
 

@@ -45,13 +45,22 @@ class Minimum(NamedTuple):
     deviance: Array
     converged: Mask
     iterations: Indices
+    walled: Mask
+    """Whether an empty bin's yield had to be stopped at 0."""
+
+    @classmethod
+    def at(cls, x: Array, deviance: Array | float = np.inf, converged: Mask | bool = False) -> "Minimum":
+        batch = len(x)
+        flags = np.zeros((2, batch), dtype=bool)
+        flags[0] = converged
+        return cls(x, np.zeros(batch) + deviance, flags[0], np.zeros(batch, dtype=np.intp), flags[1])
 
     @classmethod
     def join(cls, parts: "list[Minimum]") -> "Minimum":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def select(self, items: Indices | Mask | slice) -> "Minimum":
-        return Minimum(self.x[items], self.deviance[items], self.converged[items], self.iterations[items])
+        return Minimum._make([array[items] for array in self])
 
     def assign(self, items: Indices | Mask | slice, other: "Minimum") -> None:
         for mine, theirs in zip(self, other, strict=True):

@@ -12,12 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.numerics.interpolation import NormFactors, NormValues, even_part, features
+from pyhf_gvm.numerics.interpolation import (
+    ALPHAS,
+    EVEN_AT_ALPHAS,
+    NormFactors,
+    NormValues,
+    even_part,
+    features,
+)
 from pyhf_gvm.numerics.layout import Jacobian, Layout
 from pyhf_gvm.numerics.terms import Array, Indices
 
-# Stands in for a factor of exactly 0, so that yield / factor is still the derivative.
-_NEARLY_ZERO = 1e-30
+# Added to each factor, so that yield / factor is the derivative even where the factor is 0.
+_NEARLY_ZERO = 1e-40
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +108,9 @@ class Yields:
 
     def evaluate(self, x: Array) -> CellValues:
         batch, spec = len(x), self.cells
-        plain = np.concatenate(
-            [np.where(np.abs(x) < _NEARLY_ZERO, _NEARLY_ZERO, x), np.ones((batch, 1))], axis=1
-        )
+        plain = np.empty((batch, x.shape[1] + 1))
+        plain[:, -1] = 1
+        np.add(x, _NEARLY_ZERO, out=plain[:, :-1])
         multiplier = np.multiply.reduce(plain.take(spec.factors, axis=1), axis=1)
         alpha = x.T.take(self.interpolated, axis=0)
         base, even, norms = spec.nominal, _NOTHING, None
@@ -134,23 +141,24 @@ class Yields:
         cells[clipped] = multiplier[clipped] = 0
         return np.maximum(yields, bin_floor)
 
-    def jacobian(self, at: CellValues, force: Array) -> tuple[Jacobian, Array]:
-        """∂yield/∂θ, and roughly each interpolated parameter's own Σ force × ∂²yield/∂θ²."""
-        batch, shifting, columns = len(force), self.shifting, self.cells.norm_columns
+    def jacobian(self, at: CellValues, force: Array | None = None) -> tuple[Jacobian, Array]:
+        """∂yield/∂θ; and, given the force, roughly each interpolated parameter's own Σ force × ∂²yield/∂θ²."""
+        batch, shifting, columns = len(at.cells), self.shifting, self.cells.norm_columns
         shared = np.zeros((batch, self.bins, len(self.layout.shared)))
         bend = np.zeros((batch, columns.stop))
         if shifting:
             summed = (at.multiplier.swapaxes(0, 1) @ self._shifts).swapaxes(0, 1)
             odd, even = summed[:, :, :shifting], summed[:, :, shifting:]
             shared[:, :, :shifting] = odd + even * at.even[1].T[:, None, :] if self.has_even else odd
-            if self.has_even:
+            if self.has_even and force is not None:
                 bend[:, :shifting] = (force[:, None, :] @ even)[:, 0] * at.even[2].T
         if at.norms is not None:
             slopes = self._by_channel(at.norms.slope / at.norms.value)
             for channels, bins, size in self._runs:
                 cells = at.cells[:, bins].reshape(batch, -1, size, self.samples)
                 shared[:, bins, columns] += (cells @ slopes[:, channels]).reshape(batch, -1, slopes.shape[3])
-            bend[:, columns] += self.cells.norm_factors.bend(at.norms, self._by_sample(at, force))
+            if force is not None:
+                bend[:, columns] += self.cells.norm_factors.bend(at.norms, self._by_sample(at, force))
         plain = (at.cells.swapaxes(0, 1) @ self._incidence).swapaxes(0, 1) / at.plain.take(
             self._plain, axis=1
         )
@@ -194,17 +202,17 @@ class Yields:
         np.einsum("bnii->bni", local[..., count:])[...] = 0
         return shared, local
 
-    def response(self, x: Array, at: CellValues, force: Array, grid: Array) -> Array:
-        """How Σ force × yield changes as each interpolated parameter alone moves to each grid value."""
+    def response(self, x: Array, at: CellValues, force: Array) -> Array:
+        """How Σ force × yield changes as each interpolated parameter alone moves to each of `ALPHAS`."""
         shifting, columns = self.shifting, self.cells.norm_columns
-        change = np.zeros((len(x), columns.stop, len(grid)))
+        change = np.zeros((len(x), columns.stop, len(ALPHAS)))
         pushed = self._pushed_shifts(at.multiplier * force[..., None])[..., None]
-        change[:, :shifting] = pushed[:, :shifting] * (grid - x[:, self._shift_parameters, None])
+        change[:, :shifting] = pushed[:, :shifting] * (ALPHAS - x[:, self._shift_parameters, None])
         if self.has_even:
-            even = even_part(features(grid, smooth=self.cells.smooth_shifts))[0]
+            even = EVEN_AT_ALPHAS[self.cells.smooth_shifts]
             change[:, :shifting] += pushed[:, shifting:] * (even - at.even[0].T[..., None])
         if at.norms is not None:
-            change[:, columns] += self.cells.norm_factors.response(at.norms, self._by_sample(at, force), grid)
+            change[:, columns] += self.cells.norm_factors.response(at.norms, self._by_sample(at, force))
         return change
 
     def _pushed_shifts(self, pushed: Array) -> Array:
@@ -228,7 +236,7 @@ class LinearYields:
     def __init__(self, general: Yields) -> None:
         self.layout = general.layout
         ones = np.ones((1, self.layout.size))
-        self.constant_jacobian, _ = general.jacobian(general.evaluate(ones), np.zeros((1, general.bins)))
+        self.constant_jacobian, _ = general.jacobian(general.evaluate(ones))
         self._offset = (general.cells.nominal * (general.cells.factors < 0).all(axis=0)).sum(axis=1)
 
     def evaluate(self, x: Array) -> CellValues:

@@ -10,10 +10,11 @@ import numpy as np
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.numerics.interpolation import NormFactors
 from pyhf_gvm.numerics.layout import Layout
-from pyhf_gvm.numerics.terms import Array, Indices
+from pyhf_gvm.numerics.terms import Array, Indices, Mask
 from pyhf_gvm.numerics.yields import Cells
 from pyhf_gvm.spec.parameters import MODIFIER_TYPES, Json, Parameters, by_name
 
+_FEW_LOCALS = 24
 _CODES = {"normsys": ("code4", "code1"), "histosys": ("code4p", "code0")}
 
 
@@ -55,7 +56,7 @@ def cells_of(
     settings: YieldSettings,
     *,
     keep_shared: Collection[int],
-    coupled_bins: Array,
+    coupled_bins: Mask,
 ) -> Cells:
     """The parameters in `keep_shared`, and those that act on `coupled_bins`, are never local."""
     channels = by_name(channels)
@@ -171,7 +172,7 @@ def _plain_factors(samples: list[_Sample], parameters: Parameters, shape: tuple[
 
 
 def _split_factors(
-    factors: Indices, keep_shared: Collection[int], coupled_bins: Array
+    factors: Indices, keep_shared: Collection[int], coupled_bins: Mask
 ) -> tuple[Indices, Indices]:
     """The plain factors that are shared, and each bin's local ones."""
     bins = factors.shape[1]
@@ -181,6 +182,8 @@ def _split_factors(
     is_shared = np.bincount(parameter) > 1
     is_shared[parameter[coupled_bins[in_bin]]] = True
     is_shared[[index for index in keep_shared if index < len(is_shared)]] = True
+    # Eliminating a handful of parameters costs more calls than it saves arithmetic.
+    is_shared |= np.count_nonzero(~is_shared[parameter]) <= _FEW_LOCALS
     shared = np.flatnonzero(np.bincount(parameter[is_shared[parameter]]))
     local = ~is_shared[parameter]
     order = np.argsort(in_bin[local], kind="stable")

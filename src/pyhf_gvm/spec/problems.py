@@ -26,7 +26,7 @@ def pose(
         (~np.isfinite(start), "a starting value that is not finite"),
         (lower > upper, "reversed bounds"),
     ):
-        if wrong.any():
+        if np.count_nonzero(wrong):
             raise InputError(f'parameter "{model.labels[wrong.argmax()]}" has {cause}.')
     lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)
     problem = Problem(model.likelihood.unpack(_checked_data(model, data)[None]), lower[None], upper[None])
@@ -51,6 +51,9 @@ def _checked_data(model: CompiledModel, data: Any) -> Array:
     likelihood = model.likelihood
     bins, constraints = likelihood.bins.count, likelihood.constraints
     vector = _numbers("data", data, (bins + len(model.auxdata),))
+    # The usual data have no negative entry at all.
+    if vector.min() >= 0 and vector.max() < np.inf and vector[bins + len(constraints.constrained) :].all():
+        return vector
     is_count = np.concatenate([likelihood.bins.is_poisson, constraints.factors[constraints.constrained] > 0])
     wrong = ~np.isfinite(vector)
     wrong[: len(is_count)] |= is_count & (vector[: len(is_count)] < 0)
