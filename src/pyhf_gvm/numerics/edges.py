@@ -5,14 +5,14 @@ import numpy as np
 from pyhf_gvm.numerics.bins import EMPTY, NO_FLOOR, barrier
 from pyhf_gvm.numerics.likelihood import Likelihood, Point
 from pyhf_gvm.numerics.newton import descend
-from pyhf_gvm.numerics.problem import Minimum, Problem
+from pyhf_gvm.numerics.problem import Incumbent, Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Mask
 
 _BESIDE_CORNER = 1e-12
 
 
 def local_minimum(
-    likelihood: Likelihood, problem: Problem, start: Array, to_beat: Array | None = None
+    likelihood: Likelihood, problem: Problem, start: Array, to_beat: Incumbent | None = None
 ) -> tuple[Minimum, Point]:
     """The nearest minimum with no negative yield, and the likelihood there."""
     with np.errstate(all="ignore"):
@@ -104,7 +104,7 @@ def _across_corners(
     likelihood: Likelihood,
     problem: Problem,
     start: Array,
-    to_beat: Array | None = None,
+    to_beat: Incumbent | None = None,
     *,
     near: bool = False,
 ) -> Minimum:

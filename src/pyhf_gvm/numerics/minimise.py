@@ -7,7 +7,7 @@ import numpy as np
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.other_minima import alpha_starts, scale_starts
-from pyhf_gvm.numerics.problem import Minimum, Problem
+from pyhf_gvm.numerics.problem import Incumbent, Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 
 _DISTINCT = 1e-4
@@ -63,8 +63,11 @@ def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Arra
         owner = items[which]
         current = np.where(best.converged, best.deviance, np.inf)[owner]
         to_beat = current + margin[owner] - 10 * _DISTINCT
+        home = np.where(best.converged[:, None], best.x, np.nan)[owner]
         tries = [
-            local_minimum(likelihood, problem.select(owner[part]), starts[part], to_beat[part])[0]
+            local_minimum(
+                likelihood, problem.select(owner[part]), starts[part], Incumbent(to_beat[part], home[part])
+            )[0]
             for part in batches(likelihood, len(owner))
         ]
         tried = Minimum.join(tries)

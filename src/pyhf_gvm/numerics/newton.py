@@ -11,7 +11,7 @@ from pyhf_gvm.numerics.bounded_step import within_bounds
 from pyhf_gvm.numerics.hessian import Solver
 from pyhf_gvm.numerics.likelihood import Caution, Likelihood, Point, Slope
 from pyhf_gvm.numerics.line_search import line_search, next_damping
-from pyhf_gvm.numerics.problem import Minimum, Problem
+from pyhf_gvm.numerics.problem import Incumbent, Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 _FAR = 3.0
@@ -26,7 +26,7 @@ def descend(
     likelihood: Likelihood,
     problem: Problem,
     start: Array,
-    to_beat: Array | None = None,
+    to_beat: Incumbent | None = None,
     *,
     near: bool = False,
 ) -> Minimum:
@@ -50,7 +50,7 @@ class _Descent:
         likelihood: Likelihood,
         problem: Problem,
         items: Indices,
-        to_beat: Array | None,
+        to_beat: Incumbent | None,
         *,
         exact: bool,
         far: bool,
@@ -82,6 +82,12 @@ class _Descent:
             converged, finished, leaving = self._judge(
                 np.abs(np.add.reduce(gradient * step, axis=1)), deviance, iteration
             )
+            if self.to_beat is not None:
+                is_back = (
+                    self._distance(self.to_beat, target)
+                    < np.minimum(self._distance(self.to_beat, found.x[self.items]), 1) / 4
+                )
+                finished, leaving = finished | is_back, leaving | is_back
             if iteration == steps:
                 leaving = np.ones(len(x), dtype=bool)
             if gone := np.count_nonzero(leaving):
@@ -144,7 +150,7 @@ class _Descent:
             converged |= self.stalled & (decrement < _ROUNDING_NOISE + 1e-10 * deviance)
         finished = converged
         if self.to_beat is not None:
-            is_behind = deviance - self.to_beat[self.items] > 20 * decrement
+            is_behind = deviance - self.to_beat.deviance[self.items] > 20 * decrement
             finished = converged | (is_behind & ((decrement < _CLOSE) | (iteration > 3)))
         leaving = finished | ~(decrement < np.inf)
         if not self.exact and not self.is_stale and iteration > 2 and np.count_nonzero(slow := ratio > 0.5):
@@ -159,6 +165,12 @@ class _Descent:
         if self.far is not None:
             self.far = self.far & (decrement > _FAR)
         return converged, finished, leaving if self.stalled is None else leaving | self.stalled
+
+    def _distance(self, incumbent: Incumbent, x: Array) -> Array:
+        """The largest difference of a constrained parameter, in nominal widths."""
+        return np.sqrt(
+            ((x - incumbent.x[self.items]) ** 2 * self.likelihood.constraints.inverse_variance).max(axis=1)
+        )
 
     def _bold(self) -> Mask | None:
         """The items that step without any caution; None if all do."""

@@ -18,6 +18,7 @@ Starts = tuple[Indices, Array]
 
 _MOST_ALPHAS = 6
 _MOST_SUSPECTS = 6
+_SMALL_TERM = 20
 _RANDOM_STARTS = 12
 _SCREEN_SLACK = 2.0
 _SCALE_STEPS = np.linspace(0, 1, 25)
@@ -85,7 +86,9 @@ def scale_starts(likelihood: Likelihood, problem: Problem, at: Point, margin: Ar
     rise, scale = _rise_in_tail(likelihood, at, slope, held, affordable, margin)
     suspects = _lowest(rise - margin[:, None], below=_SCREEN_SLACK, most=_MOST_SUSPECTS)
     is_linear = likelihood.curved is None
-    strained = _lowest(-tail_depth, below=-0.4 if is_linear else -1.0, most=_MOST_SUSPECTS)
+    # Restarts are cheap in a linear model, where small terms can flip together before any is in its tail.
+    calm_depth = np.where(is_linear & (terms.size < _SMALL_TERM), 0.4, 1.0)
+    strained = _lowest(calm_depth - tail_depth, below=0.0, most=_MOST_SUSPECTS)
     if not len(suspects[0]) + len(strained[0]):
         return nothing
 

@@ -38,6 +38,13 @@ class Problem(NamedTuple):
         return np.minimum(np.maximum(x, self.lower), self.upper)
 
 
+class Incumbent(NamedTuple):
+    """What a restart is up against. It gives up once it can't win, or is heading back to `x`."""
+
+    deviance: Array
+    x: Array
+
+
 class Minimum(NamedTuple):
     """Where each fit of a batch ended. The deviance is ∞ where no parameters can give the data."""
 
