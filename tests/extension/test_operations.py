@@ -6,7 +6,7 @@ import numpy as np
 import pyhf
 import pytest
 from random_workspaces import random_workspace
-from scipy import stats
+from scipy import special, stats
 from workspace_checks import DATA, example, hard, point, terms_of, twice_nll
 
 import pyhf_gvm as gvm
@@ -272,11 +272,34 @@ def test_published_simplified_likelihoods(shared_data, name):
     responses = np.array(workspace["channels"][0]["samples"][1]["modifiers"][0]["data"]["responses"])
     np.testing.assert_allclose(responses.T @ responses, inputs["covariance"], rtol=1e-8, atol=1e-8)
     stock, model = workspace.to_pyhf().model(), workspace.model()
-    for each in (workspace.with_epsilon({"bkg_model": 0.3}).model(), model):
-        assert 0 <= gvm.infer.hypotest(1.0, workspace.data(each), each) <= 1
     fit = gvm.infer.fit(workspace.data(model), model)
     pars = [fit.bestfit[fit.labels.index(label)] for label in stock.config.par_names]
     assert -2 * stock.logpdf(pars, workspace.data(stock))[0] == pytest.approx(fit.twice_nll, abs=1e-6)
+    exported = gvm.infer.hypotest(1.0, workspace.data(stock), stock)
+    assert gvm.infer.hypotest(1.0, workspace.data(model), model) == pytest.approx(exported, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["cms_hh4b_met_22", "cms_monojet_66", "microboone_nue_26"])
+def test_published_simplified_likelihoods_with_epsilon(shared_data, name):
+    inputs = json.loads((shared_data / "simplified" / f"{name}.json").read_text())
+    plain = gvm.Workspace.simplified(**inputs)
+    workspace = plain.with_epsilon({"bkg_model": 0.3})
+    model, gaussian = workspace.model(), plain.model()
+    data = workspace.data(model)
+    fit = gvm.infer.fit(data, model)
+
+    # The likelihood in terms of the yields, so that the covariance's factorisation plays no part.
+    counts, background, signal = (np.array(inputs[key]) for key in ("observed", "background", "signal"))
+    yields = model.expected_actualdata(fit.bestfit)
+    shift = yields - background - fit.bestfit[model.config.poi_index] * signal
+    size, k = len(counts), 2 * 0.3**2
+    constraint = (size + 1 / k) * np.log1p(k * shift @ np.linalg.solve(inputs["covariance"], shift))
+    poisson = 2 * np.sum(yields - special.xlogy(counts, yields) + special.gammaln(counts + 1))
+    assert fit.twice_nll == pytest.approx(poisson + constraint + size * np.log(2 * np.pi), abs=1e-6)
+
+    observed, expected = gvm.infer.hypotest(1.0, data, model, return_expected=True)
+    assert 0 < observed < 1
+    assert expected > gvm.infer.hypotest(1.0, plain.data(gaussian), gaussian, return_expected=True)[1]
 
 
 def test_files_of_format_1_keep_their_meaning():

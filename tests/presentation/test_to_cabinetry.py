@@ -67,6 +67,20 @@ def test_on_a_plain_model_predictions_are_cabinetrys_own():
     np.testing.assert_allclose(ours.total_stdev_model_channels, theirs.total_stdev_model_channels, rtol=2e-2)
 
 
+def test_cabinetrys_own_fit_of_our_model_is_our_uncorrected_fit():
+    workspace = linear_workspace()
+    model = workspace.model()
+    data = workspace.data(model)
+    ours = gvm.infer.fit(data, model, bartlett="none")
+    bounds = model.config.suggested_bounds()
+    bounds[model.config.poi_index] = (-10, 10)  # near a bound, Minuit distorts its errors
+    theirs = cabinetry.fit.fit(model, data, par_bounds=bounds, tolerance=1e-5)
+    assert theirs.labels == ours.labels
+    assert theirs.best_twice_nll == pytest.approx(ours.twice_nll, abs=1e-5)
+    np.testing.assert_allclose(theirs.bestfit, ours.bestfit, atol=2e-3)
+    np.testing.assert_allclose(theirs.uncertainty, ours.uncertainty, rtol=1e-2)
+
+
 def test_cabinetrys_plots_take_our_results():
     workspace, adapt = linear_workspace(), gvm.to_cabinetry
     model = workspace.model()
