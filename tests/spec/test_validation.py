@@ -220,3 +220,11 @@ def test_mutated_patches():
     before = copy.deepcopy(STORED)
     assert 10 < count_usable(mutants(patch, 400, seed=4), lambda each: apply_patches(STORED, [each])) < 300
     assert before == STORED
+
+
+@pytest.mark.parametrize(
+    ("key", "way"), [("patches", "--patchset"), ("covariance", "pyhf-gvm build"), ("sources", "to_workspace")]
+)
+def test_another_kind_of_input_is_told_the_way_to_a_workspace(key, way):
+    with pytest.raises(InputError, match=f"not a workspace.*{way}"):
+        validate_workspace({key: []})

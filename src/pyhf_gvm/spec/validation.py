@@ -41,7 +41,7 @@ def _screen(schema_name: str) -> Screen:
 def validate_workspace(spec: Any) -> None:
     """Raise an InputError unless this is a sound workspace, plain or extended."""
     if not isinstance(spec, dict) or "channels" not in spec:
-        raise InputError('this is not a workspace: it has no "channels".')
+        raise InputError(f'this is not a workspace: it has no "channels".{_way_to_a_workspace(spec)}')
     version = spec.get("version", EXTENDED_VERSION)
     if version not in (PLAIN_VERSION, EXTENDED_VERSION):
         raise InputError(
@@ -55,6 +55,17 @@ def validate_workspace(spec: Any) -> None:
             f'plain pyhf workspaces cannot hold {extension}. Set "version" to "{EXTENDED_VERSION}".'
         )
     check_workspace(spec)
+
+
+def _way_to_a_workspace(other: Any) -> str:
+    if not isinstance(other, dict):
+        return ""
+    ways = {
+        "patches": " Give a patchset with --patchset, beside its background-only workspace.",
+        "covariance": " For a simplified likelihood, use `pyhf-gvm build` or Workspace.simplified.",
+        "sources": " For a combination, use `pyhf-gvm convert` or Combination.to_workspace.",
+    }
+    return next((way for key, way in ways.items() if key in other), "")
 
 
 def validate_model_spec(spec: Any) -> None:
