@@ -52,6 +52,16 @@ def test_limits_are_where_pyhfs_cls_meets_the_level(level):
         assert band[place] == pytest.approx(level, rel=1e-3)
 
 
+@pytest.mark.usefixtures("careful_pyhf")
+def test_limits_of_a_published_workspace_are_where_pyhfs_cls_meets_the_level(shared_data):
+    path = shared_data / "workspaces" / "atlas_displaced_leptons.json"
+    observed, expected = gvm.infer.upper_limit(*posed(gvm.Workspace.load(path)))
+    data, stock = posed(pyhf.Workspace(json.loads(path.read_text())))
+    assert pyhf.infer.hypotest(observed, data, stock) == pytest.approx(0.05, rel=2e-3)
+    median = pyhf.infer.hypotest(expected[2], data, stock, return_expected=True)[1]
+    assert median == pytest.approx(0.05, rel=2e-3)
+
+
 @pytest.mark.parametrize("bartlett", ["conditional", "published"])
 def test_limits_agree_with_the_corrected_test(bartlett):
     data, model = example(0.4)
