@@ -129,3 +129,11 @@ def test_an_empty_signal_has_no_limit():
     assert gvm.infer.hypotest(1.0, data, model) == pytest.approx(1)
     with pytest.raises(gvm.FitError, match="no limit"):
         gvm.infer.upper_limit(data, model)
+
+
+def test_an_endless_band_keeps_the_observed_limit():
+    data, model = example(1.0)
+    observed, expected = gvm.infer.upper_limit(data, model)
+    assert gvm.infer.hypotest(observed, data, model) == pytest.approx(0.05, rel=1e-2)
+    assert np.isfinite(expected[2])
+    assert expected[4] == np.inf

@@ -22,7 +22,7 @@ from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, Patchset, apply_patches
 from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
-from pyhf_gvm.spec.structure import PLAIN_VERSION, plain_copy, stored_terms
+from pyhf_gvm.spec.structure import PLAIN_VERSION, Spec, plain_copy, stored_terms
 from pyhf_gvm.spec.validation import validate_workspace
 from pyhf_gvm.spec.workspaces import model_spec
 
@@ -37,7 +37,9 @@ class Workspace(pyhf.Workspace):
     """Chooses the schemas that pyhf's own methods use. The file's version is `self["version"]`."""
 
     def __init__(self, spec: Json, validate: bool = True) -> None:
-        own = plain_copy(spec)
+        self._adopt(plain_copy(spec), validate)
+
+    def _adopt(self, own: Spec, validate: bool) -> None:
         if validate:
             validate_workspace(own)
         # Past pyhf's constructor, whose copying and validation take seconds on a published workspace.
@@ -49,7 +51,9 @@ class Workspace(pyhf.Workspace):
     def load(cls, path: FilePath) -> "Workspace":
         """Read a JSON or YAML file."""
         with naming(display_name(path)):
-            return cls(read_document(path))
+            workspace = cls.__new__(cls)
+            workspace._adopt(read_document(path), validate=True)
+        return workspace
 
     def save(self, path: FilePath) -> None:
         """Write JSON, whole or not at all."""

@@ -1,6 +1,11 @@
 """Bartlett-corrected inference, in the style of `pyhf.infer`.
 
-Every function takes `data` and a model, which is one of ours or a stock `pyhf.Model`.
+Every function takes `data` and a model, which is one of ours or a stock `pyhf.Model`. Their `options` are:
+
+- `bartlett`: "conditional" (the default), "marginal", "published", "toys" or "none"
+- `init_pars`, `par_bounds`, `fixed_params`: as in pyhf
+- `optimizer`: "newton" or "minuit"
+- `ntoys`, `seed`, `executor`, `track_progress`: for any toys
 """
 
 from pyhf_gvm.infer.calibration import coverage

@@ -40,9 +40,10 @@ class Hypotheses(NamedTuple):
         """The value to test. For q0 it is always 0, as in pyhf."""
         if self.test_stat == "q0":
             return 0.0
+        poi_test = np.asarray(poi_test, dtype=float).item()
         if not np.isfinite(poi_test) or (self.test_stat == "qtilde" and poi_test < 0):
             raise InputError(f"poi_test is {poi_test}, but must be finite, and for qtilde not negative.")
-        return float(poi_test)
+        return poi_test
 
     def first_fits(self, *values: float) -> Minimum:
         """In one batch: the best fit, the fit at the alternative, and those at these values."""

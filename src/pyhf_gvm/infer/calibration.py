@@ -13,10 +13,9 @@ from pyhf_gvm.infer.calculator import asimov_data, one_sided
 from pyhf_gvm.infer.chi_square_tests import degrees_of_freedom
 from pyhf_gvm.infer.correction import RECIPES, Correction
 from pyhf_gvm.infer.distributions import ONE_SIGMA, chi_square_tail, sigmas
-from pyhf_gvm.infer.fitter import Fitter, choice, probability
+from pyhf_gvm.infer.fitter import choice, probability
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.infer.toy_runs import (
-    DEFAULT_TOYS,
-    ToyOptions,
     ToySource,
     fit_pair,
     fraction_with_error,
@@ -42,27 +41,20 @@ def coverage(
     level: float = 0.05,
     exclusion: bool = False,
     bartlett: str | Sequence[str] = _ANALYTIC,
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> Coverage:
     """Draw toys and count, for each recipe, how often its intervals hold the true value.
 
     The truth is the fit to the data at `true_value` (by default the best fit), with every variance scale
     at 1. The fit test, and with `exclusion` the CLs of the true value, are counted at `level`.
     """
-    options = ToyOptions.of(ntoys, seed, executor, track_progress)
+    fitter, _, toy_options = set_up(data, model, **options)
     recipes = [
         choice("bartlett", name, _ANALYTIC)
         for name in ([bartlett] if isinstance(bartlett, str) else bartlett)
     ]
     thresholds = [sigmas((1 - probability("cl", each)) / 2) ** 2 for each in cl]
     probability("level", level)
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params)
     index = fitter.floating_index(parameter)
     fitter = fitter.past_default_bound(index)
     truth = fitter.best()
@@ -79,7 +71,7 @@ def coverage(
     ndof = degrees_of_freedom(fitter)
     source = ToySource(fitter.likelihood, fitter.problem, truth.x[0], np.ones(fitter.likelihood.terms.count))
     statistic = _Statistics(np.array([index]), [Correction(recipe) for recipe in recipes], ndof, exclusion)
-    toys = run_toys(source, statistic, options)
+    toys = run_toys(source, statistic, toy_options)
     rows = [
         CoverageRow(
             recipe,
@@ -92,7 +84,7 @@ def coverage(
         )
         for recipe, (ratio, fit_p, true_cls) in zip(recipes, successful(toys).transpose(1, 2, 0), strict=True)
     ]
-    return Coverage(fitter.model.labels[index], value, tuple(rows), options.count(toys))
+    return Coverage(fitter.model.labels[index], value, tuple(rows), toy_options.count(toys))
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import chi_square_tail
 from pyhf_gvm.infer.fitter import Fitter, choice
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.infer.profile import Profile
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions, ToySource, run_toys, tail_fraction
+from pyhf_gvm.infer.toy_runs import ToySource, run_toys, tail_fraction
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import minimise
 from pyhf_gvm.numerics.problem import Minimum, Problem
@@ -26,49 +27,29 @@ def goodness_of_fit(
     data: Any,
     model: Any,
     *,
-    bartlett: str = "conditional",
     calctype: str = "asymptotics",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> ChiSquareTest:
     """Compare the best fit with the saturated model. With few events in a bin, use `calctype="toybased"`."""
-    options = ToyOptions.of(ntoys, seed, executor, track_progress)
-    correction = Correction.of(bartlett, options)
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    fitter, correction, toy_options = set_up(data, model, **options)
     best = fitter.best()
     if choice("calctype", calctype, CALCTYPES) == "asymptotics":
         return fit_tests(fitter, best, correction)[0]
     (test,) = fit_tests(fitter, best, correction.analytic)
     (source,) = ToySource.each(fitter.likelihood, fitter.problem, best.x)
-    toys = run_toys(source, partial(_toy_statistic, correction.analytic, test.ndof), options)
+    toys = run_toys(source, partial(_toy_statistic, correction.analytic, test.ndof), toy_options)
     p_value, error = tail_fraction(toys, test.statistic)
-    return replace(test, p_value=p_value, p_value_error=error, toys=options.count(toys))
+    return replace(test, p_value=p_value, p_value_error=error, toys=toy_options.count(toys))
 
 
 def joint_test(
     data: Any,
     model: Any,
     values: Mapping[str, float],
-    *,
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> ChiSquareTest:
     """Test values of several parameters at once. Valid where they are away from their bounds."""
-    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    fitter, correction, _ = set_up(data, model, **options)
     point = np.array([list(values.values())], dtype=float)
     if not point.size or not np.isfinite(point).all():
         raise InputError(
@@ -80,7 +61,7 @@ def joint_test(
     raw, statistic, factor = float(ratios.raw[0]), float(ratios.corrected[0]), ratios.factor
     p_value = chi_square_tail(statistic, len(tested))
     return ChiSquareTest(
-        statistic, len(tested), p_value, raw, bartlett, float(factor.value[0]), factor.error_of(0)
+        statistic, len(tested), p_value, raw, correction.recipe, float(factor.value[0]), factor.error_of(0)
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.fitter import Fitter
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.numerics.bins import EMPTY
 from pyhf_gvm.numerics.covariance import Covariance
 from pyhf_gvm.numerics.problem import Minimum
@@ -22,21 +22,14 @@ def fit(
     init_pars: Any = None,
     par_bounds: Any = None,
     fixed_params: Any = None,
-    *,
-    bartlett: str = "conditional",
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> FitResult:
     """Find the global minimum of the likelihood, or raise `FitError`.
 
     The uncertainties are symmetric, from the curvature. For a parameter at a bound, or where the
     inputs disagree, use `interval`.
     """
-    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    fitter, correction, _ = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
     return describe(fitter, fitter.best(), correction)
 
 
@@ -44,10 +37,6 @@ def describe(fitter: Fitter, best: Minimum, correction: Correction) -> FitResult
     """The result that users see, for a batch of one."""
     model, likelihood, problem = fitter.model, fitter.likelihood, fitter.problem
     constraints, data = likelihood.constraints, problem.data
-    prefit, width = np.where(constraints.sigmas > 0, data.auxiliary[0], model.init), constraints.sigmas.copy()
-    control = constraints.factors[constraints.poisson]
-    prefit[constraints.poisson] = data.auxiliary[0, constraints.poisson] / control
-    width[constraints.poisson] = control**-0.5
     errors = _Errors(fitter, best.x, correction.analytic)
     if correction.toys is not None:
         # Now, while the executor is alive: a result must pickle, and an executor doesn't.
@@ -60,8 +49,8 @@ def describe(fitter: Fitter, best: Minimum, correction: Correction) -> FitResult
         twice_nll=float(best.deviance[0]) + likelihood.saturated(data),
         poi=model.poi_name,
         fixed=problem.fixed[0],
-        prefit=prefit,
-        prefit_width=width,
+        prefit=constraints.preferred(data.auxiliary[0], model.init),
+        prefit_width=constraints.widths.copy(),
         terms=_term_fits(fitter, best.x),
         at_bound=fitter.at_bound(problem, best.x[0]),
         at_zero_yield=_at_zero_yield(fitter, best.x[0]) if best.walled[0] else (),

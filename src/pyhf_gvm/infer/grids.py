@@ -1,12 +1,13 @@
 """CLs or an upper limit for every patch of a patchset."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any, Literal
 
-from pyhf_gvm.errors import GVMError, InputError
+from pyhf_gvm.errors import FitError, GVMError, InputError
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.reading import FilePath
 from pyhf_gvm.infer.execution import run_tasks
@@ -56,6 +57,8 @@ class _Job:
             test = cls(self.poi_test, data, model, **self.options)
             return replace(point, observed=test.cls, expected=tuple(test.expected), at_bound=test.at_bound)
         limit = upper_limit(data, model, level=self.level, **self.options)
+        if math.inf in limit.expected:
+            raise FitError(f"the observed limit is {limit.observed:.4g}, but the expected band has no end.")
         test = cls(limit.observed, data, model, bartlett="none")
         return replace(point, observed=limit.observed, expected=tuple(limit.expected), at_bound=test.at_bound)
 

@@ -9,10 +9,9 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer import asymptotics
 from pyhf_gvm.infer.calculator import ASIMOV, OBSERVED, Calculator, Hypotheses
 from pyhf_gvm.infer.chi_square_tests import CALCTYPES
-from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import sigmas
-from pyhf_gvm.infer.fitter import Fitter, choice
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.fitter import choice
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.infer.toy_tests import draw_toy_set, too_few_toys, toy_result
 from pyhf_gvm.results.hypotheses import HypotestResult, Significance
 
@@ -28,26 +27,18 @@ def cls(
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
     calc_base_dist: str = "normal",
-    bartlett: str = "conditional",
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> HypotestResult:
     """Test one value, and return everything that `hypotest` can, with diagnostics.
 
     The correction is for ε alone. With only a few events, use `calctype="toybased"`.
     """
-    options = ToyOptions.of(ntoys, seed, executor, track_progress)
-    correction = Correction.of(bartlett, options)
+    fitter, correction, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
     clipped = choice("calc_base_dist", calc_base_dist, ("normal", "clipped_normal")) == "clipped_normal"
-    hypotheses = Hypotheses.of(
-        Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer), test_stat
-    )
+    hypotheses = Hypotheses.of(fitter, test_stat)
     poi_test = hypotheses.checked(poi_test)
     if choice("calctype", calctype, CALCTYPES) == "toybased":
-        return toy_result(draw_toy_set(hypotheses, poi_test, correction, options))
+        return toy_result(draw_toy_set(hypotheses, poi_test, correction, toy_options))
     first = hypotheses.first_fits(poi_test)
     calculator = Calculator(hypotheses, correction, first)
     ratios = calculator.pair(poi_test, first.select(slice(2, 3)))
@@ -65,7 +56,7 @@ def cls(
         clb=tails.clb,
         expected=tuple(each.clsb if is_discovery else each.cls for each in band),
         statistic=float(ratios.raw[OBSERVED]),
-        bartlett=bartlett,
+        bartlett=correction.recipe,
         bartlett_factor=float(ratios.factor.value[OBSERVED]),
         poi_bestfit=float(calculator.bestfit[OBSERVED]),
         at_bound=fitter.at_bound(fitter.problem.holding(hypotheses.poi, poi_test), ratios.x[OBSERVED]),

@@ -9,8 +9,8 @@ from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import ONE_SIGMA, sigmas
 from pyhf_gvm.infer.fitter import Fitter, probability
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.infer.profile import Profile
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
 from pyhf_gvm.numerics.crossings import Curve
 from pyhf_gvm.numerics.minimise import Rivals
 from pyhf_gvm.numerics.terms import Array
@@ -28,22 +28,13 @@ def interval(
     cl: float | None = None,
     *,
     parameter: str | None = None,
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> Interval:
     """The values of a parameter that the data allow at confidence `cl`; by default, one sigma.
 
     This is asymptotic in the counts: the correction is for ε, not for few events.
     """
-    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    fitter, correction, _ = set_up(data, model, **options)
     return confidence_sets(fitter, parameter, cl, correction)[0][0]
 
 

@@ -12,8 +12,9 @@ from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.execution import run_tasks
 from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.intervals import confidence_sets
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.infer.profile import Profile
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.toy_runs import ToyOptions
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.estimates import LikelihoodScan
 
@@ -28,22 +29,15 @@ def likelihood_scan(
     parameters: Mapping[str, Sequence[float] | Array | None] | None = None,
     *,
     points: int = 41,
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> LikelihoodScan:
     """Scan `{name: values}`; by default, the parameter of interest.
 
     Where the values are None, `points` of them span the 99% confidence set.
     """
-    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, None, False))
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    fitter, correction, run = set_up(data, model, **options)
+    # The points are what is spread over the executor, so any toys stay where their point is.
+    correction = Correction.of(correction.recipe, ToyOptions(run.ntoys, run.seed))
     wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
     if len(wanted) > 2:
         raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")
@@ -66,8 +60,8 @@ def likelihood_scan(
         raise InputError("the values to scan must be finite.")
     profile = Profile(fitter, tested, correction, fitter.best())
     tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))
-    progress = "scan" if track_progress else None
-    done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=executor, progress=progress))
+    progress = "scan" if run.track_progress else None
+    done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=run.executor, progress=progress))
     deviances, factors, lowest, bestfits = zip(*(done[index] for index in range(len(tasks))), strict=True)
     return LikelihoodScan(
         parameters=tuple(wanted),
@@ -75,7 +69,7 @@ def likelihood_scan(
         bestfit=tuple(bestfits[int(np.argmin(lowest))].tolist()),
         raw=(np.concatenate(deviances) - min(lowest)).reshape(sizes),
         bartlett_factor=np.concatenate(factors).reshape(sizes),
-        bartlett=bartlett,
+        bartlett=correction.recipe,
     )
 
 

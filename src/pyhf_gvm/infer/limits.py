@@ -9,15 +9,18 @@ import numpy as np
 from pyhf_gvm.errors import FitError, InputError
 from pyhf_gvm.infer import asymptotics
 from pyhf_gvm.infer.calculator import ASIMOV, OBSERVED, Calculator, Hypotheses
+from pyhf_gvm.infer.chi_square_tests import CALCTYPES
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import sigmas
 from pyhf_gvm.infer.fitter import Fitter, choice, probability
-from pyhf_gvm.infer.hypotests import cls
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.options import set_up
+from pyhf_gvm.infer.toy_runs import ToyOptions
+from pyhf_gvm.infer.toy_tests import draw_toy_set, toy_result
 from pyhf_gvm.numerics.crossings import Curve
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
 
+_LIMIT_STATS = ("qtilde", "q")
 _ROUNDS = 60
 _UNLIMITED = 1e10
 
@@ -29,40 +32,38 @@ def cls_scan(
     *,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> ClsScan:
     """Observed and expected CLs at each value of the parameter of interest."""
-    options = ToyOptions.of(ntoys, seed, executor, track_progress)
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
-    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, ("qtilde", "q")))
+    fitter, correction, toy_options = set_up(data, model, **options)
+    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, _LIMIT_STATS))
+    return _scan(hypotheses, values, calctype, correction, toy_options)
+
+
+def _scan(
+    hypotheses: Hypotheses,
+    values: Sequence[float] | Array,
+    calctype: str,
+    correction: Correction,
+    toys: ToyOptions,
+) -> ClsScan:
     values = np.array([hypotheses.checked(value) for value in values])
     if not len(values):
         raise InputError("there are no values to scan.")
-    if calctype == "asymptotics":
-        calculator = Calculator(hypotheses, Correction.of(bartlett, options), hypotheses.first_fits())
+    if choice("calctype", calctype, CALCTYPES) == "asymptotics":
+        calculator = Calculator(hypotheses, correction, hypotheses.first_fits())
         items = np.repeat([OBSERVED, ASIMOV], len(values))
         statistics = calculator.at(items, np.tile(values, 2), calculator.profile.best.x[items]).corrected
         pairs = statistics.reshape(2, -1).T.tolist()
-        observed = [asymptotics.observed(statistic, asimov, test_stat).cls for statistic, asimov in pairs]
+        observed = [
+            asymptotics.observed(statistic, asimov, hypotheses.test_stat).cls for statistic, asimov in pairs
+        ]
         expected = [[each.cls for each in asymptotics.expected_band(asimov)] for _, asimov in pairs]
     else:
-        settings = {"test_stat": test_stat, "calctype": calctype, "bartlett": bartlett, **vars(options)}
-        results = [
-            cls(value, data, fitter.model, init_pars, par_bounds, fixed_params, **settings)
-            for value in values
-        ]
+        results = [toy_result(draw_toy_set(hypotheses, value, correction, toys)) for value in values.tolist()]
         observed, expected = [result.cls for result in results], [list(result.expected) for result in results]
-    return ClsScan(
-        fitter.model.labels[hypotheses.poi], values, np.array(observed), np.array(expected), bartlett
-    )
+    name = hypotheses.fitter.model.labels[hypotheses.poi]
+    return ClsScan(name, values, np.array(observed), np.array(expected), correction.recipe)
 
 
 def upper_limit(
@@ -74,49 +75,25 @@ def upper_limit(
     *,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> Any:
     """The observed limit and five expected ones, as a `Limit`. The search goes past the upper bound.
 
+    An expected limit that heavy tails put out of reach is infinite; an observed one raises `FitError`.
     With `scan`, limits are interpolated between those values instead; toys always use a scan.
     `return_results` adds the values and their (CLs, band), as in pyhf.
     """
     probability("level", level)
-    options = ToyOptions.of(ntoys, seed, executor, track_progress)
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
-    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, ("qtilde", "q")))
+    fitter, correction, toy_options = set_up(data, model, **options)
+    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, _LIMIT_STATS))
     interpolate = scan is not None or calctype != "asymptotics"
     if scan is None:
-        correction = Correction.of(bartlett, options)
         limit = _search(hypotheses, correction.analytic if interpolate else correction, level)
         if not interpolate and not return_results:
             return limit
-        reach = [limit.observed, *limit.expected]
+        reach = list(filter(math.isfinite, [limit.observed, *limit.expected]))
         scan = np.geomspace(min(reach) / 2.5, max(reach) * 1.6, 21)
-    settings = {
-        "init_pars": init_pars,
-        "par_bounds": par_bounds,
-        "fixed_params": fixed_params,
-        **vars(options),
-    }
-    curves = cls_scan(
-        np.sort(scan),
-        data,
-        fitter.model,
-        test_stat=test_stat,
-        calctype=calctype,
-        bartlett=bartlett,
-        optimizer=optimizer,
-        **settings,
-    )
+    curves = _scan(hypotheses, np.sort(scan), calctype, correction, toy_options)
     if interpolate:
         observed, *expected = (
             _last_crossing(curves.values, c, level) for c in (curves.observed, *curves.expected.T)
@@ -184,10 +161,12 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
                 observed.add(value, sigmas(tail), ratios.x[point])
         estimates = [asimov.last_crossing(height, attempt) for height in heights]
         limit, _, settled = observed.last_crossing(observed_height, attempt)
-        both, expected_only = [] if settled else [limit], [value for value, _, done in estimates if not done]
+        far = _UNLIMITED * width
+        both = [] if settled else [limit]
+        expected_only = [value for value, _, done in estimates if not done and value < far]
         if not both and not expected_only:
-            return Limit(limit, [each.position for each in estimates])
-        if max(both + expected_only) > _UNLIMITED * width:
+            return Limit(limit, [value if value < far else math.inf for value, _, _ in estimates])
+        if limit > far:
             break
     raise FitError(
         f'CLs does not fall to {level:g} for any "{fitter.model.labels[index]}" up to '

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.errors import InputError, near_misses
-from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.fitting import describe
 from pyhf_gvm.infer.intervals import confidence_sets
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.numerics.covariance import Covariance
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.minimise import batches
@@ -20,6 +18,7 @@ from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 from pyhf_gvm.results.estimates import Impact, Impacts, Sensitivity, SensitivityRow
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.selection import matching
 from pyhf_gvm.spec.terms import check_epsilon
 
 _RANKED_IN_FULL = 500
@@ -32,15 +31,7 @@ def impacts(
     *,
     groups: Mapping[str, Sequence[str]] | None = None,
     top: int | None = None,
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> Impacts:
     """Refit with each parameter moved up and down by its nominal and by its fitted width.
 
@@ -49,8 +40,7 @@ def impacts(
     """
     if top is not None and top < 1:
         raise InputError(f"top is {top}, but must be 1 or more.")
-    correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
+    fitter, correction, _ = set_up(data, model, **options)
     poi, best = fitter.floating_index(), fitter.best()
     members = {
         name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()
@@ -107,12 +97,9 @@ def _refit(fitter: Fitter, best: Array, poi: int, moved: Indices, moves: Array) 
 def _matching(model: CompiledModel, group: str, patterns: Sequence[str], poi: int) -> Indices:
     found: set[int] = set()
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        names = enumerate(zip(model.labels, model.parameters.owners, strict=True))
-        matches = {
-            i
-            for i, (label, owner) in names
-            if pattern in (label, owner.name) or fnmatchcase(owner.name, pattern)
-        }
+        known = [*model.parameters.sets, *model.labels]
+        names = [pattern] if pattern in known else matching(pattern, known)
+        matches = {index for name in names for index in model.parameters.indices(name)}
         if not matches:
             raise InputError(
                 f'group "{group}": "{pattern}" matches no parameter.'
@@ -127,11 +114,7 @@ def sensitivity(
     model: Any,
     *,
     epsilon: float = 0.3,
-    bartlett: str = "conditional",
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    optimizer: str = "newton",
+    **options: Any,
 ) -> Sensitivity:
     """Give each systematic in turn this ε, and rank them by how much the result changes.
 
@@ -139,8 +122,8 @@ def sensitivity(
     """
     if check_epsilon(epsilon) == 0:
         raise InputError("epsilon is 0, which changes nothing. Try 0.3.")
-    fitter = Fitter.of(data, model, init_pars, par_bounds, fixed_params, optimizer)
-    correction = Correction(bartlett).analytic
+    fitter, correction, _ = set_up(data, model, **options)
+    correction = correction.analytic
     (base,), profile = confidence_sets(fitter, None, None, correction)
     names, trials = _trials(replace(fitter, start=profile.best.x), epsilon)
     rows = []

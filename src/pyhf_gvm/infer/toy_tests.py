@@ -16,10 +16,10 @@ from pyhf_gvm.infer.calculator import Hypotheses, one_sided
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import normal_tail
 from pyhf_gvm.infer.fitter import Fitter
+from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.infer.profile import Profile
 from pyhf_gvm.infer.toy_runs import (
     BLOCK,
-    DEFAULT_TOYS,
     TIE,
     ToyOptions,
     ToySource,
@@ -34,6 +34,9 @@ from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 
+_IMPOSSIBLE = 1e100
+"""The statistic of data that a hypothesis cannot give. Toy files have no infinity."""
+
 
 def toys(
     poi_test: float,
@@ -44,25 +47,19 @@ def toys(
     fixed_params: Any = None,
     *,
     test_stat: str = "qtilde",
-    bartlett: str = "conditional",
-    ntoys: int = DEFAULT_TOYS,
-    seed: int | None = None,
     shard: tuple[int, int] = (0, 1),
-    executor: Any = None,
-    track_progress: bool = False,
+    **options: Any,
 ) -> ToySet:
     """Draw and fit `ntoys` under each hypothesis, or only shard (index, count) of them, counted from 0."""
     if not 0 <= shard[0] < shard[1]:
         raise InputError(
             f"shard is {shard[0]} of {shard[1]}, but shards are counted from 0 to {shard[1] - 1}."
         )
-    if seed is None and shard[1] > 1:
+    if options.get("seed") is None and shard[1] > 1:
         raise InputError("shards need a seed, the same for all of them.")
-    options = ToyOptions.of(ntoys, seed, executor, track_progress)
-    hypotheses = Hypotheses.of(Fitter.of(data, model, init_pars, par_bounds, fixed_params), test_stat)
-    return draw_toy_set(
-        hypotheses, hypotheses.checked(poi_test), Correction.of(bartlett, options), options, shard
-    )
+    fitter, correction, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
+    hypotheses = Hypotheses.of(fitter, test_stat)
+    return draw_toy_set(hypotheses, hypotheses.checked(poi_test), correction, toy_options, shard)
 
 
 def draw_toy_set(
@@ -98,7 +95,7 @@ def draw_toy_set(
         bartlett=correction.recipe,
         seed=options.seed,
         ntoys=options.ntoys,
-        statistic=float(one_sided(test_stat, ratios.raw, bestfit, poi_test)[0]),
+        statistic=float(one_sided(test_stat, np.minimum(ratios.raw, _IMPOSSIBLE), bestfit, poi_test)[0]),
         bartlett_factor=float(ratios.factor.value[0]),
         poi_bestfit=float(bestfit[0]),
         at_bound=fitter.at_bound(fitter.problem.holding(index, poi_test), ratios.x[0]),
@@ -194,7 +191,7 @@ def _toy_statistic(
     tested = np.array([index])
     best, conditional, ratio = fit_pair(likelihood, toys, truth, tested, np.array([poi_test]))
     factor = correction.ratio(likelihood, toys, tested, conditional.x, best.x).value
-    return one_sided(test_stat, ratio / factor, best.x[:, index], poi_test)
+    return one_sided(test_stat, np.minimum(ratio / factor, _IMPOSSIBLE), best.x[:, index], poi_test)
 
 
 def _fingerprint(fitter: Fitter) -> str:

@@ -46,6 +46,10 @@ class Constraints:
         self.normal, self.poisson = np.flatnonzero(sigmas), np.flatnonzero(factors)
         self.constrained = np.flatnonzero(sigmas + factors)
         self._control = factors[self.poisson]
+        self._per_unit = factors + (sigmas > 0)
+        self.widths = sigmas.copy()
+        """Nominal, and 0 for a free parameter."""
+        self.widths[self.poisson] = self._control**-0.5
         self._unscaled = np.ones(self.size)
         self._unscaled[self.terms.members] = 0
         self.inverse_variance = np.zeros(self.size)
@@ -133,9 +137,13 @@ class Constraints:
             product += rows @ self.coupling[start : start + len(indices), start : start + len(indices)]
         return product
 
+    def preferred(self, auxiliary: Array, otherwise: Array) -> Array:
+        """The value that each parameter's auxiliary measurement points to, if it has one."""
+        return np.divide(auxiliary, self._per_unit, out=otherwise.copy(), where=self._per_unit > 0)
+
     def expected(self, x: Array) -> Array:
         """The mean auxiliary measurement of each parameter."""
-        return x * (self.factors + (self.sigmas > 0))
+        return x * self._per_unit
 
     def saturated(self, auxiliary: Array) -> float:
         """What turns one data set's deviance into −2 ln L."""

@@ -142,7 +142,7 @@ class Yields:
         return np.maximum(yields, bin_floor)
 
     def jacobian(self, at: CellValues, force: Array | None = None) -> tuple[Jacobian, Array]:
-        """∂yield/∂θ; and, given the force, roughly each interpolated parameter's own Σ force × ∂²yield/∂θ²."""
+        """∂yield/∂θ; and, given the force, roughly each α's own Σ force × ∂²yield/∂θ²."""
         batch, shifting, columns = len(at.cells), self.shifting, self.cells.norm_columns
         shared = np.zeros((batch, self.bins, len(self.layout.shared)))
         bend = np.zeros((batch, columns.stop))

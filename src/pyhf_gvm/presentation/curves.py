@@ -14,5 +14,5 @@ CURVE_POINTS = 81
 
 def scan_past_limit(limit: Limit, data: Array, model: CompiledModel, **how: Any) -> ClsScan:
     """CLs from 0 to a little past the largest of the six limits."""
-    end = 1.15 * max(limit.observed, *limit.expected)
+    end = 1.15 * max(filter(np.isfinite, [limit.observed, *limit.expected]))
     return infer.cls_scan(np.linspace(0, end, CURVE_POINTS), data, model, **how)

@@ -74,13 +74,9 @@ def prediction(model: Any, fit: FitResult | None = None, *, label: str | None = 
 
 
 def _before_the_fit(model: CompiledModel) -> tuple[Array, Array, Array]:
-    values, widths = model.init.copy(), np.zeros(len(model.init))
-    for each in model.parameters.sets.values():
-        if each.sigmas:
-            values[each.indices], widths[each.indices] = each.auxdata, each.sigmas
-        elif each.factors:
-            counts = np.array(each.factors)
-            values[each.indices], widths[each.indices] = np.array(each.auxdata) / counts, counts**-0.5
+    constraints, auxiliary = model.likelihood.constraints, np.zeros(len(model.init))
+    auxiliary[constraints.constrained] = model.auxdata[: len(constraints.constrained)]
+    values, widths = constraints.preferred(auxiliary, model.init), constraints.widths.copy()
     values[model.fixed], widths[model.fixed] = model.init[model.fixed], 0
     correlation = np.eye(len(values))
     for term in model.terms:

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError
 from pyhf_gvm.numerics.bins import Bins
 from pyhf_gvm.numerics.constraints import Constraints
 from pyhf_gvm.numerics.likelihood import Likelihood, MainModel
@@ -79,8 +79,13 @@ def compile_model(
     if not parameters.sets:
         raise InputError("the model has no parameters. Give a sample a modifier.")
     if poi_name:
-        with naming("parameter of interest"):
+        try:
             parameters.index(poi_name)
+        except InputError as error:
+            raise InputError(
+                f"parameter of interest: {error} If this is a background-only workspace, "
+                "give it a signal with a patch (-p) or a patchset (--patchset and --patch-name)."
+            ) from None
     settings = YieldSettings(modifier_settings, clip_sample_data, clip_bin_data)
     return _compile(model_spec, settings, parameters, poi_name or None, None)
 

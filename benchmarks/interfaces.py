@@ -1,0 +1,85 @@
+"""Time every public function and command on a small and a large generated input, with ε = 0.3 throughout."""
+
+import timing  # isort: skip
+
+import json
+import logging
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from inputs import binned_workspace, large_combination
+
+import pyhf_gvm as gvm
+
+EVERYTHING = {"*": 0.3}
+infer = gvm.infer
+
+
+def on_workspace(bins, systematics, folder):
+    path = Path(folder, "workspace.json")
+    gvm.Workspace(binned_workspace(bins, systematics, seed=7)).with_epsilon(EVERYTHING).save(path)
+    workspace = gvm.Workspace.load(path)
+    model = workspace.model()
+    posed, toys = (workspace.data(model), model), {"ntoys": 100, "seed": 0}
+    identity = [[float(i == j) for j in range(min(bins, 50))] for i in range(min(bins, 50))]
+    jobs = {
+        "inspect": lambda: gvm.Workspace.load(path).model(),
+        "patch --epsilon sys_1*=0.2": lambda: workspace.with_epsilon({"sys_1*": 0.2}).with_covariance(
+            "extra", identity, ["channel_0"], "top"
+        ),
+        "prune -s fakes": lambda: workspace.prune(samples=["fakes"]),
+        "rename -s top ttbar": lambda: workspace.rename(samples={"top": "ttbar"}),
+        "sort": lambda: gvm.Workspace.sorted(workspace),
+        "combine {} -j outer": lambda: gvm.Workspace.combine(workspace, workspace, "outer"),
+        "fit": lambda: infer.fit(*posed).uncertainty,
+        "cls": lambda: infer.cls(1.0, *posed),
+        "limit": lambda: infer.upper_limit(*posed),
+        "significance": lambda: infer.significance(*posed),
+        "interval": lambda: infer.interval(*posed),
+        "gof": lambda: infer.goodness_of_fit(*posed),
+        "joint --at mu=1 --at sys_1=0": lambda: infer.joint_test(*posed, {"mu": 1, "sys_1": 0}),
+        "profile": lambda: infer.likelihood_scan(*posed),
+        "impacts": lambda: infer.impacts(*posed),
+        "sensitivity": lambda: infer.sensitivity(*posed),
+        "scan --source sys_1": lambda: infer.epsilon_scan(workspace, "sys_1"),
+        "toys --ntoys 100": lambda: infer.toys(1.0, *posed, **toys),
+        "coverage --ntoys 100": lambda: infer.coverage(*posed, **toys),
+        f"report -o {folder}/report.html": None,
+    }
+    return _time(jobs, path)
+
+
+def on_combination(measurements, sources, folder):
+    path = Path(folder, "combination.json")
+    path.write_text(json.dumps(large_combination(measurements, sources, seed=7)))
+    jobs = {
+        "convert": lambda: gvm.Combination.load(path).to_workspace(),
+        "average": lambda: gvm.Combination.load(path).average(),
+        "scan --source source_1": lambda: infer.epsilon_scan(gvm.Combination.load(path), "source_1"),
+        f"report -o {folder}/report.html": None,
+    }
+    return _time(jobs, path)
+
+
+def _time(jobs, path):
+    times = {}
+    for line, job in jobs.items():
+        name, *options = line.format(path).split()
+        process = timing.timed(partial(timing.command, "pyhf-gvm", name, path, *options), budget=0.1)[1]
+        times[name] = (
+            "–" if job is None else f"{timing.timed(job, budget=0.3)[1]:.3f}"
+        ) + f" / {process:.1f}"
+    return times
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    for run, what, sizes in (
+        (on_workspace, "bins, {} systematics", [(10, 15), (300, 100)]),
+        (on_combination, "measurements, {} sources", [(6, 5), (60, 40)]),
+    ):
+        with tempfile.TemporaryDirectory() as scratch:
+            small, large = (run(*size, scratch) for size in sizes)
+        header = ["seconds: Python / command", *(f"{count} {what.format(other)}" for count, other in sizes)]
+        timing.print_table(header, [(name, small[name], large[name]) for name in small])
