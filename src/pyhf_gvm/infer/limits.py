@@ -137,6 +137,7 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
         rivals = around_best.best_with_rivals(np.array([observed_height**2 + 1]))[1]
         both += [value for value in set(rivals.x[:, index].tolist()) if value > both[0]]
     expected_only = [width * height for height in heights[::2]]
+    far = _UNLIMITED * width
     for attempt in range(1, _ROUNDS):
         values = [*both, *both, *expected_only]
         items = np.repeat([OBSERVED, ASIMOV], [len(both), len(both) + len(expected_only)])
@@ -152,16 +153,11 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
             if item == ASIMOV:
                 asimov.add(value, math.sqrt(statistics[point]), ratios.x[point])
             else:
-                tail = (
-                    asymptotics.observed(
-                        statistics[point], statistics[point + len(both)], hypotheses.test_stat
-                    ).cls
-                    / 2
-                )
+                pair = statistics[point], statistics[point + len(both)]
+                tail = asymptotics.observed(*pair, hypotheses.test_stat).cls / 2
                 observed.add(value, sigmas(tail), ratios.x[point])
         estimates = [asimov.last_crossing(height, attempt) for height in heights]
         limit, _, settled = observed.last_crossing(observed_height, attempt)
-        far = _UNLIMITED * width
         both = [] if settled else [limit]
         expected_only = [value for value, _, done in estimates if not done and value < far]
         if not both and not expected_only:

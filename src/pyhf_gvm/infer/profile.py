@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.correction import Correction, Factor
 from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.numerics.problem import Minimum
@@ -55,6 +56,10 @@ class Profile:
             raw = conditional.deviance - best.deviance
         around = np.where(np.isinf(raw)[:, None], best.x, conditional.x)
         factor = self.correction.ratio(self.fitter.likelihood, problem, self.tested, around, best.x)
+        if not (factor.value > 0).all():
+            raise FitError(
+                "the Bartlett factor is undefined here. Fix any parameter that the data do not determine."
+            )
         return Ratios(np.maximum(raw, 0), factor, conditional.x, bool(lower.any()))
 
     def widths(self) -> Array:
@@ -64,11 +69,7 @@ class Profile:
         # An empty bin at zero yield would claim infinite information.
         yields = np.maximum(point.yields, 0.1)
         information = likelihood.fisher(
-            point.x,
-            yields,
-            likelihood.slope(point).jacobian,
-            point.pulls.scales,
-            problem.fixed,
+            point.x, yields, likelihood.slope(point).jacobian, point.pulls.scales, problem.fixed
         )
         widths = np.sqrt(np.abs(np.einsum("bii->bi", information.covariance(self.tested))))
         widths = np.fmin(widths, (problem.upper - problem.lower)[:, self.tested])

@@ -131,7 +131,8 @@ class Expansion:
         factors = np.ones(likelihood.size)
         for indices in column_blocks(np.flatnonzero(~held[0])):
             columns = information.solve(unit_vectors(indices, likelihood.size, 1))[0]
-            columns /= np.sqrt(columns[indices, np.arange(len(indices))])
+            # Rounding can make the variance of an undetermined parameter negative.
+            columns /= np.sqrt(np.abs(columns[indices, np.arange(len(indices))]))
             delta = (columns**2 * likelihood.constraints.inverse_variance[:, None])[
                 terms.members[terms.starts]
             ] / scales.T

@@ -10,7 +10,8 @@ from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 
 # A variance this far above the one with all else fixed comes from the damping, not from the data.
-_UNDETERMINED = 1e11
+# Gaussian channels get more room, as a combination without statistical errors comes close.
+_UNDETERMINED_COUNTS, _UNDETERMINED_GAUSSIAN = 1e11, 1e14
 
 
 class Covariance:
@@ -33,6 +34,7 @@ class Covariance:
             blind[likelihood.constraints.normal] = False
             if self._solver.is_indefinite()[0] or (blind & ~held[0] & (self._own > 0)).any():
                 self._solver = likelihood.fisher(x, point.yields, slope.jacobian, point.pulls.scales, held)
+        self._undetermined = _UNDETERMINED_COUNTS if likelihood.bins.any_poisson else _UNDETERMINED_GAUSSIAN
         self._is_free = np.ones(self._size, dtype=bool)
         self._is_free[likelihood.constraints.constrained] = False
 
@@ -47,7 +49,7 @@ class Covariance:
         for indices in column_blocks(self._floating):
             variances[indices] = self.columns(indices)[indices, np.arange(len(indices))]
         lost = ~(variances > 0) | (
-            self._is_free & ((variances * self._own > _UNDETERMINED) | (self._own == 0))
+            self._is_free & ((variances * self._own > self._undetermined) | (self._own == 0))
         )
         variances[self._floating[lost[self._floating]]] = np.inf
         return variances

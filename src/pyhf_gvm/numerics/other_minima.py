@@ -34,33 +34,32 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point, left: Arra
     curved, constraints, terms = likelihood.curved, likelihood.constraints, likelihood.terms
     if curved is None or not len(indices := curved.interpolated):
         return np.zeros(0, np.intp), at.x[:0]
-    alpha = at.x.take(indices, axis=1)[..., None]
-    move = ALPHAS - alpha
-    gradient = constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales).take(indices, axis=1)[
-        ..., None
-    ]
-    stiffness = constraints.precision(at.x, at.pulls.scales).diagonal.take(indices, axis=1)[..., None]
+
+    def for_alphas(values: Array) -> Array:
+        return values.take(indices, axis=1)[..., None]
+
+    move = ALPHAS - (alpha := for_alphas(at.x))
+    gradient = for_alphas(constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales))
+    stiffness = for_alphas(constraints.precision(at.x, at.pulls.scales).diagonal)
     gain = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force))
     cost = move * (2 * gradient + stiffness * move)
     if terms.count:
         # `cost` is the change of Q/ŝ. Where the response is about linear, tails are left to `scale_starts`.
-        power = terms.spread(terms.size + 1 / at.data.k, likelihood.size, 1e100).take(indices, axis=1)[
-            ..., None
-        ]
+        power = for_alphas(terms.spread(terms.size + 1 / at.data.k, likelihood.size, 1e100))
         bent = gain < np.minimum(-3 * gradient * move, 0)
         cost = np.where(bent | (np.abs(ALPHAS) <= 2), power * np.log1p(cost / power), cost)
     rise = gain + cost
     if not np.count_nonzero(lower := (rise < 0) & (np.abs(move) > 0.2)):
         return np.zeros(0, np.intp), at.x[:0]
-    # On the same side of 0, a lower point with no hill before it is the bins' stiffness at work, not a valley.
+    # On the same side of 0, a lower point with no hill before it is no valley: the bins resist it.
     hill = rise > 1e-3
     is_past_hill = np.logical_or.accumulate(hill & (move > 0), axis=2)
     is_past_hill[..., ::-1] |= np.logical_or.accumulate((hill & (move < 0))[..., ::-1], axis=2)
     lower &= is_past_hill | (ALPHAS * alpha <= 1e-6)
     if left is not None:
         # An α that has just jumped would only go back.
-        lower &= np.abs(left[:, indices, None] - alpha) < 0.8
-    lower &= (problem.lower[:, indices, None] <= ALPHAS) & (problem.upper[:, indices, None] >= ALPHAS)
+        lower &= np.abs(for_alphas(left) - alpha) < 0.8
+    lower &= (for_alphas(problem.lower) <= ALPHAS) & (for_alphas(problem.upper) >= ALPHAS)
     rise = np.where(lower, rise, np.inf)
     item, which = _lowest(rise.min(axis=2), below=0.0, most=_MOST_ALPHAS)
     # The held forces overrate a long way, so start beyond ±1 only if nothing nearer will do.
