@@ -1,5 +1,6 @@
 """Tests whose statistic is a χ²: the goodness of fit, and several parameters at once."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -33,6 +34,10 @@ def goodness_of_fit(
     """Compare the best fit with the saturated model. With few events in a bin, use `calctype="toybased"`."""
     fitter, correction, toy_options = set_up(data, model, **options)
     best = fitter.best()
+    if not degrees_of_freedom(fitter):
+        logging.getLogger(__name__).warning(
+            "There are no more bins than free parameters, so the fit cannot be tested."
+        )
     if choice("calctype", calctype, CALCTYPES) == "asymptotics":
         return fit_tests(fitter, best, correction)[0]
     (test,) = fit_tests(fitter, best, correction.analytic)
