@@ -136,17 +136,13 @@ class Fitter:
         return found, rivals
 
     def _rescue(self, problem: Problem, stuck: Minimum) -> Minimum:
-        """Alternate with Minuit. At the corners that clipping makes, standing still has to do."""
-        curved = self.likelihood.curved
-        for _ in range(5):
-            reached = migrad(self.likelihood, problem, stuck.x)
-            found = minimise(
-                self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x
-            )
-            standing = abs(found.deviance[0] - stuck.deviance[0]) < 1e-4
-            if found.converged[0] or (standing and curved is not None and curved.is_clipped):
-                return found._replace(converged=np.array([True]))
-            stuck = found
+        """Let Minuit try a different way down."""
+        reached = migrad(self.likelihood, problem, stuck.x)
+        stuck = minimise(
+            self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x
+        )
+        if stuck.converged[0]:
+            return stuck
         farthest = np.nan_to_num(np.abs(stuck.x[0] - self.model.init), nan=np.inf).argmax()
         raise FitError(
             f'the fit did not converge. It stopped with "{self.model.labels[farthest]}" at '

@@ -9,6 +9,7 @@ from pyhf_gvm.numerics.problem import Incumbent, Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Mask
 
 _BESIDE_CORNER = 1e-12
+_ROUNDINGS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
 
 def local_minimum(
@@ -101,6 +102,28 @@ def _push_back_to_walls(likelihood: Likelihood, problem: Problem, found: Minimum
 
 
 def _across_corners(
+    likelihood: Likelihood,
+    problem: Problem,
+    start: Array,
+    to_beat: Incumbent | None = None,
+    *,
+    near: bool = False,
+) -> Minimum:
+    """A minimum often lies right on a corner of clipping, so round those, less and less."""
+    if likelihood.curved is None or likelihood.curved.clipping is None:
+        return _side_by_side(likelihood, problem, start, to_beat, near=near)
+    # Rounding shifts the deviance, so only the incumbent's position can be compared.
+    to_beat = to_beat and to_beat._replace(deviance=np.full(len(start), np.inf))
+    first, *rest = _ROUNDINGS[-1:] if near else _ROUNDINGS
+    found = _side_by_side(likelihood.rounded(first), problem, start, to_beat, near=near)
+    items = np.arange(len(start)) if to_beat is None else np.flatnonzero(found.converged)
+    for share in rest if len(items) else ():
+        sharper = _side_by_side(likelihood.rounded(share), problem.select(items), found.x[items], near=True)
+        found.assign(items, sharper._replace(iterations=sharper.iterations + found.iterations[items]))
+    return found
+
+
+def _side_by_side(
     likelihood: Likelihood,
     problem: Problem,
     start: Array,

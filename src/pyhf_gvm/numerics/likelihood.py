@@ -4,6 +4,8 @@ Values are *deviances*: −2 ln L above the saturated model. Derivatives are tho
 so that the inverse Hessian is the covariance.
 """
 
+from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +94,14 @@ class Likelihood:
         )
         self.size = self.layout.size
         self._plan = Elimination(self.layout, constraints, main.constant_jacobian)
+
+    def rounded(self, share: float) -> "Likelihood":
+        """The same with the corners of clipping rounded, over this share of each bin's typical yield."""
+        assert self.curved is not None and self.curved.clipping is not None
+        rounded, main, curved = copy(self), copy(self.main), copy(self.curved)
+        curved.clipping = replace(self.curved.clipping, rounding=share * main.typical_yields)
+        rounded.main, rounded.curved, main.curved, main.yields = main, curved, curved, curved
+        return rounded
 
     def dataset(self, counts: Array, auxiliary: Array, estimates: Array, k: Array | None = None) -> Dataset:
         k = np.zeros(estimates.shape) + (self.terms.k if k is None else k)

@@ -33,7 +33,8 @@ def descend(
     """Go downhill from `start`. An item gives up once it clearly won't get below its `to_beat`."""
     found, items = Minimum.at(problem.clip(start)), np.arange(len(start))
     far = likelihood.bins.any_poisson and not near
-    if likelihood.curved is not None:
+    # Scoring doesn't see the corners of clipping, which are what a near start has left to settle.
+    if likelihood.curved is not None and not (near and likelihood.curved.clipping):
         items = _Descent(likelihood, problem, items, to_beat, exact=False, far=far).run(found)
         if not len(items):
             return found

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhf_gvm.numerics.clipping import Clipping
 from pyhf_gvm.numerics.interpolation import (
     ALPHAS,
     EVEN_AT_ALPHAS,
@@ -44,10 +45,7 @@ class Cells:
     factors: Indices
     """(slots, bins, samples): the parameters that multiply each cell, or -1."""
     smooth_shifts: bool
-    sample_floor: float | None
-    bin_floor: float | None
-    bin_offset: float
-    """What the sample floor adds for samples that have no cell, since pyhf clips those too."""
+    clipping: Clipping | None
 
 
 class CellValues(NamedTuple):
@@ -60,6 +58,8 @@ class CellValues(NamedTuple):
     """(3, shifting parameters, batch)"""
     norms: NormValues | None
     plain: Array
+    sharpness: Array
+    """Of the corners that clipping makes."""
 
 
 class Yields:
@@ -89,12 +89,12 @@ class Yields:
         self._plain = np.hstack([np.tile(shared_factors, (self.bins, 1)), self.layout.local])
         self._incidence = (cells.factors[..., None] == self._plain[:, None, :]).any(axis=0).astype(float)
         self._incidence[:, :, self._shared_factors :] *= self.layout.has_local[:, None, :]
-        self.is_clipped = cells.sample_floor is not None or cells.bin_floor is not None
+        self.clipping = cells.clipping
 
     @property
     def is_linear(self) -> bool:
         """Whether no cell is curved, and none multiplies one parameter by another."""
-        if self.has_even or self._has_norms or self.is_clipped:
+        if self.has_even or self._has_norms or self.clipping is not None:
             return False
         return bool(((self.cells.factors >= 0).sum(axis=0) + self._shifts.any(axis=2) <= 1).all())
 
@@ -128,18 +128,11 @@ class Yields:
             norms = spec.norm_factors(table[:, spec.norm_columns])
             multiplier *= norms.product.reshape(batch, -1, self.samples).take(self._channel_of_bin, axis=1)
         cells = base * multiplier
-        yields = self._clip(cells, multiplier) if self.is_clipped else np.add.reduce(cells, axis=2)
-        return CellValues(yields, cells, multiplier, even, norms, plain)
-
-    def _clip(self, cells: Array, multiplier: Array) -> Array:
-        """The clipped yields. Clipped cells are zeroed in place, which zeroes their derivatives."""
-        sample_floor, bin_floor = (
-            -np.inf if f is None else f for f in (self.cells.sample_floor, self.cells.bin_floor)
-        )
-        yields = np.maximum(cells, sample_floor).sum(axis=2) + self.cells.bin_offset
-        clipped = (cells < sample_floor) | (yields < bin_floor)[..., None]
-        cells[clipped] = multiplier[clipped] = 0
-        return np.maximum(yields, bin_floor)
+        if self.clipping is None:
+            return CellValues(np.add.reduce(cells, axis=2), cells, multiplier, even, norms, plain, _NOTHING)
+        # Every derivative is proportional to one of these two, so scaling them is the chain rule.
+        yields, slope, sharpness = self.clipping.apply(cells)
+        return CellValues(yields, cells * slope, multiplier * slope, even, norms, plain, sharpness)
 
     def jacobian(self, at: CellValues, force: Array | None = None) -> tuple[Jacobian, Array]:
         """∂yield/∂θ; and, given the force, roughly each α's own Σ force × ∂²yield/∂θ²."""
@@ -200,6 +193,16 @@ class Yields:
         # A yield is linear in each plain factor.
         diagonal[:, columns.stop :] = 0
         np.einsum("bnii->bni", local[..., count:])[...] = 0
+        if self.clipping is not None:
+            gradients = np.zeros(h.shape)
+            gradients[..., start:] = d * at.cells[..., None]
+            gradients[..., :shifting] += base_slope * at.multiplier[..., None]
+            gradients = np.concatenate([gradients, gradients.sum(axis=2, keepdims=True)], axis=2)
+            weighted = gradients * (at.sharpness * force[..., None])[..., None]
+            shared += np.einsum(
+                "bnsi,bnsj->bij", weighted[..., :count], gradients[..., :count], optimize=True
+            )
+            local += weighted[..., count:].swapaxes(2, 3) @ gradients
         return shared, local
 
     def response(self, x: Array, at: CellValues, force: Array) -> Array:
@@ -241,7 +244,7 @@ class LinearYields:
 
     def evaluate(self, x: Array) -> CellValues:
         yields = self._offset + self.constant_jacobian.apply(self.layout, x[..., None])[..., 0]
-        return CellValues(yields, _NOTHING, _NOTHING, _NOTHING, None, _NOTHING)
+        return CellValues(yields, _NOTHING, _NOTHING, _NOTHING, None, _NOTHING, _NOTHING)
 
 
 _NOTHING = np.zeros(0)

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.numerics.clipping import Clipping
 from pyhf_gvm.numerics.interpolation import NormFactors
 from pyhf_gvm.numerics.layout import Layout
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
@@ -25,6 +26,12 @@ class YieldSettings:
     modifier_settings: Json | None = None
     clip_sample_data: float | None = None
     clip_bin_data: float | None = None
+
+    def clipping(self, absent_samples: int) -> Clipping | None:
+        if self.clip_sample_data is None and self.clip_bin_data is None:
+            return None
+        offset = absent_samples * max(self.clip_sample_data or 0.0, 0.0)
+        return Clipping(self.clip_sample_data, self.clip_bin_data, offset)
 
     def is_smooth(self, kind: str) -> bool:
         """As in pyhf, a type that the given settings leave out gets the older code, with its corner."""
@@ -95,9 +102,7 @@ def cells_of(
         ),
         factors=factors,
         smooth_shifts=settings.is_smooth("histosys"),
-        sample_floor=settings.clip_sample_data,
-        bin_floor=settings.clip_bin_data,
-        bin_offset=(all_samples - nominal.shape[1]) * max(settings.clip_sample_data or 0.0, 0.0),
+        clipping=settings.clipping(all_samples - nominal.shape[1]),
     )
 
 
