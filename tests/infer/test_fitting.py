@@ -228,3 +228,17 @@ def test_dead_bins_take_no_epsilon():
     assert gvm.infer.fit(*posed(workspace)).bestfit[0] == pytest.approx(0.9961, abs=2e-4)
     assert gvm.infer.hypotest(1.0, *posed(workspace)) == pytest.approx(0.5007, abs=1e-4)
     assert list(gvm.infer.fit(*posed(workspace.with_epsilon({"*": 0.3}))).scales) == ["mcstat[0]"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_start_does_better_where_the_data_disagree(seed):
+    rng = np.random.default_rng(seed)
+    spec = random_workspace(rng, types=("histosys", "normsys", "staterror"), epsilon=0.5)
+    for observation in spec["observations"]:
+        observation["data"] = [round(n * rng.choice([0.5, 1, 1.8])) for n in observation["data"]]
+    data, model = posed(gvm.Workspace(spec))
+    best = gvm.infer.fit(data, model)
+    for _ in range(8):
+        start = best.prefit + 2 * rng.normal(size=len(best.labels)) * best.prefit_width
+        other = gvm.infer.fit(data, model, np.where(best.fixed, best.bestfit, start))
+        assert best.twice_nll < other.twice_nll + 1e-3

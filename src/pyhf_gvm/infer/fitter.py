@@ -129,7 +129,8 @@ class Fitter:
             # Newton then finishes the job: Minuit knows of no other minima, and of no wall at zero yield.
             reached = migrad(likelihood, problem, start)
             start = np.where(reached.converged[:, None], reached.x, start)
-        found, rivals = minimise_with_rivals(likelihood, problem, start, margin)
+        is_best_fit = (problem.fixed == self.problem.fixed[0]).all(axis=1)
+        found, rivals = minimise_with_rivals(likelihood, problem, start, margin, is_best_fit)
         for item in (~found.converged).nonzero()[0]:
             part = slice(item, item + 1)
             found.assign(part, self._rescue(problem.select(part), found.select(part)))

@@ -77,7 +77,14 @@ def _run(profile: Profile, searches: list["_Search"]) -> bool:
         if not wanted:
             return True
         items, values, starts = map(np.array, zip(*wanted, strict=True))
-        ratios = profile.at(items, values[:, None], starts)
+        try:
+            ratios = profile.at(items, values[:, None], starts)
+        except FitError as error:
+            farthest = values[np.abs(values).argmax()]
+            raise FitError(
+                f"the search for the interval's ends got as far as {farthest:.4g}, where {error} "
+                "If that is far out, the data hardly bound the parameter: give it bounds."
+            ) from None
         if ratios.is_lower:
             return False
         for item, value, height, x in zip(
@@ -125,17 +132,20 @@ class _Search:
             outermost = curve.positions[side]
             if curve.heights[side] > self.level:
                 continue
-            if outermost == self.bounds[side] or abs(outermost - self.centre) > _UNLIMITED * self.width:
+            is_open = outermost == self.bounds[side] or abs(outermost - self.centre) > _UNLIMITED * self.width
+            if is_open or math.isinf(
+                further := self._within_bounds(curve.beyond(self.level, side, self.centre))
+            ):
                 self.at_bound = True
                 ends.append(self.bounds[side])
             elif self.level - curve.heights[side] < 1e-9:
                 ends.append(outermost)
             else:
-                values.append(self._within_bounds(curve.beyond(self.level, side, self.centre)))
+                values.append(further)
         if not values:
             ends.sort()
             self.pieces = list(zip(ends[::2], ends[1::2], strict=True))
         return [(value, curve.start_at(value)) for value in values]
 
     def _within_bounds(self, value: float) -> float:
-        return min(max(value, self.bounds[0]), self.bounds[1]) if math.isfinite(value) else self.centre
+        return min(max(value, self.bounds[0]), self.bounds[1])

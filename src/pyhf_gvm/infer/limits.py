@@ -22,7 +22,7 @@ from pyhf_gvm.results.hypotheses import ClsScan, Limit
 
 _LIMIT_STATS = ("qtilde", "q")
 _ROUNDS = 60
-_UNLIMITED = 1e10
+_UNLIMITED = 1e11
 
 
 def cls_scan(
@@ -123,9 +123,6 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
     # The observed curve is CLs as two-sided σ, which is nearly straight in μ.
     observed_height = sigmas(level / 2)
     width = float(calculator.profile.widths()[ASIMOV, 0])
-    if fitter.likelihood.curved is not None:
-        # Where free parameters can mimic the signal, the width is vast, and fits out there are hard.
-        width = min(width, 100 * max(abs(fitter.start[0, index]), 1))
     tolerance = 1e-2 if correction.toys else 3e-3
     observed, asimov = Curve(tolerance * min(observed_height, 1)), Curve(tolerance * min(*heights, 1))
     observed.add(0.0, 0.0, best.x[OBSERVED].copy())

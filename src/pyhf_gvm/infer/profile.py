@@ -73,4 +73,7 @@ class Profile:
         )
         widths = np.sqrt(np.abs(np.einsum("bii->bi", information.covariance(self.tested))))
         widths = np.fmin(widths, (problem.upper - problem.lower)[:, self.tested])
+        if likelihood.curved is not None:
+            # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.
+            widths = np.fmin(widths, 10 * np.maximum(np.abs(point.x[:, self.tested]), 1))
         return np.where((widths > 0) & (widths < 1e50), widths, 1 + np.abs(point.x[:, self.tested]))

@@ -56,11 +56,17 @@ class Curve:
         return self.crossings(level, attempt)[-1]
 
     def beyond(self, level: float, side: int, origin: float) -> float:
-        """Where to look next, if the outermost point on a side (0 or -1) is still below the level."""
+        """Where to look next, if the outermost point on a side (0 or -1) is still below the level.
+
+        It is infinite once the curve has levelled off, as where other parameters absorb this one.
+        """
         position, height = self.positions[side], self.heights[side]
         inner = side + 1 if side == 0 else side - 1
         farthest = 4 * (position - origin)
         rise = height - self.heights[inner]
+        is_long_step = abs(position - origin) > 3 * abs(self.positions[inner] - origin) > 0
+        if is_long_step and height > 0.01 and abs(rise) < 1e-4 * height:
+            return math.copysign(math.inf, farthest)
         if not 0 < rise < math.inf:
             return position + farthest
         # A little past the estimate, so that the next point usually closes the bracket.

@@ -85,7 +85,9 @@ def _restart_from_negative_yields(
 def _push_back_to_walls(likelihood: Likelihood, problem: Problem, found: Minimum) -> None:
     """The method of multipliers: move and stiffen each wall, in place, until its yield rests at 0."""
     data, items = problem.data, np.flatnonzero(found.converged)
-    for _ in range(9 if len(items) else 0):
+    # A last step that goes unchecked must be too short to run into a stiff wall.
+    exacting = problem._replace(tolerance=min(problem.tolerance, 1e-8))
+    for _ in range(12 if len(items) else 0):
         empty = (data.counts[items] == 0) & likelihood.bins.is_poisson
         yields = likelihood.main.yields.evaluate(found.x[items]).yields
         depth = np.where(empty, np.maximum(data.wall[items] - yields, 0), 0)
@@ -95,8 +97,8 @@ def _push_back_to_walls(likelihood: Likelihood, problem: Problem, found: Minimum
             return
         items, empty, depth = items[unsettled], empty[unsettled], depth[unsettled]
         data.wall[items] = np.where(empty, depth / 30, data.wall[items])
-        data.stiffness[items] *= np.where(empty, 30, 1)
-        again = _across_corners(likelihood, problem.select(items), found.x[items], near=True)
+        data.stiffness[items] *= np.where(depth > 0, 30, 1)
+        again = _across_corners(likelihood, exacting.select(items), found.x[items], near=True)
         found.assign(items, again._replace(iterations=again.iterations + found.iterations[items]))
         found.walled[items] = True
 
@@ -143,7 +145,7 @@ def _side_by_side(
         upper = np.where(crossable & ~positive, -_BESIDE_CORNER, problem.upper)
         found = descend(likelihood, problem._replace(lower=lower, upper=upper), x, near=near)
         resting = crossable & (np.abs(found.x) <= _BESIDE_CORNER)
-        moving = resting.any(axis=1) & (found.deviance < deviance - problem.tolerance)
+        moving = resting.any(axis=1) & found.converged & (found.deviance < deviance - problem.tolerance)
         if not moving.any():
             return found
         x, positive, deviance = found.x, positive ^ resting, found.deviance

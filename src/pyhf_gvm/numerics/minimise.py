@@ -6,9 +6,9 @@ import numpy as np
 
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.other_minima import alpha_starts, scale_starts
+from pyhf_gvm.numerics.other_minima import alpha_starts, scale_starts, scattered_starts
 from pyhf_gvm.numerics.problem import Incumbent, Minimum, Problem
-from pyhf_gvm.numerics.terms import Array, Indices
+from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
 _DISTINCT = 1e-4
 _ROUNDS = 12
@@ -24,19 +24,25 @@ class Rivals(NamedTuple):
 
 def minimise(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
     """The global minimum of each item."""
-    return minimise_with_rivals(likelihood, problem, start, np.zeros(len(start)))[0]
+    return minimise_with_rivals(
+        likelihood, problem, start, np.zeros(len(start)), np.zeros(len(start), dtype=bool)
+    )[0]
 
 
 def minimise_with_rivals(
-    likelihood: Likelihood, problem: Problem, start: Array, margin: Array
+    likelihood: Likelihood, problem: Problem, start: Array, margin: Array, thorough: Mask
 ) -> tuple[Minimum, Rivals]:
-    """The global minimum of each item, and its other minima that are within `margin` of that."""
+    """The global minimum of each item, and its other minima that are within `margin` of that.
+
+    A `thorough` item also gets random restarts if it fits badly. That is for best fits, not tested values.
+    """
     parts = batches(likelihood, len(start))
     with np.errstate(all="ignore"):
         if len(parts) == 1:
-            return _search(likelihood, problem, start, margin)
+            return _search(likelihood, problem, start, margin, thorough)
         minima, rivals = zip(
-            *[_search(likelihood, problem.select(p), start[p], margin[p]) for p in parts], strict=True
+            *[_search(likelihood, problem.select(p), start[p], margin[p], thorough[p]) for p in parts],
+            strict=True,
         )
     shifted = [each._replace(item=each.item + part.start) for each, part in zip(rivals, parts, strict=True)]
     return Minimum.join(list(minima)), Rivals(*map(np.concatenate, zip(*shifted, strict=True)))
@@ -48,7 +54,9 @@ def batches(likelihood: Likelihood, count: int) -> list[slice]:
     return [slice(first, first + size) for first in range(0, count, size)]
 
 
-def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
+def _search(
+    likelihood: Likelihood, problem: Problem, start: Array, margin: Array, thorough: Mask
+) -> tuple[Minimum, Rivals]:
     best, point = local_minimum(likelihood, problem, start)
     items, searched, left = np.arange(len(start)), problem, None
     met = [Rivals(items, point.x.copy(), point.deviance)]
@@ -56,6 +64,7 @@ def _search(likelihood: Likelihood, problem: Problem, start: Array, margin: Arra
         proposals = (
             alpha_starts(likelihood, searched, point, left),
             scale_starts(likelihood, searched, point, margin[items]),
+            scattered_starts(likelihood, point, start[items], thorough[items]),
         )
         if not any(len(which) for which, _ in proposals):
             break

@@ -17,6 +17,7 @@ Starts = tuple[Indices, Array]
 """The item that each starting point is for, and the points."""
 
 _MOST_ALPHAS = 6
+_NEARLY_AS_LOW = 0.5
 _MOST_SUSPECTS = 6
 _SMALL_TERM = 20
 _RANDOM_STARTS = 12
@@ -49,8 +50,11 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point, left: Arra
         bent = gain < np.minimum(-3 * gradient * move, 0)
         cost = np.where(bent | (np.abs(ALPHAS) <= 2), power * np.log1p(cost / power), cost)
     rise = gain + cost
-    if not np.count_nonzero(lower := (rise < 0) & (np.abs(move) > 0.2)):
+    if not np.count_nonzero(close := (rise < _NEARLY_AS_LOW * (np.abs(move) > 0.75)) & (np.abs(move) > 0.2)):
         return np.zeros(0, np.intp), at.x[:0]
+    # The sum is only nearly one of separate functions, so a dip that is nearly as low counts too.
+    lower = close & (rise < 0)
+    lower[..., 1:-1] |= close[..., 1:-1] & (rise[..., 1:-1] < np.minimum(rise[..., :-2], rise[..., 2:]))
     # On the same side of 0, a lower point with no hill before it is no valley: the bins resist it.
     hill = rise > 1e-3
     is_past_hill = np.logical_or.accumulate(hill & (move > 0), axis=2)
@@ -61,7 +65,7 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point, left: Arra
         lower &= np.abs(for_alphas(left) - alpha) < 0.8
     lower &= (for_alphas(problem.lower) <= ALPHAS) & (for_alphas(problem.upper) >= ALPHAS)
     rise = np.where(lower, rise, np.inf)
-    item, which = _lowest(rise.min(axis=2), below=0.0, most=_MOST_ALPHAS)
+    item, which = _lowest(rise.min(axis=2), below=_NEARLY_AS_LOW, most=_MOST_ALPHAS)
     # The held forces overrate a long way, so start beyond ±1 only if nothing nearer will do.
     rise = rise[item, which]
     rise = np.where(np.isfinite(rise) & (np.abs(ALPHAS) > 1), np.abs(ALPHAS), rise)
@@ -107,6 +111,20 @@ def scale_starts(likelihood: Likelihood, problem: Problem, at: Point, margin: Ar
     return item, np.concatenate(
         [_best_for_scales(likelihood, at, slope, held, item[p], scales[p]) for p in parts]
     )
+
+
+def scattered_starts(likelihood: Likelihood, at: Point, start: Array, wanted: Mask) -> Starts:
+    """Points at random, for fits so poor that the screens, which linearise, can't be trusted."""
+    bins, sigmas = likelihood.bins.count, likelihood.constraints.sigmas
+    item = (wanted & (at.deviance > bins + 4 * bins**0.5 + 12)).nonzero()[0]
+    if likelihood.curved is None or not len(item) or not len(normal := likelihood.constraints.normal):
+        return np.zeros(0, np.intp), at.x[:0]
+    rng = np.random.default_rng(0)
+    count = min(max(likelihood.main.batch_size, _RANDOM_STARTS // 2), 4 * _RANDOM_STARTS)
+    kicks = rng.standard_normal((count, likelihood.size)) * rng.choice([0.3, 1, 2], (count, 1))
+    kicks[np.arange(count), rng.choice(normal, count)] = rng.choice([-8, -4, 4, 8], count)
+    origins = np.where(np.arange(count)[:, None] % 2, at.x[item, None], start[item, None])
+    return np.repeat(item, count), (origins + kicks * sigmas).reshape(-1, likelihood.size)
 
 
 def _rise_in_tail(
