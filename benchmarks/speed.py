@@ -1,6 +1,6 @@
 """Time every target against its peer, checking the answers on the way, and print the tables.
 
-Usage: python benchmarks/speed.py [JOB ...]. All jobs take about half an hour, nearly all of it the peers'.
+Usage: python benchmarks/speed.py [JOB ...]. All jobs take about 20 minutes, nearly all of it the peers'.
 """
 
 import timing  # isort: skip
@@ -32,7 +32,10 @@ def main(wanted):
         case, row = Case(path), [path.stem]
         for job in jobs:
             ours, theirs = getattr(case, job)()
-            row.append(f"{ours * 1e3:.3g} ms, " + (f"{theirs / ours:.3g}×" if theirs else "peer fails"))
+            row.append(
+                f"{ours * 1e3:.3g} ms, "
+                + (f"{theirs / ours:.{2 if theirs < 10 * ours else 0}f}×" if theirs else "peer fails")
+            )
             if theirs and (job != "command_line" or case.model.config.npars > 50):
                 ratios[job].append(theirs / ours)
         details.append(row)

@@ -119,9 +119,8 @@ class Fitter:
     def at_bound(self, problem: Problem, x: Array) -> tuple[str, ...]:
         """The floating parameters of a problem's first item that rest on a bound."""
         lower, upper = problem.lower[0], problem.upper[0]
-        return tuple(
-            self.model.labels[i] for i in np.flatnonzero(((x <= lower) | (x >= upper)) & (lower < upper))
-        )
+        resting = (x <= lower) ^ (x >= upper)
+        return tuple([self.model.labels[i] for i in resting.nonzero()[0].tolist()])
 
     def _minimise(self, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
         likelihood = self.likelihood

@@ -32,9 +32,9 @@ def gaussian_saturated(cholesky: Array) -> float:
 
 def barrier(counts: Array, share: float = 1e-10) -> tuple[Array, Array, Array]:
     """A `Dataset`'s last three fields, which continue the deviance below a share of each count."""
-    empty = counts < EMPTY
-    floor = np.maximum(np.where(empty, counts, share * counts), NO_FLOOR)
-    return floor, np.where(empty, 0.0, floor), np.where(empty, 0.0, counts) / floor**2
+    occupied = counts >= EMPTY
+    floor = np.maximum(np.where(occupied, share * counts, counts), NO_FLOOR)
+    return floor, floor * occupied, counts * occupied / floor**2
 
 
 class Bins:

@@ -22,8 +22,8 @@ def features(alpha: Array, *, smooth: bool) -> Array:
     """(11, *alpha.shape). The older codes (code0 and code1) have no polynomial part."""
     edge = 1.0 if smooth else 0.0
     table = np.empty((_FEATURES, *alpha.shape))
-    table[7], table[8] = alpha >= edge, alpha < -edge
-    table[0] = 1 - table[7] - table[8]
+    above, below = alpha >= edge, alpha < -edge
+    table[0], table[7], table[8] = above == below, above, below
     np.multiply(table[_SIDES], alpha, out=table[_TAILS])
     np.multiply(table[0], alpha, out=table[1])
     square = np.multiply(table[1], table[1], out=table[2])

@@ -143,6 +143,10 @@ class _Descent:
     def _judge(self, decrement: Array, deviance: Array, iteration: int) -> tuple[Mask, Mask, Mask]:
         """Which items have converged; which need no more work; and which leave this descent."""
         tolerance = self.problem.tolerance
+        if iteration == 1 and self.far is not None:
+            # Every item is still cautious, so none can be judged.
+            self.previous, self.far, nobody = decrement, decrement > _FAR, ~self.far
+            return nobody, nobody, nobody
         # Each step has shrunk the decrement by this ratio, and the last one, still to be taken, will too.
         ratio = decrement / self.previous
         self.previous = decrement

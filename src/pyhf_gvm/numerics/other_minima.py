@@ -40,8 +40,10 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point, left: Arra
         return values.take(indices, axis=1)[..., None]
 
     move = ALPHAS - (alpha := for_alphas(at.x))
-    gradient = for_alphas(constraints.gradient(at.x, at.data, at.pulls.weighted, at.pulls.scales))
-    stiffness = for_alphas(constraints.precision(at.x, at.pulls.scales).diagonal)
+    gradient, stiffness = for_alphas(at.pulls.weighted), constraints.inverse_variance[indices, None]
+    if terms.count:
+        scales = for_alphas(terms.spread(at.pulls.scales, likelihood.size))
+        gradient, stiffness = gradient / scales, stiffness / scales
     gain = 2 * curved.response(at.x, at.values, likelihood.bins.unwhitened(at.force))
     cost = move * (2 * gradient + stiffness * move)
     if terms.count:
@@ -49,8 +51,8 @@ def alpha_starts(likelihood: Likelihood, problem: Problem, at: Point, left: Arra
         power = for_alphas(terms.spread(terms.size + 1 / at.data.k, likelihood.size, 1e100))
         bent = gain < np.minimum(-3 * gradient * move, 0)
         cost = np.where(bent | (np.abs(ALPHAS) <= 2), power * np.log1p(cost / power), cost)
-    rise = gain + cost
-    if not np.count_nonzero(close := (rise < _NEARLY_AS_LOW * (np.abs(move) > 0.75)) & (np.abs(move) > 0.2)):
+    rise, distance = gain + cost, np.abs(move)
+    if not np.count_nonzero(close := (rise < _NEARLY_AS_LOW * (distance > 0.75)) & (distance > 0.2)):
         return np.zeros(0, np.intp), at.x[:0]
     # The sum is only nearly one of separate functions, so a dip that is nearly as low counts too.
     lower = close & (rise < 0)
