@@ -25,7 +25,11 @@ def above_minuit(workspace):
     minuit = Minuit(twice_nll, model.config.suggested_init(), grad=jax.jit(jax.grad(twice_nll)))
     minuit.limits, minuit.fixed = model.config.suggested_bounds(), model.config.suggested_fixed()
     minuit.errors, minuit.strategy, minuit.tol = 0.05, 0, 0.01
-    return float(twice_nll(gvm.infer.fit(data, model).bestfit)) - minuit.migrad(ncall=200_000).fval
+    ours = gvm.infer.fit(data, model)
+    # logpdf cancels terms of n ln n, so a shapesys worth 1e11 events makes it jump in steps of 0.002.
+    rounding = 2 * np.spacing(data.max() * np.log(data.max() + 2))
+    assert abs(float(twice_nll(ours.bestfit)) - ours.twice_nll) < 1e-6 + rounding
+    return ours.twice_nll - minuit.migrad(ncall=200_000).fval
 
 
 def significances(workspace):
