@@ -4,6 +4,7 @@ import timing  # isort: skip
 
 import json
 import logging
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,7 @@ def on_workspace(bins, systematics, folder):
     identity = [[float(i == j) for j in range(min(bins, 50))] for i in range(min(bins, 50))]
     jobs = {
         "inspect": lambda: gvm.Workspace.load(path).model(),
-        "patch --epsilon sys_1*=0.2": lambda: workspace.with_epsilon({"sys_1*": 0.2}).with_covariance(
+        "patch --epsilon sys_*=0.2": lambda: workspace.with_epsilon({"sys_*": 0.2}).with_covariance(
             "extra", identity, ["channel_0"], "top"
         ),
         "prune -s fakes": lambda: workspace.prune(samples=["fakes"]),
@@ -38,11 +39,13 @@ def on_workspace(bins, systematics, folder):
         "significance": lambda: infer.significance(*posed),
         "interval": lambda: infer.interval(*posed),
         "gof": lambda: infer.goodness_of_fit(*posed),
-        "joint --at mu=1 --at sys_1=0": lambda: infer.joint_test(*posed, {"mu": 1, "sys_1": 0}),
+        "joint --at mu=1 --at staterror_channel_0[0]=1": lambda: infer.joint_test(
+            *posed, {"mu": 1, "staterror_channel_0[0]": 1}
+        ),
         "profile": lambda: infer.likelihood_scan(*posed),
         "impacts": lambda: infer.impacts(*posed),
         "sensitivity": lambda: infer.sensitivity(*posed),
-        "scan --source sys_1": lambda: infer.epsilon_scan(workspace, "sys_1"),
+        "scan --source staterror_channel_0": lambda: infer.epsilon_scan(workspace, "staterror_channel_0"),
         "toys --ntoys 100": lambda: infer.toys(1.0, *posed, **toys),
         "coverage --ntoys 100": lambda: infer.coverage(*posed, **toys),
         f"report -o {folder}/report.html": None,
@@ -67,6 +70,7 @@ def _time(jobs, path):
     for line, job in jobs.items():
         name, *options = line.format(path).split()
         process = timing.timed(partial(timing.command, "pyhf-gvm", name, path, *options), budget=0.1)[1]
+        print(name, process, file=sys.stderr, flush=True)
         times[name] = (
             "–" if job is None else f"{timing.timed(job, budget=0.3)[1]:.3f}"
         ) + f" / {process:.1f}"
@@ -76,7 +80,7 @@ def _time(jobs, path):
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for run, what, sizes in (
-        (on_workspace, "bins, {} systematics", [(10, 15), (300, 100)]),
+        (on_workspace, "bins, {} systematics", [(10, 15), (150, 60)]),
         (on_combination, "measurements, {} sources", [(6, 5), (60, 40)]),
     ):
         with tempfile.TemporaryDirectory() as scratch:
