@@ -17,7 +17,6 @@ from pyhf_gvm.infer.toy_runs import (
 )
 from pyhf_gvm.numerics.bartlett import Expansion
 from pyhf_gvm.numerics.likelihood import Likelihood
-from pyhf_gvm.numerics.minimise import batches
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
 
@@ -70,7 +69,7 @@ class Correction:
             ]
             return Factor(*np.transpose(means) / len(tested))
         factor = np.empty(len(best))
-        for part in batches(likelihood, len(best)):
+        for part in likelihood.batches(len(best)):
             held = problem.fixed[part]
             x = best if self.recipe == "published" else conditional
             expansion = Expansion(likelihood, x[part], problem.data.select(part))
@@ -86,7 +85,7 @@ class Correction:
             means = [mean_with_error(run_toys(source, best_deviance, self.toys)) for source in sources]
             return Factor(*np.transpose(means) / ndof)
         factor = np.empty(len(best))
-        for part in batches(likelihood, len(best)):
+        for part in likelihood.batches(len(best)):
             held = problem.fixed[part]
             expansion = Expansion(likelihood, best[part], problem.data.select(part))
             # Marginal scales make the fit test too lenient, so that recipe changes only the ratio.

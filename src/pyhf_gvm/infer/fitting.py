@@ -9,7 +9,6 @@ import numpy as np
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.options import set_up
-from pyhf_gvm.numerics.bins import EMPTY
 from pyhf_gvm.numerics.covariance import Covariance
 from pyhf_gvm.numerics.problem import Minimum
 from pyhf_gvm.numerics.terms import Array
@@ -78,7 +77,7 @@ def _term_fits(fitter: Fitter, x: Array) -> tuple[TermFit, ...]:
 def _at_zero_yield(fitter: Fitter, x: Array) -> tuple[str, ...]:
     """A bin that never had a yield doesn't count."""
     model, problem = fitter.model, fitter.problem
-    at_zero = (problem.data.counts[0] < EMPTY) & fitter.likelihood.bins.is_poisson
+    at_zero = fitter.likelihood.bins.empty(problem.data.counts[0])
     at_zero &= (model.expected(x) < problem.tolerance) & (model.expected(model.init) > problem.tolerance)
     return tuple(model.bin_labels[i] for i in at_zero.nonzero()[0])
 

@@ -154,11 +154,11 @@ def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Lim
                 tail = asymptotics.observed(*pair, hypotheses.test_stat).cls / 2
                 observed.add(value, sigmas(tail), ratios.x[point])
         estimates = [asimov.last_crossing(height, attempt) for height in heights]
-        limit, _, settled = observed.last_crossing(observed_height, attempt)
+        limit, settled = observed.last_crossing(observed_height, attempt)
         both = [] if settled else [limit]
-        expected_only = [value for value, _, done in estimates if not done and value < far]
+        expected_only = [value for value, done in estimates if not done and value < far]
         if not both and not expected_only:
-            return Limit(limit, [value if value < far else math.inf for value, _, _ in estimates])
+            return Limit(limit, [value if value < far else math.inf for value, _ in estimates])
         if limit > far:
             break
     raise FitError(

@@ -13,12 +13,12 @@ from pyhf_gvm.infer.intervals import confidence_sets
 from pyhf_gvm.infer.options import set_up
 from pyhf_gvm.numerics.covariance import Covariance
 from pyhf_gvm.numerics.edges import local_minimum
-from pyhf_gvm.numerics.minimise import batches
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 from pyhf_gvm.results.estimates import Impact, Impacts, Sensitivity, SensitivityRow
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.selection import matching
+from pyhf_gvm.spec.structure import stored_terms
 from pyhf_gvm.spec.terms import check_epsilon
 
 _RANKED_IN_FULL = 500
@@ -82,7 +82,7 @@ def _refit(fitter: Fitter, best: Array, poi: int, moved: Indices, moves: Array) 
     """The shifts of the parameter of interest. The fits stay in the best fit's valley: an impact is local."""
     shifts = np.zeros(len(moves))
     needed = np.flatnonzero(moves)
-    for part in batches(fitter.likelihood, len(needed)):
+    for part in fitter.likelihood.batches(len(needed)):
         rows = needed[part]
         problem, place = fitter.problem.select(np.zeros_like(rows)), (np.arange(len(rows)), moved[rows])
         values = (best[moved[rows]] + moves[rows]).clip(problem.lower[place], problem.upper[place])
@@ -128,7 +128,7 @@ def sensitivity(
     names, trials = _trials(replace(fitter, start=profile.best.x), epsilon)
     rows = []
     error = sum(high - low for low, high in base.pieces) / 2
-    for part in batches(trials.likelihood, len(names)):
+    for part in trials.likelihood.batches(len(names)):
         some = replace(trials, problem=trials.problem.select(part), start=trials.start[part])
         for name, found in zip(names[part], confidence_sets(some, None, None, correction)[0], strict=True):
             changed = sum(high - low for low, high in found.pieces) / 2
@@ -143,7 +143,7 @@ def sensitivity(
 def _trials(fitter: Fitter, epsilon: float) -> tuple[list[str], Fitter]:
     """One problem for each systematic, on a model where every one has a term that k switches on."""
     model, data = fitter.model, fitter.problem.data
-    stored = list(model.spec.get("gvm", {}).get("terms", []))
+    stored = list(stored_terms(model.spec))
     covered = {
         index for entry in stored for name in entry["parameters"] for index in model.parameters.indices(name)
     }

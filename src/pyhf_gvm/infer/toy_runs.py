@@ -54,9 +54,7 @@ class ToyOptions:
         return cls(int(ntoys), int(seed), executor, track_progress)
 
     def count(self, *statistics: Array) -> ToyCount:
-        failed = sum(
-            int(np.isnan(values.reshape(len(values), -1)).any(axis=1).sum()) for values in statistics
-        )
+        failed = sum(int(_failed(values).sum()) for values in statistics)
         return ToyCount(sum(map(len, statistics)), failed, self.seed)
 
 
@@ -76,7 +74,7 @@ class ToySource:
         """At each item's fitted parameters, with the scales of the conditional recipe."""
         scales = problem.data.estimates
         if likelihood.terms.count:
-            scales = Expansion(likelihood, x, problem.data).unbiased_scales((problem.fixed) | tested)
+            scales = Expansion(likelihood, x, problem.data).unbiased_scales(problem.fixed | tested)
         return [cls(likelihood, problem.select(slice(i, i + 1)), x[i], scales[i]) for i in range(len(x))]
 
     def draw(self, count: int, rng: "np.random.Generator") -> Problem:
@@ -141,9 +139,13 @@ def best_deviance(likelihood: Likelihood, toys: Problem, truth: Array) -> Array:
     return np.where(best.converged, best.deviance, np.nan)
 
 
+def _failed(values: Array) -> Mask:
+    return np.asarray(np.isnan(values.reshape(len(values), -1)).any(axis=1))
+
+
 def successful(values: Array) -> Array:
     """The toys whose fits worked. Leaving out many would bias any result."""
-    worked = values[~np.isnan(values.reshape(len(values), -1)).any(axis=1)] if len(values) else values
+    worked = values[~_failed(values)] if len(values) else values
     if len(worked) < max(2, 0.9 * len(values)):
         raise FitError(
             f"only {len(worked)} of {len(values)} toys could be fitted, too few to trust the rest."

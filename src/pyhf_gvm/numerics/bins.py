@@ -50,6 +50,10 @@ class Bins:
         self.any_poisson = bool(self.is_poisson.any())
         self._poisson: slice | Indices = np.flatnonzero(self.is_poisson) if covariances else slice(None)
 
+    def empty(self, counts: Array) -> Mask:
+        """The Poisson bins with no events to speak of."""
+        return (counts < EMPTY) & self.is_poisson
+
     def whiten(self, columns: Array) -> Array:
         """L⁻¹ times (batch, bins, n), where L Lᵀ is a channel's covariance."""
         if self._whiteners:

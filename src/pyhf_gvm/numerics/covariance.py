@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pyhf_gvm.numerics.bins import EMPTY
 from pyhf_gvm.numerics.hessian import Solver
 from pyhf_gvm.numerics.information import column_blocks, unit_vectors
 from pyhf_gvm.numerics.likelihood import Likelihood
@@ -26,7 +25,7 @@ class Covariance:
             self._solver: Solver = likelihood.hessian(point, slope, held)
             # Against a bound or a wall the gradient isn't 0, and the curvature need not be positive; and
             # an empty bin has none. The expected information is then the honest answer.
-            empty = (problem.data.counts < EMPTY) & likelihood.bins.is_poisson
+            empty = likelihood.bins.empty(problem.data.counts)
             self._own = self._own_information(
                 likelihood, slope.jacobian, likelihood.bins.fisher_weight(point.yields)
             )

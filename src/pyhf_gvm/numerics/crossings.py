@@ -13,7 +13,6 @@ class Crossing(NamedTuple):
     """The best estimate so far. If it isn't settled, the curve should be evaluated there next."""
 
     position: float
-    rising: bool
     settled: bool
 
 
@@ -52,7 +51,7 @@ class Curve:
     def last_crossing(self, level: float, attempt: int) -> Crossing:
         """Where a curve that starts at 0 rises through the level for good."""
         if self.heights[-1] <= level:
-            return Crossing(self.beyond(level, -1, 0.0), rising=True, settled=False)
+            return Crossing(self.beyond(level, -1, 0.0), settled=False)
         return self.crossings(level, attempt)[-1]
 
     def beyond(self, level: float, side: int, origin: float) -> float:
@@ -77,12 +76,12 @@ class Curve:
         (low, high), (below, above) = self.positions[left : left + 2], self.heights[left : left + 2]
         rising, middle = above > below, (low + high) / 2
         if high - low <= 1e-9 * (self.positions[-1] - self.positions[0]) or middle in (low, high):
-            return Crossing(low if rising else high, rising, True)
+            return Crossing(low if rising else high, True)
         if math.isinf(above - below):
-            return Crossing(middle, rising, False)
+            return Crossing(middle, False)
         settled = min(abs(below - level), abs(above - level)) < self.tolerance
         if not settled and attempt > _PATIENCE and attempt % 2:
-            return Crossing(middle, rising, False)
+            return Crossing(middle, False)
         slope = (high - low) / (above - below)
         position = low + (level - below) * slope
         # Inverse quadratic interpolation, with the nearest further point that continues the trend.
@@ -97,4 +96,4 @@ class Curve:
             bend = ((third - high) / (height - above) - slope) / (height - below)
             if low < (curved := position + bend * (level - below) * (level - above)) < high:
                 position = curved
-        return Crossing(position, rising, settled)
+        return Crossing(position, settled)

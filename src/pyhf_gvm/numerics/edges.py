@@ -43,7 +43,7 @@ def impossible_bins(likelihood: Likelihood, problem: Problem, yields: Array) -> 
 def _with_walls(likelihood: Likelihood, problem: Problem) -> Problem:
     """An empty bin would reward a negative yield, so it gets a soft wall at 0."""
     data = problem.data
-    empty = (data.counts < EMPTY) & likelihood.bins.is_poisson
+    empty = likelihood.bins.empty(data.counts)
     if not np.count_nonzero(empty):
         return problem
     walled = data._replace(

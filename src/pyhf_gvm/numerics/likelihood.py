@@ -103,6 +103,11 @@ class Likelihood:
         rounded.main, rounded.curved, main.curved, main.yields = main, curved, curved, curved
         return rounded
 
+    def batches(self, count: int) -> list[slice]:
+        """Parts that are small enough to stay in the processor's cache."""
+        size = self.main.batch_size
+        return [slice(first, first + size) for first in range(0, count, size)]
+
     def dataset(self, counts: Array, auxiliary: Array, estimates: Array, k: Array | None = None) -> Dataset:
         k = np.zeros(estimates.shape) + (self.terms.k if k is None else k)
         log_floor, wall, stiffness = barrier(counts * self.bins.is_poisson)

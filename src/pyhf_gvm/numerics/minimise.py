@@ -36,7 +36,7 @@ def minimise_with_rivals(
 
     A `thorough` item also gets random restarts if it fits badly. That is for best fits, not tested values.
     """
-    parts = batches(likelihood, len(start))
+    parts = likelihood.batches(len(start))
     with np.errstate(all="ignore"):
         if len(parts) == 1:
             return _search(likelihood, problem, start, margin, thorough)
@@ -46,12 +46,6 @@ def minimise_with_rivals(
         )
     shifted = [each._replace(item=each.item + part.start) for each, part in zip(rivals, parts, strict=True)]
     return Minimum.join(list(minima)), Rivals(*map(np.concatenate, zip(*shifted, strict=True)))
-
-
-def batches(likelihood: Likelihood, count: int) -> list[slice]:
-    """Parts that are small enough to stay in the processor's cache."""
-    size = likelihood.main.batch_size
-    return [slice(first, first + size) for first in range(0, count, size)]
 
 
 def _search(
@@ -77,7 +71,7 @@ def _search(
             local_minimum(
                 likelihood, problem.select(owner[part]), starts[part], Incumbent(to_beat[part], home[part])
             )[0]
-            for part in batches(likelihood, len(owner))
+            for part in likelihood.batches(len(owner))
         ]
         tried = Minimum.join(tries)
         met.append(Rivals(owner[tried.converged], tried.x[tried.converged], tried.deviance[tried.converged]))

@@ -108,8 +108,7 @@ def scale_starts(likelihood: Likelihood, problem: Problem, at: Point, margin: Ar
         scales = np.where(patterns, _DISTRUSTED * fitted[tense, None], calm[tense, None])
         trials.append((np.repeat(tense, len(patterns)), scales.reshape(-1, terms.count)))
     item, scales = (np.concatenate(part) for part in zip(*trials, strict=True))
-    size = likelihood.main.batch_size
-    parts = [slice(first, first + size) for first in range(0, len(item), size)]
+    parts = likelihood.batches(len(item))
     return item, np.concatenate(
         [_best_for_scales(likelihood, at, slope, held, item[p], scales[p]) for p in parts]
     )

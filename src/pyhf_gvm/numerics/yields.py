@@ -21,7 +21,7 @@ from pyhf_gvm.numerics.interpolation import (
     even_part,
     features,
 )
-from pyhf_gvm.numerics.layout import Jacobian, Layout
+from pyhf_gvm.numerics.layout import Jacobian, Layout, diagonal_of
 from pyhf_gvm.numerics.terms import Array, Indices
 
 # Added to each factor, so that yield / factor is the derivative even where the factor is 0.
@@ -188,11 +188,11 @@ class Yields:
         shared = shared + shared.swapaxes(1, 2)
         local = d[..., count - start :].swapaxes(2, 3) @ h
         local[..., start:] += h[..., count:].swapaxes(2, 3) @ d
-        diagonal = np.einsum("bii->bi", shared)
+        diagonal = diagonal_of(shared)
         diagonal += own
         # A yield is linear in each plain factor.
         diagonal[:, columns.stop :] = 0
-        np.einsum("bnii->bni", local[..., count:])[...] = 0
+        diagonal_of(local[..., count:])[...] = 0
         if self.clipping is not None:
             gradients = np.zeros(h.shape)
             gradients[..., start:] = d * at.cells[..., None]

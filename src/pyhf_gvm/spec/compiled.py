@@ -15,6 +15,7 @@ from pyhf_gvm.numerics.terms import Array, Mask, Term
 from pyhf_gvm.numerics.yields import Yields
 from pyhf_gvm.spec.cells import YieldSettings, cells_of
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
+from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
 from pyhf_gvm.spec.terms import resolve_terms
 
 
@@ -99,9 +100,9 @@ def _compile(
             chain.from_iterable(getattr(each, name) or (0,) * each.size for each in sets), float
         )
 
-    terms = resolve_terms(spec.get("gvm", {}).get("terms", []), parameters)
+    terms = resolve_terms(stored_terms(spec), parameters)
     constraints = Constraints(column("sigmas"), column("factors"), terms)
-    if main is None or (main.layout.position[constraints.correlated] >= len(main.layout.shared)).any():
+    if main is None or main.layout.is_local[constraints.correlated].any():
         bins = _bins(spec)
         keep_shared = constraints.correlated.tolist()
         cells = cells_of(
@@ -134,7 +135,7 @@ def _channel_sizes(spec: Json) -> dict[str, int]:
 
 
 def _bins(spec: Json) -> Bins:
-    gaussian = {each["name"]: each["covariance"] for each in spec.get("gvm", {}).get("gaussian_channels", [])}
+    gaussian = {each["name"]: each["covariance"] for each in gaussian_channels(spec)}
     covariances, start = [], 0
     for name, size in _channel_sizes(spec).items():
         if name in gaussian:

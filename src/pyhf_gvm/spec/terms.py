@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.numerics.factorisation import ROUNDING
 from pyhf_gvm.numerics.terms import Term
 from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.spec.parameters import Json, Parameters, ParameterSet
 
 MAX_EPSILON = 2.0
-_ROUNDING = 1e-10
 
 
 def resolve_terms(stored: Sequence[Json], parameters: Parameters) -> tuple[Term, ...]:
@@ -86,14 +86,14 @@ def _correlation(given: float | Sequence[Sequence[float]], size: int) -> Array |
         if len(given) != size or any(len(row) != size for row in given):
             raise InputError(f"the correlation must be {size} × {size}, with a row for each parameter.")
         matrix = np.array(given, dtype=float)
-        if not np.allclose(np.diag(matrix), 1, rtol=0, atol=_ROUNDING):
+        if not np.allclose(np.diag(matrix), 1, rtol=0, atol=ROUNDING):
             raise InputError("the correlation's diagonal is not 1. Is it a covariance?")
-        if not (np.abs(matrix) <= 1 + _ROUNDING).all():
+        if not (np.abs(matrix) <= 1 + ROUNDING).all():
             raise InputError("the correlation has an entry outside -1 to 1.")
-        if not np.allclose(matrix, matrix.T, rtol=0, atol=_ROUNDING):
+        if not np.allclose(matrix, matrix.T, rtol=0, atol=ROUNDING):
             row, column = np.unravel_index(np.abs(matrix - matrix.T).argmax(), matrix.shape)
             raise InputError(f"the correlation is not symmetric: see row {row + 1}, column {column + 1}.")
-    if (smallest := np.linalg.eigvalsh(matrix)[0]) < _ROUNDING:
+    if (smallest := np.linalg.eigvalsh(matrix)[0]) < ROUNDING:
         raise InputError(
             f"the correlation is not positive definite (an eigenvalue is {smallest:.2g}). "
             "To correlate parameters fully, give them the same name."

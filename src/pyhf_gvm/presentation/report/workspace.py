@@ -12,6 +12,7 @@ from pyhf_gvm.results.estimates import Array, FitResult
 from pyhf_gvm.results.hypotheses import BAND_COLUMNS
 from pyhf_gvm.results.table import Cell, Table, with_interval
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
 
 Case = tuple[Array, CompiledModel]
 _RANKED = 20
@@ -77,14 +78,14 @@ def add_sensitivity(page: Page, data: Array, model: CompiledModel, bartlett: str
 
 
 def _without_epsilon(data: Array, model: CompiledModel) -> Case:
-    plain = model.with_terms([term | {"epsilon": 0} for term in model.spec.get("gvm", {}).get("terms", [])])
+    plain = model.with_terms([{**term, "epsilon": 0} for term in stored_terms(model.spec)])
     return data[: len(plain.bin_labels) + len(plain.auxdata)], plain
 
 
 def _is_signal_strength(model: CompiledModel, name: str) -> bool:
     """A limit means something only for a factor that can be zero, on counts."""
     index = model.parameters.index(name)
-    has_counts = len(model.spec.get("gvm", {}).get("gaussian_channels", [])) < len(model.channel_sizes)
+    has_counts = len(gaussian_channels(model.spec)) < len(model.channel_sizes)
     return has_counts and model.parameters.owners[index].kind == "normfactor" and model.lower[index] <= 0
 
 
