@@ -2,12 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, islice
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 from worker_tasks import always_die, blas_threads, die_once, square
 
 from pyhf_gvm.errors import GVMError, InputError
-from pyhf_gvm.infer.execution import run_tasks
+from pyhf_gvm.infer.execution import check_executor, run_tasks
 
 SQUARES = [(number, number**2) for number in range(20)]
 
@@ -35,10 +36,17 @@ def test_an_error_in_a_task_reaches_the_caller(executor):
         list(run_tasks(square, [1, -3, 2], executor=executor))
 
 
-@pytest.mark.parametrize("executor", [0, -1, 2.5, object()])
+@pytest.mark.parametrize("executor", [0, -1, 2.5, object(), "nonsense", "4", ""])
 def test_other_executors_are_refused(executor):
     with pytest.raises(InputError, match="positive number of processes"):
         run_tasks(square, [1], executor=executor)
+    with pytest.raises(InputError, match="positive number of processes"):
+        check_executor(executor)
+
+
+@pytest.mark.parametrize("executor", [None, 1, np.int64(3), "tcp://host.invalid:8786", "host.invalid:8786"])
+def test_checking_an_executor_connects_to_nothing(executor):
+    assert check_executor(executor) is None
 
 
 def test_the_tasks_of_a_killed_process_are_run_again(tmp_path):

@@ -2,24 +2,29 @@
 
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from itertools import chain, islice
+from numbers import Integral
 from typing import Any, TypeVar
 
 from pyhf_gvm.errors import GVMError, InputError, import_extra
+from pyhf_gvm.infer.worker_logs import Logged, replayed, silence_inherited_handlers
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Numbered = Iterator[tuple[int, Any]]
+Results = Generator[tuple[int, Any], None, None]
 
 # Deep enough for an adaptive cluster to see a queue and grow.
 _REMOTE_WINDOW = 512
 _POOL_RESTARTS = 3
 _CONNECT_SECONDS = 10
+_ADDRESS = re.compile(r"\w+://.+|.*:\d+")
 
 _worker_function: Callable[[Any], Any]
 """Set in our own worker processes only, so that a model crosses to each of them once."""
@@ -50,21 +55,32 @@ def run_tasks(
     return iter(tqdm(results, desc=progress, total=total, leave=False, delay=1, mininterval=pause))
 
 
+def check_executor(executor: Any) -> None:
+    """Raise an InputError unless `run_tasks` takes this kind of executor. It connects to nothing."""
+    if not (
+        executor is None
+        or (isinstance(executor, Integral) and int(executor) >= 1)
+        or (isinstance(executor, str) and _ADDRESS.fullmatch(executor))
+        or isinstance(executor, Executor)
+        or hasattr(executor, "get_executor")
+    ):
+        raise InputError(
+            f"the executor is {executor!r}. Give a positive number of processes, a Dask scheduler's address "
+            "(as in tcp://host:8786), a Dask Client or a concurrent.futures.Executor."
+        )
+
+
 def _dispatch(function: Callable[[Any], Any], tasks: Numbered, executor: Any) -> Numbered:
+    check_executor(executor)
     if executor is None or executor == 1:
         return ((index, function(task)) for index, task in tasks)
-    if isinstance(executor, int) and executor > 1:
-        return _on_processes(function, tasks, executor)
-    if isinstance(executor, str):
-        return _on_scheduler(function, tasks, executor)
     if isinstance(executor, Executor):
         return _windowed(lambda task: executor.submit(function, task), tasks, _REMOTE_WINDOW, {})
-    if hasattr(executor, "get_executor"):
-        return _on_client(function, tasks, executor)
-    raise InputError(
-        f"the executor is {executor!r}. Give a positive number of processes, a Dask scheduler's address, "
-        "a Dask Client or a concurrent.futures.Executor."
-    )
+    if isinstance(executor, Integral):
+        return replayed(_on_processes(Logged(function), tasks, int(executor)))
+    if isinstance(executor, str):
+        return replayed(_on_scheduler(Logged(function), tasks, executor))
+    return replayed(_on_client(Logged(function), tasks, executor))
 
 
 def _windowed(
@@ -89,7 +105,7 @@ def _windowed(
             future.cancel()
 
 
-def _on_processes(function: Callable[[Any], Any], tasks: Numbered, count: int) -> Numbered:
+def _on_processes(function: Callable[[Any], Any], tasks: Numbered, count: int) -> Results:
     from concurrent.futures import ProcessPoolExecutor
 
     for _ in range(1 + _POOL_RESTARTS):
@@ -115,6 +131,7 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
 
     global _worker_function
     _worker_function = function
+    silence_inherited_handlers()
     # Ctrl-C ends a worker at once, and without a traceback of its own.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The limit reaches the libraries already loaded; the variables reach those loaded later.
@@ -136,7 +153,7 @@ def _call_in_worker(task: Any) -> Any:
     return _worker_function(task)
 
 
-def _on_scheduler(function: Callable[[Any], Any], tasks: Numbered, address: str) -> Numbered:
+def _on_scheduler(function: Callable[[Any], Any], tasks: Numbered, address: str) -> Results:
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -149,7 +166,7 @@ def _on_scheduler(function: Callable[[Any], Any], tasks: Numbered, address: str)
         yield from _on_client(function, tasks, client)
 
 
-def _on_client(function: Callable[[Any], Any], tasks: Numbered, client: Any) -> Numbered:
+def _on_client(function: Callable[[Any], Any], tasks: Numbered, client: Any) -> Results:
     distributed = import_extra("distributed", "dask")
     # A task, not scattered data: the scheduler can run it again when the worker that held it dies.
     shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
