@@ -334,3 +334,23 @@ def test_a_stock_model_that_holds_arrays_can_be_built():
     data = [51, 48, *stock.config.auxdata]
     built = gvm.Workspace.build(stock, data)
     assert twice_nll(built) == pytest.approx(-2 * stock.logpdf(point(stock), data)[0])
+
+
+@pytest.mark.parametrize("options", [{"schema": "workspace.json"}, {"version": "1.0.0"}, {"version": None}])
+def test_the_constructor_takes_pyhfs_options(options):
+    ours, stock = gvm.Workspace(example(), **options), pyhf.Workspace(example(), **options)
+    assert (dict(ours), ours.schema) == (dict(stock), stock.schema)
+    extended = ours.with_epsilon({"lumi": 0.3})
+    for given in (options, {"version": extended["version"]}):
+        assert gvm.Workspace(extended, **given).get_measurement() == stock.get_measurement()
+
+
+@pytest.mark.parametrize(
+    "options", [{"schema": "patchset.json"}, {"schema": "no.json"}, {"version": "9.0.0"}]
+)
+def test_a_schema_that_pyhf_refuses_is_refused(options):
+    with pytest.raises((pyhf.exceptions.SchemaNotFound, pyhf.exceptions.InvalidSpecification)):
+        pyhf.Workspace(example(), **options)
+    with pytest.raises(gvm.InputError, match=next(iter(options.values()))):
+        gvm.Workspace(example(), **options)
+    assert dict(gvm.Workspace(example(), validate=False, **options)) == example()

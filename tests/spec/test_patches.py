@@ -4,11 +4,12 @@ import jsonpatch
 import numpy as np
 import pyhf
 import pytest
+from command_line import BACKGROUND, PATCHSET, SIGNAL, answer, refusal
 from workspace_checks import example, terms_of
 
-from pyhf_gvm import InputError
+from pyhf_gvm import InputError, Workspace
 from pyhf_gvm.spec.edits import with_correlation, with_covariance, with_epsilon
-from pyhf_gvm.spec.patches import Patchset, apply_patches, patch_between, plain_base
+from pyhf_gvm.spec.patches import Patchset, apply_patches, as_patchset, patch_between, plain_base
 from pyhf_gvm.spec.workspaces import compile_workspace, read_workspace
 
 
@@ -104,3 +105,43 @@ def test_a_published_patchset_applies_to_plain_and_extended_workspaces(shared_da
         patchset.apply(patched, name)
     with pytest.raises(InputError, match="Did you mean"):
         patchset[name[:-1]]
+
+
+@pytest.fixture(scope="module")
+def stock_patchset():
+    return pyhf.PatchSet(json.loads(PATCHSET.read_text()))
+
+
+@pytest.mark.parametrize(
+    "key", ["signal_300_100", (300, 100), [300.0, 100], np.array([300, 100]), "3e2, 100"]
+)
+def test_any_patchset_gives_pyhfs_patch_by_name_or_values(stock_patchset, key):
+    background = Workspace.load(BACKGROUND)
+    expected = dict(stock_patchset.apply(dict(background), (300, 100)))
+    for patchset in (PATCHSET, json.loads(PATCHSET.read_text()), Patchset.load(PATCHSET), stock_patchset):
+        assert dict(background.with_signal(patchset, key)) == expected
+
+
+def test_pyhfs_patch_objects_are_patches(stock_patchset):
+    background, patch = Workspace.load(BACKGROUND), stock_patchset[500, 0]
+    expected = stock_patchset.apply(dict(background), patch.name)
+    assert dict(background.with_patch(patch)) == dict(expected)
+    assert background.model(patches=[patch]).spec["channels"] == expected["channels"]
+
+
+def test_the_command_line_takes_a_patchs_values():
+    assert answer("patch", *SIGNAL[:-1], "500,0") == answer("patch", *SIGNAL)
+    assert "no patch has (m_parent, m_invisible) = 500,1." in refusal("patch", *SIGNAL[:-1], "500,1")
+
+
+def test_values_must_pick_one_patch():
+    document = json.loads(PATCHSET.read_text())
+    for entry, values in zip(document["patches"], ([300, 0], [300, 0], ["wino", 5]), strict=False):
+        entry["metadata"]["values"] = values
+    patchset = as_patchset(document)
+    assert patchset.name_of("wino,5") == patchset.name_of(("wino", 5)) == "signal_300_200"
+    for key, message in (((300, 0), "signal_300_0, signal_300_100 all have"), (300, "no patch has")):
+        with pytest.raises(InputError, match=message):
+            patchset[key]
+    with pytest.raises(InputError, match="the patchset is a list"):
+        as_patchset([])

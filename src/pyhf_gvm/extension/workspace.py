@@ -6,7 +6,7 @@ from typing import Any
 
 import pyhf
 
-from pyhf_gvm.errors import naming
+from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.extension.internals import compiled_for
 from pyhf_gvm.extension.model import Model
 from pyhf_gvm.files.documents import read_document
@@ -20,9 +20,9 @@ from pyhf_gvm.spec.export import plain_workspace
 from pyhf_gvm.spec.joining import combined
 from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.patches import Patch, Patchset, apply_patches
+from pyhf_gvm.spec.patches import Patch, PatchKey, apply_patches, as_patchset
 from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
-from pyhf_gvm.spec.structure import PLAIN_VERSION, Spec, plain_copy, stored_terms
+from pyhf_gvm.spec.structure import EXTENDED_VERSION, PLAIN_VERSION, Spec, plain_copy, stored_terms
 from pyhf_gvm.spec.validation import validate_workspace
 from pyhf_gvm.spec.workspaces import model_spec
 
@@ -36,8 +36,18 @@ class Workspace(pyhf.Workspace):
     version = PLAIN_VERSION
     """Chooses the schemas that pyhf's own methods use. The file's version is `self["version"]`."""
 
-    def __init__(self, spec: Json, validate: bool = True) -> None:
+    def __init__(
+        self, spec: Json, validate: bool = True, *, schema: str = schema, version: str | None = None
+    ) -> None:
+        """`schema` and `version` choose one of pyhf's schemas, for the spec to satisfy as well as ours."""
         self._adopt(plain_copy(spec), validate)
+        version = PLAIN_VERSION if version in (None, EXTENDED_VERSION) else str(version)
+        if validate and (schema, version) != (Workspace.schema, PLAIN_VERSION):
+            try:
+                pyhf.schema.validate(dict(self), schema, version=version)
+            except (pyhf.exceptions.SchemaNotFound, pyhf.exceptions.InvalidSpecification) as error:
+                raise InputError(f'schema "{schema}", version "{version}": {error}') from None
+        self.schema, self.version = schema, version
 
     def _adopt(self, own: Spec, validate: bool) -> None:
         if validate:
@@ -144,10 +154,12 @@ class Workspace(pyhf.Workspace):
         """Apply an RFC 6902 patch."""
         return self._derived(apply_patches(self, [patch]))
 
-    def with_signal(self, patchset: Json | FilePath, name: str) -> "Workspace":
-        """Apply one patch of a patchset (a file, or its content), once its digest is verified."""
-        signals = Patchset(patchset) if isinstance(patchset, Mapping) else Patchset.load(patchset)
-        return self._derived(signals.apply(self, name))
+    def with_signal(self, patchset: pyhf.PatchSet | Json | FilePath, name: PatchKey) -> "Workspace":
+        """Apply one patch of a patchset, once its digest is verified.
+
+        `patchset` is a file, its content or a `pyhf.PatchSet`. `name` is the patch's name, or its values.
+        """
+        return self._derived(as_patchset(patchset).apply(self, name))
 
     def to_pyhf(self) -> pyhf.Workspace:
         """The same likelihood as a stock workspace, or an error that says what would be lost."""
@@ -196,11 +208,16 @@ class Workspace(pyhf.Workspace):
         merge_channels: bool = False,
         *,
         correlations: Mapping[str, float] | None = None,
+        poi: str | None = None,
     ) -> "Workspace":
-        """Join two workspaces. Parameters with one name are shared, but for those in `correlations`."""
+        """Join two workspaces. Parameters with one name are shared, but for those in `correlations`.
+
+        Differing POIs raise an InputError: rename one if they are one quantity, or choose with `poi`.
+        Warnings list the shared free parameters, and whatever the join discards.
+        """
         left, right = cls._checked(left), cls._checked(right)
         spec = combined(
-            left, right, join=join, merge_channels=merge_channels, correlations=correlations or {}
+            left, right, join=join, merge_channels=merge_channels, correlations=correlations or {}, poi=poi
         )
         return cls(spec, validate=False)
 

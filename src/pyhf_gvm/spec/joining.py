@@ -1,6 +1,5 @@
 """Combine two workspaces. Parameters with the same name are shared, unless a correlation is given."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -10,6 +9,8 @@ from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.carrying import carried_groups
 from pyhf_gvm.spec.edits import with_correlation
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
+from pyhf_gvm.spec.join_warnings import warn_of_discarded, warn_of_losses, warn_of_sharing
+from pyhf_gvm.spec.joined_poi import require_common_poi, with_chosen_poi
 from pyhf_gvm.spec.operations import renamed
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
@@ -24,8 +25,6 @@ from pyhf_gvm.spec.structure import (
 )
 from pyhf_gvm.spec.validation import check_workspace, require_known
 
-log = logging.getLogger(__name__)
-
 JOINS = ("none", "outer", "left outer", "right outer")
 _SIDES = ("_1", "_2")
 _CHOOSE = 'Rename one, or choose a side with join="left outer" or "right outer".'
@@ -38,8 +37,12 @@ def combined(
     join: str = "none",
     merge_channels: bool = False,
     correlations: Mapping[str, float] = {},
+    poi: str | None = None,
 ) -> Spec:
-    """Join as pyhf does. Each parameter in `correlations` becomes NAME_1 and NAME_2, in a term NAME."""
+    """Join as pyhf does. Each parameter in `correlations` becomes NAME_1 and NAME_2, in a term NAME.
+
+    The two must measure one POI, unless `poi` names that of the result.
+    """
     require_known("join", [join], JOINS)
     if merge_channels and join == "none":
         raise InputError("merging channels needs an outer join.")
@@ -49,7 +52,14 @@ def combined(
             renamed(spec, modifiers={name: name + side for name in split})
             for spec, side in zip((left, right), _SIDES, strict=True)
         )
-    spec = _joined(*((right, left) if join == "right outer" else (left, right)), join, merge_channels)
+    if poi is None:
+        require_common_poi(left, right, join)
+    first, second = (right, left) if join == "right outer" else (left, right)
+    spec = _joined(first, second, join, merge_channels)
+    if poi is not None:
+        spec = with_chosen_poi(spec, poi, left, right)
+    warn_of_losses(spec, second, join, merge_channels)
+    warn_of_sharing(spec, left, right)
     for name, correlation in split.items():
         spec = _with_pair(spec, name, correlation) if correlation else spec
     return spec
@@ -110,19 +120,12 @@ def _joined(first: Json, second: Json, join: str, merge_channels: bool) -> Spec:
     def merged_measurement(ours: Json, theirs: Json) -> Json:
         with naming(f'measurement "{ours["name"]}"'):
             own, other = ours["config"], theirs["config"]
-            if join == "outer" and own["poi"] != other["poi"]:
-                raise InputError(
-                    f'the POI is "{own["poi"]}" on the left and "{other["poi"]}" on the right. {_CHOOSE}'
-                )
             wanted = [c for c in other["parameters"] if join == "outer" or c["name"] in only_second]
             configs = _union("parameter", own["parameters"], wanted, join)
             return {**ours, "config": {**own, "parameters": configs}}
 
-    kinds, other_kinds = ({m["name"]: m["type"] for m in modifiers_in(spec)} for spec in (first, second))
-    only_first, only_second = kinds.keys() - other_kinds, other_kinds.keys() - kinds
-    for name in kinds:
-        if kinds[name] == other_kinds.get(name) == "linearsys":
-            log.warning('Both workspaces have a linearsys "%s", so they share its parameters.', name)
+    names, other_names = ({m["name"] for m in modifiers_in(spec)} for spec in (first, second))
+    only_first, only_second = names - other_names, other_names - names
     measurements = _completed(first, second, only_second), _completed(second, first, only_first)
     spec = {
         "channels": _union(
@@ -191,14 +194,17 @@ def _gaussian_channels(first: Json, second: Json, join: str) -> list[Json]:
 def _new_groups(ours: list[Group], theirs: list[Group], parameters: Parameters, join: str) -> list[Group]:
     holder = {member: group for group in ours for member in group.members}
     taken = {group.name for group in ours}
-    new = []
+    new, overruled = [], []
     for group in theirs:
         shared = [member for member in group.members if member in holder]
-        if shared and group != holder[shared[0]] and join in ("none", "outer"):
-            raise InputError(
-                f'"{parameters.labels[shared[0]]}" is in term "{holder[shared[0]].name}" on the left '
-                f'and in a different term "{group.name}" on the right. {_CHOOSE}'
-            )
+        if shared and group != holder[shared[0]]:
+            if join in ("none", "outer"):
+                raise InputError(
+                    f'"{parameters.labels[shared[0]]}" is in term "{holder[shared[0]].name}" on the left '
+                    f'and in a different term "{group.name}" on the right. {_CHOOSE}'
+                )
+            overruled.append(group.name)
         rest = group.keeping(set(group.members).difference(shared))
         new.append(replace(rest, name=rest.name + _SIDES[1]) if rest.name in taken else rest)
+    warn_of_discarded("terms", overruled, join)
     return new

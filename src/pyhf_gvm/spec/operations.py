@@ -61,7 +61,11 @@ def renamed(
     terms: Renaming = UNCHANGED,
 ) -> Spec:
     """Modifiers that end up with one name share their parameters."""
-    _require_names(spec, modifiers, samples, channels, measurements, terms)
+    # A background-only workspace has a POI, but no modifier of that name yet.
+    pois = {each["config"]["poi"] for each in spec["measurements"]}
+    _require_names(
+        spec, [name for name in modifiers if name not in pois], samples, channels, measurements, terms
+    )
     before = with_block(spec, terms=_renamed(stored_terms(spec), terms))
     after = with_modifiers(before, lambda _, sample: _renamed(sample["modifiers"], modifiers))
     after["channels"] = [

@@ -1,6 +1,7 @@
 """RFC 6902 patches and HEPData patchsets, on plain and extended workspaces."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
@@ -16,10 +17,13 @@ from pyhf_gvm.spec.validation import (
     check_workspace,
     require_known,
     require_unique,
+    some_of,
     validate_document,
 )
 
 Patch = Sequence[Json]
+PatchKey = str | Sequence[float | str]
+"""A patch's name, or its values: a tuple, a list, or text such as "500,0"."""
 MAX_COPIED_VALUES = 200_000
 
 
@@ -86,9 +90,29 @@ class Patchset:
     def __len__(self) -> int:
         return len(self.patches)
 
-    def __getitem__(self, name: str) -> Patch:
-        require_known("patch", [name], self.patches)
-        return self.patches[name]
+    def __getitem__(self, key: PatchKey) -> Patch:
+        return self.patches[self.name_of(key)]
+
+    def name_of(self, key: PatchKey) -> str:
+        """The name of the one patch that has this name or these values."""
+        if isinstance(key, str):
+            if key in self.patches:
+                return key
+            parts = [part.strip() for part in key.strip("()[] ").split(",")]
+            names = [name for name, values in self.values.items() if _reads_as(parts, values)]
+            if not names and len(parts) == 1:
+                require_known("patch", [key], self.patches)
+        else:
+            wanted = tuple(key) if isinstance(key, Iterable) else (key,)
+            names = [name for name, values in self.values.items() if values == wanted]
+        about = f"({', '.join(self.labels)}) = {key}"
+        if not names:
+            raise InputError(
+                f"no patch has {about}. There are: {some_of([*map(str, self.values.values())])}."
+            )
+        if len(names) > 1:
+            raise InputError(f"the patches {some_of(names)} all have {about}. Give one's name.")
+        return names[0]
 
     def verify(self, spec: Json) -> None:
         """Raise unless the patchset was made for this workspace, or for its plain base."""
@@ -98,15 +122,42 @@ class Patchset:
                 "published with it, and patch before you prune, rename or sort."
             )
 
-    def apply(self, spec: Json, name: str) -> Spec:
+    def apply(self, spec: Json, key: PatchKey) -> Spec:
         """The verified workspace with one patch applied."""
         self.verify(spec)
-        patch = self[name]
+        name = self.name_of(key)
         with naming(f'patch "{name}"'):
-            return apply_patches(spec, [patch])
+            return apply_patches(spec, [self.patches[name]])
 
     def _matches(self, spec: Json) -> bool:
         return all(digest(spec, algorithm) == value.lower() for algorithm, value in self.digests.items())
+
+
+def as_patchset(given: Any) -> Patchset:
+    """A patchset from a file's path, its content, one of ours, or a `pyhf.PatchSet`."""
+    if isinstance(given, Patchset):
+        return given
+    if isinstance(given, str | PathLike):
+        return Patchset.load(given)
+    if isinstance(given, Mapping):
+        return Patchset(dict(given))
+    if hasattr(given, "metadata") and hasattr(given, "patches"):
+        patches = [{"metadata": each.metadata, "patch": each.patch} for each in given.patches]
+        return Patchset({"metadata": given.metadata, "patches": patches, "version": given.version})
+    raise InputError(
+        f"the patchset is a {type(given).__name__}. Give a patchset's file, its content or a pyhf.PatchSet."
+    )
+
+
+def _reads_as(parts: Sequence[str], values: Sequence[float | str]) -> bool:
+    return len(parts) == len(values) and all(map(_is_written, values, parts))
+
+
+def _is_written(value: float | str, text: str) -> bool:
+    try:
+        return value == (text if isinstance(value, str) else float(text))
+    except ValueError:
+        return False
 
 
 def _without_operations(document: Any) -> Any:
