@@ -12,7 +12,9 @@ from pyhf_gvm.errors import FitError, InputError, naming
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import display_name
+from pyhf_gvm.presentation.cli.named_matrices import matrices_of_combination, matrices_of_settings
 from pyhf_gvm.presentation.cli.output import record_input
+from pyhf_gvm.presentation.cli.overwriting import protect_inputs
 from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.patches import Patch, Patchset
@@ -34,6 +36,14 @@ def read_patchset(file: str) -> Patchset:
     """A patchset, noted in the provenance."""
     with naming(display_name(file)):
         return Patchset(read_input("patchset", file))
+
+
+def read_settings_input(file: str) -> Spec:
+    """A settings file with its matrices, noted in the provenance."""
+    settings = read_settings(file)
+    record_input("settings", file, digest(settings))
+    protect_inputs("matrix", matrices_of_settings(file))
+    return settings
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,7 @@ class Source:
         subject = load_input(self.file, less_than=self.less_than)
         if isinstance(subject, Combination):
             record_input("combination", self.file, digest(subject.spec))
+            protect_inputs("matrix", matrices_of_combination(self.file, self.less_than))
             return self._edited_combination(subject)
         with self.named():
             validate_workspace(subject)
@@ -104,8 +115,7 @@ class Source:
         patches = [*first, *((display_name(file), read_input("patch", file)) for file in self.patch)]
         if self.settings is None:
             return Preparation(self.measurement, patches, epsilon=self.epsilon)
-        settings = read_settings(self.settings)
-        record_input("settings", self.settings, digest(settings))
+        settings = read_settings_input(self.settings)
         return Preparation(self.measurement, patches, settings, display_name(self.settings), self.epsilon)
 
     def _signal(self, spec: Spec) -> list[tuple[str, Patch]]:
@@ -114,7 +124,8 @@ class Source:
         patchset = read_patchset(self.patchset)
         with naming(display_name(self.patchset)):
             patchset.verify(spec)
-            return [(f'patch "{self.patch_name}"', patchset[self.patch_name])]
+            name = patchset.name_of(self.patch_name)
+        return [(f'patch "{name}"', patchset[name])]
 
     def _edited_combination(self, combination: Combination) -> Combination:
         settings = self.preparation().settings or {}

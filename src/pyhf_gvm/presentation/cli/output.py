@@ -2,7 +2,9 @@
 
 import logging
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,10 @@ from typing import Any
 import click
 import numpy as np
 
-from pyhf_gvm.errors import InputError, import_extra
+from pyhf_gvm.errors import GVMError, InputError, import_extra
 from pyhf_gvm.files.writing import json_text, write_whole
 from pyhf_gvm.presentation import plot
+from pyhf_gvm.presentation.cli.overwriting import protect_inputs, require_distinct_destinations
 from pyhf_gvm.results.hypotheses import HypotestResult
 from pyhf_gvm.results.table import Table, render
 
@@ -45,6 +48,7 @@ class Output:
     def __post_init__(self) -> None:
         for path in (self.output_file, self.plot):
             check_destination(path)
+        require_distinct_destinations()
         if self.plot:
             if Path(self.plot).suffix.lower() not in _PLOT_SUFFIXES:
                 raise InputError(f"{self.plot}: a plot's name must end in {', '.join(_PLOT_SUFFIXES)}.")
@@ -80,9 +84,28 @@ def check_destination(path: str | None) -> None:
 def emit(text: str, output_file: str | None) -> None:
     """Write to a file, whole or not at all, or to standard output."""
     if output_file in (None, "-"):
-        click.echo(text.encode(errors="backslashreplace"), nl=False)
+        _print(text)
     else:
         write_whole(str(output_file), text)
+
+
+def _print(text: str) -> None:
+    if sys.stdout is None:
+        raise GVMError("standard output is closed. Name a file with -o.")
+    try:
+        sys.stdout.flush()
+        stream = click.open_file("-", "w", encoding="utf-8", errors="backslashreplace")
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        raise  # The reader has had enough, and click ends quietly.
+    except OSError as error:
+        # Python would otherwise try the unwritten text again as it exits, and print that failure too.
+        with suppress(OSError):
+            sys.stdout.close()
+        raise GVMError(
+            f"standard output cannot be written: {error.strerror or error}. Name a file with -o."
+        ) from None
 
 
 def plain(value: Any) -> Any:
@@ -111,7 +134,8 @@ def warn_at_bound(names: Sequence[str]) -> None:
 
 
 def record_input(role: str, file: str, sha256: str) -> None:
-    """Note an input for the running command's provenance."""
+    """Note an input for the running command's provenance, and refuse to write over it."""
+    protect_inputs(role, [file])
     inputs = click.get_current_context().meta.setdefault(_INPUTS, [])
     inputs.append({"role": role, "file": file, "sha256": sha256})
 

@@ -7,12 +7,11 @@ from typing import Any
 import click
 
 from pyhf_gvm.errors import InputError, naming
-from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.matrices import read_matrix
 from pyhf_gvm.files.numbers import is_number
 from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.files.writing import json_text
-from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.inputs import Source, read_input, read_settings_input
 from pyhf_gvm.presentation.cli.options import (
     Assignment,
     Number,
@@ -23,6 +22,7 @@ from pyhf_gvm.presentation.cli.options import (
     stacked,
 )
 from pyhf_gvm.presentation.cli.output import FORMATS, Output, emit
+from pyhf_gvm.presentation.cli.overwriting import protect_inputs
 from pyhf_gvm.spec.building import simplified_workspace
 from pyhf_gvm.spec.edits import with_correlation, with_covariance, with_epsilon
 from pyhf_gvm.spec.export import plain_workspace
@@ -31,7 +31,7 @@ from pyhf_gvm.spec.measurements import with_poi
 from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import MODIFIER_TYPES
 from pyhf_gvm.spec.patches import patch_between
-from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
+from pyhf_gvm.spec.settings import apply_settings, read_covariance
 from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.summary import summary_of, summary_tables
 from pyhf_gvm.spec.validation import validate_document
@@ -109,14 +109,16 @@ def patch(
     spec = base = _workspace(replace(source, settings=None, epsilon={}))
     if source.settings:
         with naming(display_name(source.settings)):
-            spec = apply_settings(spec, read_settings(source.settings))
+            spec = apply_settings(spec, read_settings_input(source.settings))
     if covariance:
         name, _, file = ("", "", covariance) if Path(covariance).exists() else covariance.rpartition("=")
+        protect_inputs("matrix", [file])
         matrix = read_covariance(file)
         with naming(display_name(file)):
             spec = with_covariance(
                 spec, name or "bkg_model", channels=channels or None, sample=sample, **matrix
             )
+    protect_inputs("matrix", [given for _, _, given in correlate if not is_number(given)])
     for name, listed, given in correlate:
         members = [each.strip() for each in listed.split(",")]
         correlation = Number().convert(given, None, None) if is_number(given) else read_matrix(given, members)
@@ -193,6 +195,9 @@ def rename(file: str, output_file: str | None, **names: dict[str, str]) -> None:
     metavar="NAME=RHO",
     help="Keep a parameter of both as NAME_1 and NAME_2, with this correlation. Repeatable; takes wildcards.",
 )
+@click.option(
+    "--poi", metavar="NAME", help="The result's POI, where the two differ. The other stays a parameter apart."
+)
 @output_file_option
 def combine(left: str, right: str, output_file: str | None, **options: Any) -> None:
     """Join two workspaces, or a workspace and a combination. Parameters with one name are shared."""
@@ -229,7 +234,8 @@ def build(
     FILE is JSON or YAML with the lists "observed", "background", "signal" and, optionally, "bins", and the
     matrix "covariance".
     """
-    inputs = read_document(file)
+    inputs = read_input("simplified likelihood", file)
+    protect_inputs("matrix", [covariance] if covariance else [])
     with naming(display_name(file)):
         if covariance and isinstance(inputs, dict):
             if "covariance" in inputs:
