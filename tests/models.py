@@ -6,6 +6,7 @@ from pathlib import Path
 import pyhf_gvm as gvm
 
 HARD = Path(__file__).parent / "data" / "hard_workspaces"
+FAULTS = Path(__file__).parent / "data" / "faults"
 EXAMPLE = Path(__file__).parents[1] / "examples" / "workspace.json"
 
 
@@ -37,3 +38,28 @@ def average(values, stat, *sources):
         listed.append({**source, "name": f"syst{number}", "shifts": shifts})
     measurements = [{"name": f"m{i}", "value": float(value)} for i, value in enumerate(values)]
     return posed(gvm.Combination({"measurements": measurements, "sources": listed}).to_workspace())
+
+
+def fault(name, epsilon=None):
+    workspace = gvm.Workspace.load(FAULTS / f"{name}.json")
+    return posed(workspace.with_epsilon(epsilon) if epsilon else workspace)
+
+
+def fault_spec(name):
+    return json.loads((FAULTS / f"{name}.json").read_text())
+
+
+def counting(signal, background, observed, **bounds):
+    """One bin with no systematics."""
+    spec = fault_spec("deficit")
+    for sample, nominal in zip(spec["channels"][0]["samples"], (signal, background), strict=True):
+        sample["data"] = [nominal]
+    spec["observations"][0]["data"] = [observed]
+    settings = [{"name": name, "bounds": [list(pair)]} for name, pair in bounds.items()]
+    spec["measurements"][0]["config"]["parameters"] = settings
+    return posed(gvm.Workspace(spec))
+
+
+def published(shared_data, name, epsilon=None):
+    workspace = gvm.Workspace.load(shared_data / "workspaces" / f"{name}.json")
+    return posed(workspace.with_epsilon(epsilon) if epsilon else workspace)

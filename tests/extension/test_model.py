@@ -283,3 +283,12 @@ def test_custom_modifiers_and_swapped_arguments_are_refused():
         gvm.Workspace(example()).model(modifier_set=modifiers)
     with pytest.raises(gvm.InputError, match=r"\(data, model\)"):
         compiled_for([1, 2])
+
+
+def test_with_epsilon_keeps_edited_auxiliary_data():
+    model = gvm.Workspace.load(DATA.parents[1] / "examples" / "workspace.json").model()
+    model = model.with_epsilon({"lumi": 0.2})
+    model.config.auxdata[0], model.config.auxdata[-1] = 0.7, 1.3
+    edited = model.with_epsilon({"bkg_theory": 0.3})
+    assert edited.config.auxdata[0] == 0.7
+    assert sorted(edited.config.auxdata[-2:]) == [1, 1.3]

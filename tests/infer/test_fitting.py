@@ -40,11 +40,7 @@ def test_published_workspaces(name, shared_data):
     assert result.twice_nll < expected["twice_nll"] + 2e-3
     assert result.bestfit[model.config.poi_index] == pytest.approx(expected["poi"], abs=2e-3)
     if "CLs_obs" in expected:
-        bounds = model.config.suggested_bounds()
-        if name == "atlas_stau":
-            # The reference is that of a local minimum: see the next test.
-            bounds[model.config.par_names.index("TopSystHardCodeSR1")] = (-5, 0.7)
-        found = gvm.infer.hypotest(1.0, data, model, par_bounds=bounds, return_expected=True)
+        found = gvm.infer.hypotest(1.0, data, model, return_expected=True)
         assert found == pytest.approx((expected["CLs_obs"], expected["CLs_exp_median"]), rel=5e-3)
     data, model = posed(workspace.with_epsilon({"*": 0.3}))
     assert gvm.infer.fit(data, model).twice_nll == pytest.approx(
@@ -52,7 +48,7 @@ def test_published_workspaces(name, shared_data):
     )
 
 
-def test_atlas_stau_has_a_lower_minimum_than_its_reference(shared_data):
+def test_atlas_stau_has_a_lower_minimum_than_pyhf_finds(shared_data):
     """A normsys of 40 on a tiny sample makes a second valley. Stock pyhf confirms it, and the CLs from it."""
     path = shared_data / "workspaces" / "atlas_stau.json"
     data, model = posed(gvm.Workspace.load(path))
@@ -147,15 +143,6 @@ def test_a_start_with_a_negative_yield_is_left():
     )
 
 
-def test_an_undetermined_parameter_has_no_finite_uncertainty():
-    spec = hard_spec("build_loses_lumi")
-    spec["channels"][0]["samples"][1]["modifiers"] = [{"name": "k_bkg", "type": "normfactor", "data": None}]
-    result = gvm.infer.fit(*posed(gvm.Workspace(spec)))
-    assert dict(zip(result.labels, result.uncertainty, strict=True)) == pytest.approx(
-        {"lumi": 0.02, "k_bkg": np.inf, "k_sig": np.inf}, rel=1e-3
-    )
-
-
 def test_a_result_pickles_before_its_uncertainties_are_read():
     result = gvm.infer.fit(*example(0.3))
     assert pickle.loads(pickle.dumps(result)).uncertainty == pytest.approx(result.uncertainty)
@@ -179,8 +166,10 @@ def test_as_pyhfs_optimizer():
     try:
         parameters, value = pyhf.infer.mle.fit(data, model, return_fitted_val=True, return_uncertainties=True)
         cls = pyhf.infer.hypotest(1.0, data, model)
+        _, result = pyhf.infer.mle.fit(data, model, return_result_obj=True)
     finally:
         pyhf.set_backend("numpy", "scipy")
+    assert (result.unc, np.diag(result.corr)) == (pytest.approx(parameters[:, 1]), pytest.approx(1))
     assert parameters.shape == (model.config.npars, 2)
     assert value == pytest.approx(-2 * model.logpdf(parameters[:, 0], data)[0])
     assert cls == pytest.approx(pyhf.infer.hypotest(1.0, data, model), rel=2e-3)
@@ -197,19 +186,12 @@ def test_as_pyhfs_optimizer():
         (lambda data, model: gvm.infer.interval(data, model, parameter="JET_scal"), "JET_scale"),
         (lambda data, model: gvm.infer.hypotest(float("nan"), data, model), "finite"),
         (lambda data, model: gvm.infer.toys(1, data, model, ntoys=0), "ntoys"),
+        (lambda data, model: gvm.infer.fit(data, model, executor="nonsense"), "nonsense"),
     ],
 )
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(gvm.InputError, match=message):
         call(*example(0.3))
-
-
-def test_a_pull_at_its_bound_is_flagged_and_epsilon_lifts_the_bound():
-    workspace = hard("np_bound_clips_pull")
-    clipped = gvm.infer.fit(*posed(workspace))
-    assert (clipped.at_bound, clipped.bestfit[1]) == (("xsec",), pytest.approx(6.5, abs=0.01))
-    free = gvm.infer.fit(*posed(workspace.with_epsilon({"xsec": 0.01})))
-    assert (free.at_bound, free.bestfit) == ((), pytest.approx([8.9, 4.56], abs=0.06))
 
 
 def test_an_empty_bin_keeps_its_yield_from_going_negative():

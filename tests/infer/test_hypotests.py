@@ -38,7 +38,11 @@ def test_without_epsilon_it_is_pyhf(test_stat, value, base):
     options |= {"return_tail_probs": True, "return_expected": True, "return_expected_set": True}
     stock = pyhf.Workspace(json.loads(EXAMPLE.read_text())).model()
     expected = pyhf.infer.hypotest(value, data, stock, **options)
-    assert flat(gvm.infer.hypotest(value, data, model, **options)) == pytest.approx(flat(expected), rel=1e-3)
+    ours = gvm.infer.hypotest(value, data, model, **options)
+    assert flat(ours) == pytest.approx(flat(expected), rel=1e-3)
+    assert [type(each) for each in (ours[0], *ours[3])] == [
+        type(each) for each in (expected[0], *expected[3])
+    ]
 
 
 @pytest.mark.usefixtures("careful_pyhf")

@@ -42,3 +42,15 @@ def test_sensitivity_is_the_result_with_each_epsilon_in_turn():
         alone = gvm.infer.interval(*posed(workspace.with_epsilon({row.name: 0.5})))
         ((low, high),) = alone.pieces
         assert (row.value, row.uncertainty) == pytest.approx((alone.value, (high - low) / 2), abs=5e-4)
+
+
+def test_the_correction_widens_only_the_groups_that_have_epsilon():
+    sources = [
+        {"shifts": 0.3, "correlation": 1, "epsilon": 1e-9},
+        {"shifts": 0.8, "correlation": 1, "epsilon": 0.5},
+    ]
+    result = gvm.infer.impacts(
+        *average([1, 2], 0.5, *sources), groups={"plain": "syst0", "uncertain": "syst1"}
+    )
+    assert result.groups["plain"] == pytest.approx(0.3)
+    assert np.hypot(*result.groups.values()) ** 2 + 0.5**2 / 2 == pytest.approx(result.uncertainty**2)

@@ -1,20 +1,13 @@
 import numpy as np
 import pytest
-from models import average, example, hard, hard_spec, posed
+from models import average, counting, example, hard, posed
 from scipy import stats
 
 import pyhf_gvm as gvm
 
 
-def counting(observed):
-    """6 signal and 20 background events, with no systematics."""
-    spec = hard_spec("empty_bin_with_data")
-    spec["observations"][0]["data"] = [observed, 0]
-    return posed(gvm.Workspace(spec))
-
-
 def test_toy_cls_of_a_counting_experiment_is_a_ratio_of_poisson_sums():
-    result = gvm.infer.cls(1.0, *counting(18), calctype="toybased", ntoys=5000, seed=1)
+    result = gvm.infer.cls(1.0, *counting(6, 20, 18), calctype="toybased", ntoys=5000, seed=1)
     assert result.cls == pytest.approx(
         stats.poisson.cdf(18, 26) / stats.poisson.cdf(18, 20), abs=3 * result.cls_error
     )
@@ -25,7 +18,7 @@ def test_toy_cls_of_a_counting_experiment_is_a_ratio_of_poisson_sums():
 
 
 def test_toy_significance_is_a_poisson_tail():
-    result = gvm.infer.significance(*counting(29), calctype="toybased", ntoys=5000, seed=2)
+    result = gvm.infer.significance(*counting(6, 20, 29), calctype="toybased", ntoys=5000, seed=2)
     assert result.p_value == pytest.approx(stats.poisson.sf(28, 20), abs=3 * result.p_value_error)
 
 

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyhf
 import pytest
 from command_line import (
     BACKGROUND,
@@ -64,7 +65,8 @@ def test_bad_points_are_reported_and_the_rest_are_computed(tmp_path):
 
 def test_a_grid_with_no_good_point_fails_and_can_be_corrected(tmp_path):
     output = ("-o", tmp_path / "grid.json")
-    assert "every point failed" in refusal(*GRID, *output, "--epsilon", "typo=0.3")
+    assert '"typo" matches no parameter' in refusal(*GRID, *output, "--epsilon", "typo=0.3")
+    assert "every point failed" in refusal(*GRID, *output, "--epsilon", "mu*=0.3")
     succeeds(*GRID, *output, "--epsilon", "bkg_theory=0.3")
     assert [path.name for path in tmp_path.iterdir()] == ["grid.json"]
 
@@ -181,3 +183,52 @@ def test_the_example_pipeline_runs(tmp_path):
     expected = answer(*GRID, "--settings", PIPELINE / "settings.yaml")["points"]
     assert json.loads((folder / "results" / "gvm.json").read_text())["points"] == expected
     assert (folder / "results" / "gvm.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"bartlet": "none"},
+        {"bartlett": "non"},
+        {"calctype": "toys"},
+        {"test_stat": "q0", "quantity": "limit"},
+        {"level": 5},
+        {"ntoys": 0},
+        {"executor": "nonsense"},
+        {"measurement": "nonsense"},
+        {"poi": "nonsense"},
+        {"epsilon": {"nonsense": 0.3}},
+    ],
+)
+def test_a_mistyped_option_stops_a_grid_before_it_starts(option, tmp_path):
+    with pytest.raises((TypeError, gvm.InputError)) as refused:
+        gvm.infer.grid(BACKGROUND, PATCHSET, checkpoint=tmp_path / "points", **option)
+    assert "every point" not in str(refused.value)
+    assert not (tmp_path / "points").exists()
+
+
+def test_a_grid_keeps_a_point_whose_band_has_no_end(tmp_path):
+    signals = json.loads(PATCHSET.read_text())
+    signals["patches"] = signals["patches"][:2]
+    heavy = {"name": "heavy", "type": "normsys", "data": {"hi": 1.1, "lo": 0.9}}
+    signals["patches"][0]["patch"][0]["value"]["modifiers"].append(heavy)
+    options = {"quantity": "limit", "epsilon": {"*": 1.0}, "checkpoint": tmp_path / "points"}
+    first, resumed = (gvm.infer.grid(BACKGROUND, pyhf.PatchSet(signals), **options) for _ in range(2))
+    assert (first.failed, first.points[0].expected[4], resumed) == ([], np.inf, first)
+    assert any("no end" in doubt for doubt in first.doubts)
+    stored, patchset = tmp_path / "grid.json", saved(tmp_path / "signals.json", signals)
+    succeeds("grid", BACKGROUND, patchset, "--limits", "--epsilon", "*=1", "-o", stored)
+    assert gvm.infer.read_grid(stored) == first
+    assert "inf" in succeeds("show", stored, "--plot", tmp_path / "grid.png").stdout
+
+
+def test_files_that_release_0_1_0_stored_open_whole():
+    folder = Path(__file__).parents[1] / "data" / "format_1"
+    toys, grid = (json.loads((folder / name).read_text()) for name in ("toys.json", "grid.json"))
+    toy_set = gvm.infer.read_toys(folder / "toys.json")
+    assert (toy_set.tested.tolist(), toy_set.doubts) == (toys["tested"], [])
+    assert gvm.infer.toy_result(toy_set).cls == pytest.approx(toys["result"]["CLs_obs"])
+    points = gvm.infer.read_grid(folder / "grid.json").points
+    assert [list(point.expected) for point in points] == [point["expected"] for point in grid["points"]]
+    average = gvm.Combination.load(folder / "combination.json").average(bartlett="conditional")
+    assert average.observables["mu"].intervals[0] == pytest.approx((10.15822, 11.93705), abs=1e-4)

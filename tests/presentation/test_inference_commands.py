@@ -20,6 +20,7 @@ from command_line import (
     signal_workspace,
     succeeds,
 )
+from models import FAULTS
 from pyhf.cli import cli as pyhf_cli
 from scipy import stats
 
@@ -191,11 +192,37 @@ def test_every_command_has_a_table(workspace, command, expected):
     assert expected in succeeds(*command, workspace, "--epsilon", "JET_scale=0.3", "--format", "text").stdout
 
 
-def test_a_fit_at_a_bound_is_reported_on_standard_error():
-    result = succeeds("fit", HARD / "np_bound_clips_pull.json")
-    (name,) = json.loads(result.stdout)["at_bound"]
-    assert result.stderr == f"Warning: At a bound: {name}.\n"
-    assert succeeds("--quiet", "fit", HARD / "np_bound_clips_pull.json").stderr == ""
+@pytest.mark.parametrize(
+    "command",
+    ["fit", "cls", "limit", "significance", "interval", "profile", "gof", "impacts", "sensitivity", "toys"],
+)
+def test_a_doubt_is_on_standard_error_and_in_the_json(command, tmp_path):
+    spec = json.loads((HARD / "np_bound_clips_pull.json").read_text())
+    spec["measurements"][0]["config"]["parameters"] = [{"name": "xsec", "bounds": [[-5, 5]]}]
+    arguments = (command, saved(tmp_path / "bounded.json", spec), *["--ntoys", 20] * (command == "toys"))
+    result, doubt = succeeds(*arguments), "A fit stopped at a bound: xsec = 5."
+    assert doubt in json.loads(result.stdout)["doubts"]
+    assert result.stderr.count(f"Warning: {doubt}\n") == 1
+    assert succeeds("--quiet", *arguments).stderr == ""
+
+
+def test_interval_takes_several_parameters(workspace):
+    names = ("bkg_theory", "JET_scale")
+    found = answer("interval", workspace, "--parameter", names[0], "--parameter", names[1])["intervals"]
+    alone = [answer("interval", workspace, "--parameter", name) for name in names]
+    assert [each["pieces"] for each in found] == [each["pieces"] for each in alone]
+    assert "takes one" in refusal("coverage", workspace, "--parameter", names[0], "--parameter", names[1])
+
+
+def test_toy_results_give_their_error_and_mark_their_bounds(tmp_path):
+    plot = tmp_path / "limit.png"
+    limit = answer("limit", FAULTS / "deficit.json", "--calctype", "toybased", "--plot", plot)
+    assert limit["observed"] == pytest.approx(3.552, abs=3 * limit["observed_error"])
+    assert limit["observed_error"] < 0.02 * limit["observed"]
+    assert plot.exists()
+    assert answer("significance", FAULTS / "strong_signal.json", "--calctype", "toybased")[
+        "expected_is_bound"
+    ]
 
 
 def test_an_infinite_uncertainty_is_null(tmp_path):

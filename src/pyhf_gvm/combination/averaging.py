@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from pyhf_gvm.combination import summaries
 from pyhf_gvm.combination.inputs import Inputs
 from pyhf_gvm.errors import GVMError
+from pyhf_gvm.infer import doubts
 from pyhf_gvm.infer.chi_square_tests import fit_tests
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import chi_square_tail
 from pyhf_gvm.infer.fitter import Fitter
-from pyhf_gvm.infer.fitting import describe
+from pyhf_gvm.infer.fitting import term_fits
 from pyhf_gvm.infer.intervals import confidence_sets
 from pyhf_gvm.results.averages import Average, ObservableAverage
 from pyhf_gvm.results.hypotheses import ChiSquareTest
@@ -37,7 +38,7 @@ def average(
     for name in inputs.observables:
         (intervals[name],), profile = confidence_sets(fitter, name, cl, correction)
     (fit_quality,) = fit_tests(fitter, profile.best, correction)
-    terms = {term.name: term for term in describe(fitter, profile.best, correction.analytic).terms}
+    terms = {term.name: term for term in term_fits(fitter, profile.best.x)}
     quoted = summaries.as_quoted(inputs)
     fitted = summaries.at_fitted_scales(inputs, terms) if terms else quoted
     notes = list(combination.notes)
@@ -85,6 +86,7 @@ def average(
         sources=summaries.source_summaries(inputs, terms),
         pairs=pairs,
         notes=tuple(notes),
+        doubts=doubts.merged(*(each.doubts for each in intervals.values()), fit_quality.doubts),
     )
 
 

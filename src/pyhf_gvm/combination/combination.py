@@ -18,9 +18,10 @@ from pyhf_gvm.combination.table_cells import LessThan
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.infer.correction import Correction
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.toy_runs import ToyOptions
 from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, plain_copy
@@ -221,7 +222,7 @@ class Combination:
         *,
         bartlett: str = "conditional",
         leave_one_out: bool | None = None,
-        ntoys: int = DEFAULT_TOYS,
+        ntoys: int | None = None,
         seed: int | None = None,
         executor: Any = None,
         track_progress: bool = False,
@@ -232,7 +233,7 @@ class Combination:
         that is done only if the combination is small; BLUE's leave-one-out is always given.
         """
         correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
-        return average(self, self._inputs, self._spec, cl, leave_one_out, correction)
+        return reported(average(self, self._inputs, self._spec, cl, leave_one_out, correction))
 
 
 def load_input(path: FilePath, less_than: LessThan = None) -> Any:

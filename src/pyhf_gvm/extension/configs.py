@@ -23,7 +23,7 @@ def config_of(compiled: CompiledModel) -> _ModelConfig:
     codes = compiled.settings.modifier_settings
     config = _ModelConfig(compiled.spec, **({} if codes is None else {"modifier_settings": codes}))
     inits, fixed = compiled.init.tolist(), compiled.fixed.tolist()
-    bounds = list(zip(compiled.lower.tolist(), compiled.upper.tolist(), strict=True))
+    bounds = list(map(tuple, compiled.suggested_bounds().tolist()))
     sets = {}
     for name, each in compiled.parameters.sets.items():
         own = slice(each.start, each.start + each.size)
@@ -67,7 +67,5 @@ def with_settings_of(config: _ModelConfig, compiled: CompiledModel) -> CompiledM
             "the model's config no longer has one init, pair of bounds and flag for each parameter."
         )
     # None, which scipy takes for no bound, has become NaN.
-    lower, upper = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).T.copy()
-    return replace(
-        compiled, poi_name=poi_name, auxdata=auxdata, init=init, lower=lower, upper=upper, fixed=fixed > 0
-    )
+    bounded = compiled.with_suggested_bounds(np.where(np.isnan(bounds), [-np.inf, np.inf], bounds))
+    return replace(bounded, poi_name=poi_name, auxdata=auxdata, init=init, fixed=fixed > 0)

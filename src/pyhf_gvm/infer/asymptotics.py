@@ -39,6 +39,12 @@ def expected_band(asimov: float, *, clipped: bool = False) -> list[TailProbabili
     return [_at_offset(max(n, -math.sqrt(asimov)) if clipped else n, asimov) for n in BAND]
 
 
-def separation_to_exclude(level: float, offset: float) -> float:
+def separation_to_exclude(level: float, offset: float, *, clipped: bool = False) -> float:
     """The √q_A at which data at this offset have CLs = level."""
-    return sigmas(level * normal_tail(offset)) - offset
+    separation = sigmas(level * normal_tail(offset)) - offset
+    return -sigmas(0.5 / level) if clipped and separation < -offset else separation
+
+
+def cls_height(cls: float) -> float:
+    """CLs as two-sided σ, which is nearly straight in μ."""
+    return sigmas(cls / 2)

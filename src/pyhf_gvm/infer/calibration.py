@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.infer import asymptotics
+from pyhf_gvm.infer import asymptotics, doubts
 from pyhf_gvm.infer.calculator import asimov_data, one_sided
 from pyhf_gvm.infer.chi_square_tests import degrees_of_freedom
 from pyhf_gvm.infer.correction import RECIPES, Correction
@@ -22,11 +22,12 @@ from pyhf_gvm.infer.toy_runs import (
     run_toys,
     successful,
 )
-from pyhf_gvm.numerics.likelihood import Likelihood
+from pyhf_gvm.numerics.likelihood import Likelihood, Truth
 from pyhf_gvm.numerics.minimise import minimise
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 from pyhf_gvm.results.hypotheses import Coverage, CoverageRow, Rate
+from pyhf_gvm.results.result import reported
 
 _ANALYTIC = tuple(recipe for recipe in RECIPES if recipe != "toys")
 
@@ -56,11 +57,11 @@ def coverage(
     thresholds = [sigmas((1 - probability("cl", each)) / 2) ** 2 for each in cl]
     probability("level", level)
     index = fitter.floating_index(parameter)
-    fitter = fitter.past_default_bound(index)
-    truth = fitter.best()
+    best = truth = fitter.best()
     if true_value is not None:
         if not math.isfinite(true_value):
             raise InputError(f"true_value is {true_value}, but must be finite.")
+        fitter.require_within_bounds(index, true_value)
         truth = fitter.conditional(fitter.problem.holding(index, true_value), truth.x)
         fitter.require_possible(fitter.problem, truth)
     value = float(truth.x[0, index])
@@ -68,8 +69,12 @@ def coverage(
         raise InputError(
             f"the true value is {value:g}, so there is no signal to exclude. Give a positive true_value."
         )
-    ndof = degrees_of_freedom(fitter)
-    source = ToySource(fitter.likelihood, fitter.problem, truth.x[0], np.ones(fitter.likelihood.terms.count))
+    ndof = degrees_of_freedom(fitter, best.x[0])
+    source = ToySource(
+        fitter.likelihood,
+        fitter.problem,
+        Truth(truth.x[0], np.ones(fitter.likelihood.terms.count), fitter.model.expected(truth.x[0])),
+    )
     statistic = _Statistics(np.array([index]), [Correction(recipe) for recipe in recipes], ndof, exclusion)
     toys = run_toys(source, statistic, toy_options)
     rows = [
@@ -84,7 +89,10 @@ def coverage(
         )
         for recipe, (ratio, fit_p, true_cls) in zip(recipes, successful(toys).transpose(1, 2, 0), strict=True)
     ]
-    return Coverage(fitter.model.labels[index], value, tuple(rows), toy_options.count(toys))
+    found = doubts.of_fits(fitter, best.x[0], truth.x, [index])
+    return reported(
+        Coverage(fitter.model.labels[index], value, tuple(rows), toy_options.count(toys), doubts=found)
+    )
 
 
 @dataclass(frozen=True)

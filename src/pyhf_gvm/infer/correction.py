@@ -102,6 +102,17 @@ class Correction:
         held, expansion = problem.fixed, Expansion(likelihood, best, problem.data)
         return expansion.parameter_factors(self._scales(expansion, held), held)
 
+    def excess_shares(self, likelihood: Likelihood, problem: Problem, best: Array, index: int) -> Array:
+        """Each term's share of E[w] − 1 for one parameter, at one best fit."""
+        is_tested, expansion = np.arange(likelihood.size) == index, Expansion(likelihood, best, problem.data)
+        scales = self._scales(expansion, problem.fixed | is_tested)
+        excess = expansion.ratio_excess(scales, problem.fixed, is_tested)[0].clip(0)
+        return excess / (excess.sum() or 1.0)
+
+    def largest_factor(self, likelihood: Likelihood, problem: Problem) -> Array:
+        """No factor for one parameter exceeds this, wherever it is taken: (batch,)."""
+        return 1 + (problem.data.k / 2 * (2 * likelihood.terms.size + 3)).max(axis=1, initial=0)
+
     def _scales(self, expansion: Expansion, held: Mask) -> Array:
         if self.recipe == "published":
             return expansion.point.pulls.scales

@@ -1,6 +1,6 @@
 """What every kind of inference starts from: a model, its data, and fits that succeed or raise."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from pyhf_gvm.numerics.edges import impossible_bins
 from pyhf_gvm.numerics.likelihood import Likelihood
 from pyhf_gvm.numerics.minimise import Rivals, minimise, minimise_with_rivals
 from pyhf_gvm.numerics.problem import Minimum, Problem
-from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.numerics.terms import Array, Mask
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.problems import pose
 
@@ -52,6 +52,8 @@ class Fitter:
     problem: Problem
     start: Array
     optimizer: str = "newton"
+    rescues: list[Array] = field(default_factory=list)
+    """The fits that needed Minuit. Copies of a fitter share this list, so a result knows of them all."""
 
     @classmethod
     def of(
@@ -65,7 +67,7 @@ class Fitter:
     ) -> "Fitter":
         compiled = as_compiled(model)
         problem, start = pose(compiled, data, init_pars, par_bounds, fixed_params)
-        return cls(compiled, problem, start, choice("optimizer", optimizer, OPTIMIZERS))
+        return cls(compiled, problem, start, optimizer)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -86,11 +88,15 @@ class Fitter:
         low = self.problem.lower[:, index] if lower is None else lower
         return replace(self, problem=self.problem.bounding(index, low, upper))
 
-    def past_default_bound(self, index: int) -> "Fitter":
-        """The same, without a normfactor's upper bound of 10 if that is only pyhf's default."""
-        owner = self.model.parameters.owners[index]
-        is_default = not owner.has_user_bounds and self.problem.upper[0, index] == owner.bounds[0][1]
-        return self.with_range(index, None, np.inf) if is_default and owner.kind == "normfactor" else self
+    def require_within_bounds(self, index: int, values: Any) -> None:
+        """A value outside a parameter's bounds is no part of the model, so it cannot be tested."""
+        low, high = self.problem.lower[0, index], self.problem.upper[0, index]
+        if outside := [f"{value:g}" for value in np.ravel(values) if not low <= value <= high]:
+            shown = " and ".join(list(dict.fromkeys(outside))[:2])
+            raise InputError(
+                f'this tests "{self.model.labels[index]}" at {shown}, '
+                f"outside its bounds [{low:g}, {high:g}]. Widen them, in the measurement or with par_bounds."
+            )
 
     def best(self) -> Minimum:
         """The global minimum of each problem."""
@@ -98,13 +104,13 @@ class Fitter:
 
     def best_with_rivals(self, margin: Array) -> tuple[Minimum, Rivals]:
         """The same, and the other minima that are within `margin` of it."""
-        found, rivals = self._minimise(self.problem, self.start, margin)
+        found, rivals = self.minimise(self.problem, self.start, margin)
         self.require_possible(self.problem, found)
         return found, rivals
 
     def conditional(self, problem: Problem, start: Array) -> Minimum:
         """The global minima of other problems. Where no parameters can give the data, the deviance is ∞."""
-        return self._minimise(problem, start, np.zeros(len(start)))[0]
+        return self.minimise(problem, start, np.zeros(len(start)))[0]
 
     def require_possible(self, problem: Problem, found: Minimum) -> None:
         for item in np.isinf(found.deviance).nonzero()[0]:
@@ -122,7 +128,22 @@ class Fitter:
         resting = (x <= lower) ^ (x >= upper)
         return tuple([self.model.labels[i] for i in resting.nonzero()[0].tolist()])
 
-    def _minimise(self, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
+    def at_zero_yield(self, x: Array) -> Mask:
+        """The empty bins whose yield stopped at 0. One that never had a yield doesn't count."""
+        model, problem = self.model, self.problem
+        at_zero = self.likelihood.bins.empty(problem.data.counts[0])
+        if at_zero.any():
+            at_zero &= model.expected(x) < problem.tolerance
+            at_zero &= model.expected(model.init) > problem.tolerance
+        return at_zero
+
+    def item(self, item: int) -> "Fitter":
+        """One of the problems, alone."""
+        part = slice(item, item + 1)
+        return replace(self, problem=self.problem.select(part), start=self.start[part])
+
+    def minimise(self, problem: Problem, start: Array, margin: Array) -> tuple[Minimum, Rivals]:
+        """The global minima of any problems, and their other minima within `margin`."""
         likelihood = self.likelihood
         if self.optimizer == "minuit":
             # Newton then finishes the job: Minuit knows of no other minima, and of no wall at zero yield.
@@ -142,6 +163,7 @@ class Fitter:
             self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x
         )
         if stuck.converged[0]:
+            self.rescues.append(stuck.x[0])
             return stuck
         farthest = np.nan_to_num(np.abs(stuck.x[0] - self.model.init), nan=np.inf).argmax()
         raise FitError(

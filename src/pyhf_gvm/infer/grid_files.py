@@ -1,6 +1,7 @@
 """Grids in files: a finished table, and the checkpoint from which a killed run resumes."""
 
 import json
+import math
 import os
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -31,7 +32,7 @@ def grid_in(document: Any) -> Grid:
     for point in points:
         if len(point.values) != len(document["labels"]):
             raise InputError(f'point "{point.name}" needs one of "values" for each of "labels".')
-    stored = {each.name: document[each.name] for each in fields(Grid)}
+    stored = {each.name: document[each.name] for each in fields(Grid) if each.name in document}
     stored |= {"labels": tuple(document["labels"]), "points": points}
     return Grid(**stored)
 
@@ -40,6 +41,9 @@ def _point(stored: dict[str, Any]) -> GridPoint:
     if stored["error"] is None and None in (stored["observed"], stored["expected"]):
         raise InputError(f'point "{stored["name"]}" has neither its numbers nor an error.')
     lists: dict[str, Any] = {key: tuple(value) for key, value in stored.items() if isinstance(value, list)}
+    lists.pop("doubts", None)
+    if stored["expected"] is not None:
+        lists["expected"] = tuple(math.inf if value is None else value for value in stored["expected"])
     return replace(GridPoint(**stored), **lists)
 
 
@@ -75,9 +79,10 @@ def _point_on_line(line: bytes, number: int) -> GridPoint:
 
 def append_point(path: FilePath, point: GridPoint) -> None:
     """Add a finished point to a checkpoint, and see it onto the disk."""
+    expected = [None if math.isinf(value) else value for value in point.expected or ()]
     try:
         with Path(path).open("ab") as stream:
-            stream.write(json.dumps(asdict(point)).encode() + b"\n")
+            stream.write(json.dumps(asdict(point) | {"expected": expected}).encode() + b"\n")
             stream.flush()
             os.fsync(stream.fileno())
     except OSError as error:

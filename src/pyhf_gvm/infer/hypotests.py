@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.infer import asymptotics
+from pyhf_gvm.infer import asymptotics, doubts
 from pyhf_gvm.infer.calculator import ASIMOV, OBSERVED, Calculator, Hypotheses
-from pyhf_gvm.infer.chi_square_tests import CALCTYPES
 from pyhf_gvm.infer.distributions import sigmas
-from pyhf_gvm.infer.fitter import choice
-from pyhf_gvm.infer.options import set_up
-from pyhf_gvm.infer.toy_tests import draw_toy_set, too_few_toys, toy_result
+from pyhf_gvm.infer.options import Procedure, Setup, set_up
+from pyhf_gvm.infer.toy_tests import draw_toy_set, result_of
 from pyhf_gvm.results.hypotheses import HypotestResult, Significance
+from pyhf_gvm.results.result import reported
 
 
 def cls(
@@ -33,13 +32,19 @@ def cls(
 
     The correction is for ε alone. With only a few events, use `calctype="toybased"`.
     """
-    fitter, correction, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
-    clipped = choice("calc_base_dist", calc_base_dist, ("normal", "clipped_normal")) == "clipped_normal"
+    method = Procedure.of(test_stat, calctype, calc_base_dist)
+    setup = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
+    return reported(hypothesis_test(poi_test, setup, method))
+
+
+def hypothesis_test(poi_test: float, setup: Setup, method: Procedure) -> HypotestResult:
+    fitter, correction, toy_options = setup
+    test_stat, calctype, clipped = method
     hypotheses = Hypotheses.of(fitter, test_stat)
     poi_test = hypotheses.checked(poi_test)
-    if choice("calctype", calctype, CALCTYPES) == "toybased":
-        return toy_result(draw_toy_set(hypotheses, poi_test, correction, toy_options))
-    first = hypotheses.first_fits(poi_test)
+    if calctype == "toybased":
+        return result_of(draw_toy_set(hypotheses, poi_test, correction, toy_options))
+    first, rivals = hypotheses.first_fits(poi_test)
     calculator = Calculator(hypotheses, correction, first)
     ratios = calculator.pair(poi_test, first.select(slice(2, 3)))
     statistic, asimov = ratios.corrected.tolist()
@@ -63,6 +68,8 @@ def cls(
         asimov_statistic=float(ratios.raw[ASIMOV]),
         asimov_bartlett_factor=float(ratios.factor.value[ASIMOV]),
         bartlett_factor_error=ratios.factor.error_of(OBSERVED),
+        doubts=hypotheses.doubts(first, rivals, ratios.x)
+        + doubts.of_counts(fitter, first.x[0 if is_discovery and statistic > 0 else 1], ratios.x[OBSERVED]),
     )
 
 
@@ -88,12 +95,12 @@ def hypotest(
     result = cls(poi_test, data, pdf, init_pars, par_bounds, fixed_params, calctype=calctype, **options)
     tails = [result.clb] if result.test_stat == "q0" else [result.clsb, result.clb]
     extras = [
-        (return_tail_probs, [np.float64(tail) for tail in tails]),
-        (return_expected, np.float64(result.expected[2])),
-        (return_expected_set, [np.float64(value) for value in result.expected]),
+        (return_tail_probs, [np.asarray(tail) for tail in tails]),
+        (return_expected, np.asarray(result.expected[2])),
+        (return_expected_set, [np.asarray(value) for value in result.expected]),
         (return_calculator, result),
     ]
-    returned = (np.float64(result.cls), *(value for wanted, value in extras if wanted))
+    returned = (np.asarray(result.cls), *(value for wanted, value in extras if wanted))
     return returned if len(returned) > 1 else returned[0]
 
 
@@ -104,18 +111,18 @@ def significance(data: Any, model: Any, **options: Any) -> Significance:
     """
     if "test_stat" in options:
         raise InputError("significance always uses q0. Leave out test_stat.")
-    result = cls(0.0, data, model, test_stat="q0", **options)
+    chosen = {key: options.pop(key) for key in ("calctype", "calc_base_dist") if key in options}
+    method = Procedure.of("q0", **chosen)
+    result = hypothesis_test(0.0, set_up(data, model, **options), method)
     if result.toys is None:
         observed = math.sqrt(result.statistic / result.bartlett_factor)
         expected = math.sqrt((result.asimov_statistic or 0.0) / (result.asimov_bartlett_factor or 1.0))
     else:
-        if result.cls == 0:
-            raise too_few_toys(result.toys.requested // 2)
-        # Where no toy reaches the median with signal, the toys can only bound the expected significance.
-        observed, expected = (
-            max(sigmas(max(p, 2 / result.toys.requested)), 0.0) for p in (result.cls, result.expected[2])
-        )
-    return Significance(
+        observed, expected = (max(sigmas(p), 0.0) for p in (result.cls, result.expected[2]))
+    observed_is_bound, expected_is_bound = result.is_upper_bound[0], result.is_upper_bound[3]
+    # The rest of the band is not shown here.
+    irrelevant = None if observed_is_bound or expected_is_bound else doubts.OUT_OF_TOYS
+    found = Significance(
         observed,
         expected,
         result.cls,
@@ -124,4 +131,8 @@ def significance(data: Any, model: Any, **options: Any) -> Significance:
         result.bartlett_factor,
         result.cls_error,
         result.toys,
+        observed_is_bound,
+        expected_is_bound,
+        doubts=[doubt for doubt in result.doubts if doubt != irrelevant],
     )
+    return reported(found)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import FitError
+from pyhf_gvm.infer import doubts
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.distributions import ONE_SIGMA, sigmas
 from pyhf_gvm.infer.fitter import Fitter, probability
@@ -15,6 +16,7 @@ from pyhf_gvm.numerics.crossings import Curve
 from pyhf_gvm.numerics.minimise import Rivals
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.estimates import Interval
+from pyhf_gvm.results.result import reported
 
 _ROUNDS = 100
 _POINTS_AMONG_RIVALS = 41
@@ -35,7 +37,7 @@ def interval(
     This is asymptotic in the counts: the correction is for ε, not for few events.
     """
     fitter, correction, _ = set_up(data, model, **options)
-    return confidence_sets(fitter, parameter, cl, correction)[0][0]
+    return reported(confidence_sets(fitter, parameter, cl, correction)[0][0])
 
 
 def confidence_sets(
@@ -44,33 +46,60 @@ def confidence_sets(
     """One for each of the fitter's problems, all searched in the same batches; and the best fits."""
     cl = ONE_SIGMA if cl is None else probability("cl", cl)
     index, level = fitter.floating_index(parameter), sigmas((1 - cl) / 2)
-    fitter = fitter.past_default_bound(index)
-    # No Bartlett factor exceeds this, so a minimum that is higher still has no piece.
-    largest = 1 + (fitter.problem.data.k / 2 * (2 * fitter.likelihood.terms.size + 3)).max(axis=1, initial=0)
-    best, rivals = fitter.best_with_rivals(level**2 * largest + 0.5)
+    # A minimum that is higher than the largest threshold has no piece.
+    margin = level**2 * correction.largest_factor(fitter.likelihood, fitter.problem) + 0.5
+    best, rivals = fitter.best_with_rivals(np.maximum(margin, doubts.RIVAL_MARGIN))
     profile = Profile(fitter, np.array([index]), correction, best)
+    close = rivals.deviance < (best.deviance + margin)[rivals.item]
+    searches = search_sets(profile, level, Rivals(*(each[close] for each in rivals)))
+    return [
+        Interval(
+            fitter.model.labels[index],
+            search.centre,
+            search.pieces,
+            cl,
+            search.at_bound,
+            correction.recipe,
+            search.factor,
+            doubts=_doubts(fitter.item(item), index, search)
+            + doubts.of_rivals(fitter.item(item), best, rivals, item, index),
+        )
+        for item, search in enumerate(searches)
+    ], profile
+
+
+def search_sets(profile: Profile, level: float, rivals: Rivals) -> list["SetSearch"]:
+    """Where √w* is below the level, for each problem. A lower best fit met on the way is adopted."""
+    fitter, best = profile.fitter, profile.best
     for _ in range(10):
-        factors = correction.ratio(fitter.likelihood, fitter.problem, profile.tested, best.x, best.x).value
-        widths = profile.widths()[:, 0] * np.sqrt(factors)
-        searches = [_Search(profile, item, level, float(width), rivals) for item, width in enumerate(widths)]
+        factors = profile.correction.ratio(fitter.likelihood, fitter.problem, profile.tested, best.x, best.x)
+        searches = [
+            SetSearch(profile, item, level, float(width * math.sqrt(factor)), rivals, float(factor))
+            for item, (width, factor) in enumerate(zip(profile.widths()[:, 0], factors.value, strict=True))
+        ]
         if _run(profile, searches):
-            break
+            return searches
         former = np.array([search.best for search in searches])
         rivals = Rivals(
             *map(np.concatenate, zip(rivals, (np.arange(len(former)), former, best.deviance), strict=True))
         )
-    else:
-        raise FitError(
-            "the interval search kept finding lower minima. Check the model for a runaway parameter."
-        )
-    name = fitter.model.labels[index]
-    return [
-        Interval(name, s.centre, s.pieces, cl, s.at_bound, correction.recipe, float(factor))
-        for s, factor in zip(searches, factors, strict=True)
-    ], profile
+    raise FitError("the interval search kept finding lower minima. Check the model for a runaway parameter.")
 
 
-def _run(profile: Profile, searches: list["_Search"]) -> bool:
+def _doubts(fitter: Fitter, index: int, search: "SetSearch") -> list[str]:
+    name, ends = fitter.model.labels[index], [end for piece in search.pieces for end in piece]
+    fits = [search.curve.nearest_fit(end) for end in ends if math.isfinite(end)]
+    found = doubts.of_fits(fitter, search.best, fits, [index])
+    found += doubts.of_counts(fitter, fits[0], fits[-1]) if fits else []
+    for end in (ends[0], ends[-1]):
+        if math.isinf(end):
+            found.append(f"The data do not confine {name}: its confidence set has no end.")
+        elif end in search.bounds and end != 0:
+            found.append(f"The confidence set of {name} ends at its bound {end:g}, not at the threshold.")
+    return doubts.merged(found)
+
+
+def _run(profile: Profile, searches: list["SetSearch"]) -> bool:
     """Evaluate what the searches ask for until all are settled; False if a best fit had to be replaced."""
     for attempt in range(_ROUNDS):
         wanted = [(item, *point) for item, search in enumerate(searches) for point in search.wanted(attempt)]
@@ -94,15 +123,17 @@ def _run(profile: Profile, searches: list["_Search"]) -> bool:
     raise FitError("the ends of the interval could not be located. Look at the likelihood with a scan.")
 
 
-class _Search:
+class SetSearch:
     """One problem's √w*, and the values at which it should be evaluated next."""
 
-    def __init__(self, profile: Profile, item: int, level: float, width: float, rivals: Rivals) -> None:
+    def __init__(
+        self, profile: Profile, item: int, level: float, width: float, rivals: Rivals, factor: float
+    ) -> None:
         index, problem = int(profile.tested[0]), profile.fitter.problem
-        self.best = profile.best.x[item].copy()
+        self.best, self.factor = profile.best.x[item].copy(), factor
         self.level, self.width, self.centre = level, width, float(self.best[index])
         self.bounds = float(problem.lower[item, index]), float(problem.upper[item, index])
-        self.curve = Curve(tolerance=1e-2 if profile.correction.toys else 1e-3 * min(level, 1))
+        self.curve = Curve(1e-2 if profile.correction.toys else 1e-3 * min(level, 1), self.centre, width)
         self.curve.add(self.centre, 0.0, self.best)
         self.pieces: list[tuple[float, float]] = []
         self.at_bound = False
@@ -133,9 +164,7 @@ class _Search:
             if curve.heights[side] > self.level:
                 continue
             is_open = outermost == self.bounds[side] or abs(outermost - self.centre) > _UNLIMITED * self.width
-            if is_open or math.isinf(
-                further := self._within_bounds(curve.beyond(self.level, side, self.centre))
-            ):
+            if is_open or math.isinf(further := self._within_bounds(curve.beyond(self.level, side))):
                 self.at_bound = True
                 ends.append(self.bounds[side])
             elif self.level - curve.heights[side] < 1e-9:

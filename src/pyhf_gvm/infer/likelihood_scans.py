@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer import doubts
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.execution import run_tasks
 from pyhf_gvm.infer.fitter import Fitter
@@ -17,10 +18,13 @@ from pyhf_gvm.infer.profile import Profile
 from pyhf_gvm.infer.toy_runs import ToyOptions
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.estimates import LikelihoodScan
+from pyhf_gvm.results.result import reported
 
 MAX_POINTS = 1_000_000
 _TASK = 200
 _SHOWN_CL = 0.99
+_MATTERS = 25
+"""Beyond 5σ a bound decides nothing that is read off a scan."""
 
 
 def likelihood_scan(
@@ -47,8 +51,6 @@ def likelihood_scan(
             f"the scan has {' × '.join(map(str, sizes))} points, but must have from 1 to {MAX_POINTS:,}."
         )
     tested = np.array([fitter.floating_index(name) for name in wanted])
-    for index in tested:
-        fitter = fitter.past_default_bound(index)
     axes = tuple(
         _span(fitter, name, points, correction.analytic)
         if values is None
@@ -58,28 +60,36 @@ def likelihood_scan(
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
     if not np.isfinite(grid).all():
         raise InputError("the values to scan must be finite.")
+    for index, values in zip(tested, axes, strict=True):
+        fitter.require_within_bounds(index, values)
     profile = Profile(fitter, tested, correction, fitter.best())
     tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))
     progress = "scan" if run.track_progress else None
     done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=run.executor, progress=progress))
-    deviances, factors, lowest, bestfits = zip(*(done[index] for index in range(len(tasks))), strict=True)
-    return LikelihoodScan(
+    deviances, factors, lowest, bestfits, found = zip(
+        *(done[index] for index in range(len(tasks))), strict=True
+    )
+    scan = LikelihoodScan(
         parameters=tuple(wanted),
         values=axes,
         bestfit=tuple(bestfits[int(np.argmin(lowest))].tolist()),
         raw=(np.concatenate(deviances) - min(lowest)).reshape(sizes),
         bartlett_factor=np.concatenate(factors).reshape(sizes),
         bartlett=correction.recipe,
+        doubts=doubts.merged(*found),
     )
+    return reported(scan)
 
 
-def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Array]:
-    """The deviances and factors at these points; and the best fit, which one of them may have lowered."""
+def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Array, list[str]]:
+    """The deviances and factors at these points; the best fit, which they may have lowered; and doubts."""
     profile = Profile(profile.fitter, profile.tested, profile.correction, profile.best.select(np.array([0])))
     items = np.zeros(len(values), dtype=np.intp)
     ratios = profile.at(items, values, profile.best.x[items])
     lowest = float(profile.best.deviance[0])
-    return ratios.raw + lowest, ratios.factor.value, lowest, profile.best.x[0, profile.tested]
+    best, shown = profile.best.x[0], ratios.x[ratios.corrected < _MATTERS]
+    found = doubts.of_fits(profile.fitter, best, shown, profile.tested.tolist())
+    return ratios.raw + lowest, ratios.factor.value, lowest, best[profile.tested], found
 
 
 def _span(fitter: Fitter, name: str, points: int, correction: Correction) -> Array:

@@ -1,4 +1,4 @@
-"""Upper limits: where CLs falls to a level."""
+"""Upper limits, and the curve of CLs behind them."""
 
 import math
 from collections.abc import Sequence
@@ -6,23 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.errors import FitError, InputError
-from pyhf_gvm.infer import asymptotics
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer import asymptotics, doubts
 from pyhf_gvm.infer.calculator import ASIMOV, OBSERVED, Calculator, Hypotheses
-from pyhf_gvm.infer.chi_square_tests import CALCTYPES
 from pyhf_gvm.infer.correction import Correction
-from pyhf_gvm.infer.distributions import sigmas
-from pyhf_gvm.infer.fitter import Fitter, choice, probability
-from pyhf_gvm.infer.options import set_up
-from pyhf_gvm.infer.toy_runs import ToyOptions
-from pyhf_gvm.infer.toy_tests import draw_toy_set, toy_result
-from pyhf_gvm.numerics.crossings import Curve
+from pyhf_gvm.infer.fitter import probability
+from pyhf_gvm.infer.limit_search import TOLERANCE, asymptotic_limit
+from pyhf_gvm.infer.options import Procedure, Setup, set_up
+from pyhf_gvm.infer.toy_limits import toy_limit
+from pyhf_gvm.infer.toy_tests import draw_toy_set, result_of
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
+from pyhf_gvm.results.result import log_doubts, reported
 
-_LIMIT_STATS = ("qtilde", "q")
-_ROUNDS = 60
-_UNLIMITED = 1e11
+LIMIT_STATS = ("qtilde", "q")
 
 
 def cls_scan(
@@ -32,38 +29,58 @@ def cls_scan(
     *,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
+    calc_base_dist: str = "normal",
     **options: Any,
 ) -> ClsScan:
     """Observed and expected CLs at each value of the parameter of interest."""
+    method = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
     fitter, correction, toy_options = set_up(data, model, **options)
-    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, _LIMIT_STATS))
-    return _scan(hypotheses, values, calctype, correction, toy_options)
+    hypotheses = Hypotheses.of(fitter, test_stat)
+    values = _checked(hypotheses, values)
+    if calctype == "asymptotics":
+        return reported(asymptotic_scan(hypotheses, values, correction, method.clipped))
+    results = [
+        result_of(draw_toy_set(hypotheses, value, correction, toy_options)) for value in values.tolist()
+    ]
+    scan = ClsScan(
+        hypotheses.name,
+        values,
+        np.array([result.cls for result in results]),
+        np.array([result.expected for result in results]),
+        correction.recipe,
+        np.array([result.is_upper_bound for result in results]),
+        doubts=doubts.one_of_each_kind(*(result.doubts for result in results)),
+    )
+    return reported(scan)
 
 
-def _scan(
-    hypotheses: Hypotheses,
-    values: Sequence[float] | Array,
-    calctype: str,
-    correction: Correction,
-    toys: ToyOptions,
-) -> ClsScan:
-    values = np.array([hypotheses.checked(value) for value in values])
-    if not len(values):
+def _checked(hypotheses: Hypotheses, values: Sequence[float] | Array) -> Array:
+    if not len(values := [hypotheses.checked(value) for value in values]):
         raise InputError("there are no values to scan.")
-    if choice("calctype", calctype, CALCTYPES) == "asymptotics":
-        calculator = Calculator(hypotheses, correction, hypotheses.first_fits())
-        items = np.repeat([OBSERVED, ASIMOV], len(values))
-        statistics = calculator.at(items, np.tile(values, 2), calculator.profile.best.x[items]).corrected
-        pairs = statistics.reshape(2, -1).T.tolist()
-        observed = [
-            asymptotics.observed(statistic, asimov, hypotheses.test_stat).cls for statistic, asimov in pairs
-        ]
-        expected = [[each.cls for each in asymptotics.expected_band(asimov)] for _, asimov in pairs]
-    else:
-        results = [toy_result(draw_toy_set(hypotheses, value, correction, toys)) for value in values.tolist()]
-        observed, expected = [result.cls for result in results], [list(result.expected) for result in results]
-    name = hypotheses.fitter.model.labels[hypotheses.poi]
-    return ClsScan(name, values, np.array(observed), np.array(expected), correction.recipe)
+    return np.array(values)
+
+
+def asymptotic_scan(hypotheses: Hypotheses, values: Array, correction: Correction, clipped: bool) -> ClsScan:
+    first, rivals = hypotheses.first_fits()
+    calculator = Calculator(hypotheses, correction, first)
+    items = np.repeat([OBSERVED, ASIMOV], len(values))
+    ratios = calculator.at(items, np.tile(values, 2), calculator.profile.best.x[items])
+    pairs = ratios.corrected.reshape(2, -1).T.tolist()
+    observed = np.array(
+        [asymptotics.observed(q, q_asimov, hypotheses.test_stat).cls for q, q_asimov in pairs]
+    )
+    expected = [
+        [each.cls for each in asymptotics.expected_band(asimov, clipped=clipped)] for _, asimov in pairs
+    ]
+    # What is read off a scan is where it crosses a level, and that is usually 0.05.
+    decisive = ratios.x[np.abs(observed - 0.05).argmin()]
+    found = hypotheses.doubts(first, rivals, ratios.x) + doubts.of_counts(
+        hypotheses.fitter, first.x[1], decisive
+    )
+    is_bound = np.zeros((len(values), 6), dtype=bool)
+    return ClsScan(
+        hypotheses.name, values, observed, np.array(expected), correction.recipe, is_bound, doubts=found
+    )
 
 
 def upper_limit(
@@ -75,94 +92,93 @@ def upper_limit(
     *,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
+    calc_base_dist: str = "normal",
+    rtol: float = 1e-4,
+    atol: float = 0.0,
     **options: Any,
 ) -> Any:
-    """The observed limit and five expected ones, as a `Limit`. The search goes past the upper bound.
+    """The observed limit and five expected ones, as a `Limit`: above each, every value is excluded.
 
     An expected limit that heavy tails put out of reach is infinite; an observed one raises `FitError`.
-    With `scan`, limits are interpolated between those values instead; toys always use a scan.
+    With `scan`, asymptotic limits are interpolated between those values, and toys start from them.
+    Without `ntoys`, toys are drawn until the observed limit's Monte Carlo error is 2% or less.
+    `rtol` can tighten the search; `atol` is pyhf's and loosens nothing.
     `return_results` adds the values and their (CLs, band), as in pyhf.
     """
-    probability("level", level)
-    fitter, correction, toy_options = set_up(data, model, **options)
-    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, _LIMIT_STATS))
-    interpolate = scan is not None or calctype != "asymptotics"
-    if scan is None:
-        limit = _search(hypotheses, correction.analytic if interpolate else correction, level)
-        if not interpolate and not return_results:
-            return limit
-        reach = list(filter(math.isfinite, [limit.observed, *limit.expected]))
-        scan = np.geomspace(min(reach) / 2.5, max(reach) * 1.6, 21)
-    curves = _scan(hypotheses, np.sort(scan), calctype, correction, toy_options)
-    if interpolate:
-        observed, *expected = (
-            _last_crossing(curves.values, c, level) for c in (curves.observed, *curves.expected.T)
-        )
-        limit = Limit(observed, expected)
+    method = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
+    if not (rtol >= 0 and atol >= 0):
+        raise InputError(f"rtol is {rtol} and atol is {atol}, but neither may be negative.")
+    tolerance = TOLERANCE * min(max(rtol / 1e-4, 0.01), 1)
+    setup = set_up(data, model, **options)
+    limit = find_limit(setup, method, probability("level", level), scan, tolerance)
+    log_doubts(limit.doubts)
+    if not return_results:
+        return limit
+    curves = limit.scan or scan_past(limit, setup, method, points=21)
     results = [(value, band.tolist()) for value, band in zip(curves.observed, curves.expected, strict=True)]
-    return (*limit, (curves.values, results)) if return_results else limit
+    return (*limit, (curves.values, results))
 
 
-def _last_crossing(values: Array, curve: Array, level: float) -> float:
+def find_limit(
+    setup: Setup,
+    method: Procedure,
+    level: float,
+    scan: Sequence[float] | Array | None = None,
+    tolerance: float = TOLERANCE,
+) -> Limit:
+    fitter, correction, toy_options = setup
+    hypotheses = Hypotheses.of(fitter, method.test_stat).without_upper_bound()
+    values = None if scan is None else np.sort(_checked(hypotheses, scan))
+    if method.calctype == "toybased":
+        limit = toy_limit(hypotheses, correction, toy_options, level, values)
+    elif values is None:
+        limit = asymptotic_limit(hypotheses, correction, level, clipped=method.clipped, tolerance=tolerance)
+    else:
+        limit = _interpolated(hypotheses, correction, level, values, method.clipped)
+    bound, found = fitter.problem.upper[0, hypotheses.poi], list(limit.doubts)
+    if any(bound < value < math.inf for value in (limit.observed, *limit.expected)):
+        which = "The observed limit" if limit.observed > bound else "An expected limit"
+        found.append(
+            f"{which} lies above the bound {bound:g} of {hypotheses.name}, which the search ignored."
+        )
+    if math.inf in limit.expected:
+        found.append("The expected band has no end: a free or heavy-tailed parameter can absorb the signal.")
+    return Limit(limit.observed, limit.expected, **vars(limit) | {"doubts": found})
+
+
+def scan_past(limit: Limit, setup: Setup, method: Procedure, points: int) -> ClsScan:
+    """Asymptotic CLs from 0 to a little past the largest of the six limits."""
+    values = np.linspace(0, 1.15 * max(filter(math.isfinite, [limit.observed, *limit.expected])), points)
+    hypotheses = Hypotheses.of(setup.fitter, method.test_stat).without_upper_bound()
+    return asymptotic_scan(hypotheses, values, setup.correction, method.clipped)
+
+
+def _interpolated(
+    hypotheses: Hypotheses, correction: Correction, level: float, values: Array, clipped: bool
+) -> Limit:
+    """An expected limit that the scan misses is searched for."""
+    curves = asymptotic_scan(hypotheses, values, correction, clipped)
+    observed, *expected = (
+        _last_crossing(values, each, level) for each in (curves.observed, *curves.expected.T)
+    )
+    if observed is None:
+        side = "above" if curves.observed[-1] > level else "below"
+        raise InputError(
+            f"the observed limit lies {side} the scan from {values[0]:g} to {values[-1]:g}. Widen the scan."
+        )
+    searched = asymptotic_limit(hypotheses, correction, level, clipped=clipped)
+    band = [
+        found if value is None else value for value, found in zip(expected, searched.expected, strict=True)
+    ]
+    found = list(searched.doubts)
+    if searched.observed > values[-1]:
+        found.append(f"CLs rises again above the scan: the last crossing is at {searched.observed:.4g}.")
+    return Limit(observed, band, doubts=found, at_bound=searched.at_bound, scan=curves)
+
+
+def _last_crossing(values: Array, curve: Array, level: float) -> float | None:
     allowed = np.flatnonzero(curve > level)
     if not len(allowed) or allowed[-1] == len(values) - 1:
-        side = "above" if len(allowed) else "below"
-        raise InputError(
-            f"a limit lies {side} the scan from {values[0]:g} to {values[-1]:g}. Widen the scan."
-        )
+        return None
     bracket = [allowed[-1] + 1, allowed[-1]]
     return float(np.interp(level, curve[bracket], values[bracket]))
-
-
-def _search(hypotheses: Hypotheses, correction: Correction, level: float) -> Limit:
-    """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
-    fitter, index = hypotheses.fitter, hypotheses.poi
-    calculator = Calculator(hypotheses, correction, hypotheses.first_fits())
-    best = calculator.profile.best
-    heights = [asymptotics.separation_to_exclude(level, n) for n in asymptotics.BAND]
-    # The observed curve is CLs as two-sided σ, which is nearly straight in μ.
-    observed_height = sigmas(level / 2)
-    width = float(calculator.profile.widths()[ASIMOV, 0])
-    tolerance = 1e-2 if correction.toys else 3e-3
-    observed, asimov = Curve(tolerance * min(observed_height, 1)), Curve(tolerance * min(*heights, 1))
-    observed.add(0.0, 0.0, best.x[OBSERVED].copy())
-    asimov.add(0.0, 0.0, best.x[ASIMOV].copy())
-    both = [max(float(calculator.bestfit[OBSERVED]), 0) + width * observed_height]
-    if fitter.likelihood.terms.count:
-        # Another minimum above the best fit can keep larger values from being excluded.
-        around_best = Fitter(fitter.model, fitter.problem, best.x[:1].copy())
-        rivals = around_best.best_with_rivals(np.array([observed_height**2 + 1]))[1]
-        both += [value for value in set(rivals.x[:, index].tolist()) if value > both[0]]
-    expected_only = [width * height for height in heights[::2]]
-    far = _UNLIMITED * width
-    for attempt in range(1, _ROUNDS):
-        values = [*both, *both, *expected_only]
-        items = np.repeat([OBSERVED, ASIMOV], [len(both), len(both) + len(expected_only)])
-        starts = [
-            (asimov if item else observed).start_at(value) for item, value in zip(items, values, strict=True)
-        ]
-        ratios = calculator.at(items, np.array(values), np.array(starts))
-        if ratios.is_lower and attempt > 1:
-            observed = Curve(observed.tolerance)
-            observed.add(0.0, 0.0, best.x[OBSERVED].copy())
-        statistics = ratios.corrected.tolist()
-        for point, (item, value) in enumerate(zip(items, values, strict=True)):
-            if item == ASIMOV:
-                asimov.add(value, math.sqrt(statistics[point]), ratios.x[point])
-            else:
-                pair = statistics[point], statistics[point + len(both)]
-                tail = asymptotics.observed(*pair, hypotheses.test_stat).cls / 2
-                observed.add(value, sigmas(tail), ratios.x[point])
-        estimates = [asimov.last_crossing(height, attempt) for height in heights]
-        limit, settled = observed.last_crossing(observed_height, attempt)
-        both = [] if settled else [limit]
-        expected_only = [value for value, done in estimates if not done and value < far]
-        if not both and not expected_only:
-            return Limit(limit, [value if value < far else math.inf for value, _ in estimates])
-        if limit > far:
-            break
-    raise FitError(
-        f'CLs does not fall to {level:g} for any "{fitter.model.labels[index]}" up to '
-        f"{asimov.positions[-1]:.3g}, so there is no limit. Check that the signal is not empty, and that "
-        "no free or heavy-tailed parameter can absorb it."
-    )

@@ -39,7 +39,9 @@ class Optimizer:
         start, fixed = np.array(init_pars, dtype=float), np.zeros(len(init_pars), dtype=bool)
         for index, value in fixed_vals or ():
             start[index], fixed[index] = value, True
-        result = fit(data, pdf, start, par_bounds, fixed)
+        # pyhf passes its default bounds when the caller gave none.
+        is_default = np.array_equal(par_bounds, pdf.config.suggested_bounds())
+        result = fit(data, pdf, start, None if is_default else par_bounds, fixed)
         returned = [
             np.stack([result.bestfit, result.uncertainty], axis=1) if return_uncertainties else result.bestfit
         ]
@@ -51,6 +53,13 @@ class Optimizer:
             from scipy.optimize import OptimizeResult
 
             returned.append(
-                OptimizeResult(x=returned[0], fun=result.twice_nll, success=True, nit=result.iterations)
+                OptimizeResult(
+                    x=returned[0],
+                    fun=result.twice_nll,
+                    unc=result.uncertainty,
+                    corr=result.corr_mat,
+                    success=True,
+                    nit=result.iterations,
+                )
             )
         return tuple(returned) if len(returned) > 1 else returned[0]

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.infer import doubts
 from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.fitting import describe
 from pyhf_gvm.infer.intervals import confidence_sets
 from pyhf_gvm.infer.options import set_up
-from pyhf_gvm.numerics.covariance import Covariance
+from pyhf_gvm.infer.uncertainties import Uncertainties, piece_around_centre
 from pyhf_gvm.numerics.edges import local_minimum
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array, Indices
 from pyhf_gvm.results.estimates import Impact, Impacts, Sensitivity, SensitivityRow
+from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.selection import matching
 from pyhf_gvm.spec.structure import stored_terms
@@ -41,14 +43,13 @@ def impacts(
     if top is not None and top < 1:
         raise InputError(f"top is {top}, but must be 1 or more.")
     fitter, correction, _ = set_up(data, model, **options)
-    poi, best = fitter.floating_index(), fitter.best()
+    poi = fitter.floating_index()
     members = {
         name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()
     }
-    result, covariance = (
-        describe(fitter, best, correction),
-        Covariance(fitter.likelihood, fitter.problem, best.x),
-    )
+    best, rivals = fitter.best_with_rivals(np.array([doubts.RIVAL_MARGIN]))
+    errors = Uncertainties(fitter, best, correction)
+    result, covariance = describe(errors, correction.recipe, []), errors.covariance
     with_poi, error = covariance.columns(np.array([poi]))[:, 0], result.uncertainty
     ranked = np.flatnonzero(~result.fixed & np.isfinite(error) & (np.arange(len(error)) != poi))
     if top is not None and len(ranked) > _RANKED_IN_FULL:
@@ -59,6 +60,11 @@ def impacts(
         ranked = ranked[np.argsort(-linear, kind="stable")[: np.isinf(linear).sum() + 2 * top + 10]]
     width = result.prefit_width
     moves = np.column_stack([width[ranked], -width[ranked], error[ranked], -error[ranked]])
+    if covariance.profiled:
+        # Near a bound a free parameter's interval is lopsided, and its error would overshoot one end.
+        for row in np.flatnonzero(width[ranked] == 0):
+            low, high = piece_around_centre(covariance.one_sigma_search(ranked[row], result.fixed))
+            moves[row, 2:] = np.array([high, low]) - best.x[0, ranked[row]]
     shifts = _refit(fitter, best.x[0], poi, np.repeat(ranked, 4), moves.ravel()).reshape(-1, 4)
     constrained, unit = width > 0, np.where(width > 0, width, 1.0)
     pulls = (result.bestfit - result.prefit * constrained) / unit
@@ -67,15 +73,31 @@ def impacts(
         for i, shift in zip(ranked, shifts.tolist(), strict=True)
     ]
     rows.sort(key=lambda row: -max(abs(row.postfit_up), abs(row.postfit_down)))
-    by_group = {}
-    for name, indices in members.items():
-        floating = indices[~result.fixed[indices]]
-        explained = (
-            with_poi[floating]
-            @ np.linalg.lstsq(covariance.columns(floating)[floating], with_poi[floating], rcond=None)[0]
+    found = doubts.of_fits(fitter, best.x[0]) + doubts.of_rivals(fitter, best, rivals)
+    if result.labels[poi] in result.at_bound:
+        found.append(
+            f"{result.labels[poi]} rests on its bound, which hides the impacts that push against it."
         )
-        by_group[name] = float(np.sqrt(max(float(explained), 0) * result.bartlett_factor))
-    return Impacts(result.labels[poi], float(best.x[0, poi]), float(error[poi]), tuple(rows[:top]), by_group)
+    by_group = _group_impacts(
+        errors, poi, {name: each[~result.fixed[each]] for name, each in members.items()}
+    )
+    value, shown = float(best.x[0, poi]), tuple(rows[:top])
+    return reported(Impacts(result.labels[poi], value, float(error[poi]), shown, by_group, doubts=found))
+
+
+def _group_impacts(errors: Uncertainties, poi: int, groups: Mapping[str, Indices]) -> dict[str, float]:
+    """What fixing each group removes. The correction's widening goes to the terms that cause it."""
+    likelihood, covariance = errors.fitter.likelihood, errors.covariance
+    with_poi, terms = covariance.columns(np.array([poi]))[:, 0], likelihood.terms
+    widening = np.zeros(likelihood.size)
+    if groups and (excess := errors.bartlett_factor() - 1):
+        shares = errors.correction.excess_shares(likelihood, errors.fitter.problem, errors.best.x, poi)
+        widening = with_poi[poi] * excess * terms.spread((shares / terms.size)[None], likelihood.size, 0)[0]
+    impacts = {}
+    for name, members in groups.items():
+        slopes = np.linalg.lstsq(covariance.columns(members)[members], with_poi[members], rcond=None)[0]
+        impacts[name] = float(np.sqrt(max(with_poi[members] @ slopes + widening[members].sum(), 0)))
+    return impacts
 
 
 def _refit(fitter: Fitter, best: Array, poi: int, moved: Indices, moves: Array) -> Array:
@@ -137,7 +159,7 @@ def sensitivity(
                 SensitivityRow(name, found.value, changed, (found.value - base.value) / error, widening)
             )
     rows.sort(key=lambda row: -np.hypot(row.shift, row.widening))
-    return Sensitivity(base.parameter, base.value, error, epsilon, tuple(rows))
+    return reported(Sensitivity(base.parameter, base.value, error, epsilon, tuple(rows), doubts=base.doubts))
 
 
 def _trials(fitter: Fitter, epsilon: float) -> tuple[list[str], Fitter]:
@@ -170,11 +192,5 @@ def _trials(fitter: Fitter, epsilon: float) -> tuple[list[str], Fitter]:
     batch = data.select(items)._replace(
         k=np.where(is_tried, 2 * epsilon**2, k), estimates=np.tile(estimates, (len(tried), 1))
     )
-    lifted = terms.spread(is_tried, fitter.likelihood.size, 0) > 0
-    lifted &= (fitter.problem.lower == model.lower) & (fitter.problem.upper == model.upper)
-    problem = Problem(
-        batch,
-        np.where(lifted, wide.lower, fitter.problem.lower),
-        np.where(lifted, wide.upper, fitter.problem.upper),
-    )
+    problem = Problem(batch, fitter.problem.lower[items], fitter.problem.upper[items])
     return [stored[n]["name"] for n in tried], Fitter(wide, problem, fitter.start[items], fitter.optimizer)

@@ -9,16 +9,18 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from pyhf_gvm.errors import GVMError, InputError
+from pyhf_gvm.infer import doubts
 from pyhf_gvm.infer.chi_square_tests import fit_tests
 from pyhf_gvm.infer.correction import Correction
 from pyhf_gvm.infer.execution import run_tasks
 from pyhf_gvm.infer.fitter import Fitter
 from pyhf_gvm.infer.intervals import confidence_sets
-from pyhf_gvm.infer.toy_runs import DEFAULT_TOYS, ToyOptions
+from pyhf_gvm.infer.toy_runs import ToyOptions
 from pyhf_gvm.numerics.dataset import Dataset
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.results.averages import SettingPoint, SettingScan
 from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec import edits
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.groups import groups_in
@@ -122,7 +124,7 @@ def _scan(
     parameter: str | None = None,
     cl: float | None = None,
     bartlett: str = "conditional",
-    ntoys: int = DEFAULT_TOYS,
+    ntoys: int | None = None,
     seed: int | None = None,
     executor: Any = None,
     track_progress: bool = False,
@@ -154,7 +156,11 @@ def _scan(
         log.warning("%s", note)
     first = next(point.interval for curve in points.values() for point in curve)
     finished = {title: tuple(curve) for title, curve in points.items()}
-    return SettingScan(setting, first.parameter, first.cl, bartlett, finished, tuple(failures))
+    kinds = doubts.one_of_each_kind(
+        *(p.interval.doubts + p.goodness_of_fit.doubts for curve in points.values() for p in curve)
+    )
+    scan = SettingScan(setting, first.parameter, first.cl, bartlett, finished, tuple(failures), doubts=kinds)
+    return reported(scan)
 
 
 def _points(

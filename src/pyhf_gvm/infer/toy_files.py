@@ -56,7 +56,7 @@ def toys_in(document: Any) -> ToySet:
         values = document[key]
         if len(values) != len(numbers) or not set(map(type, values)) <= {int, float, type(None)}:
             raise InputError(f'"{key}" must hold a number, or null, for each of the {len(numbers)} toys.')
-    stored = {each.name: document[each.name] for each in fields(ToySet)}
+    stored = {each.name: document[each.name] for each in fields(ToySet) if each.name in document}
     stored |= {key: np.array(document[key], dtype=float) for key in _STATISTICS}
     stored |= {"numbers": tuple(numbers), "at_bound": tuple(document["at_bound"])}
     return ToySet(**stored)

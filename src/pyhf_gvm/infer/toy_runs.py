@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.errors import FitError, InputError
-from pyhf_gvm.infer.execution import run_tasks
+from pyhf_gvm.infer.execution import check_executor, run_tasks
 from pyhf_gvm.numerics.bartlett import Expansion
-from pyhf_gvm.numerics.likelihood import Likelihood
+from pyhf_gvm.numerics.likelihood import Likelihood, Truth
 from pyhf_gvm.numerics.minimise import minimise
 from pyhf_gvm.numerics.problem import Minimum, Problem
 from pyhf_gvm.numerics.terms import Array, Indices, Mask
@@ -42,16 +42,20 @@ class ToyOptions:
     seed: int
     executor: Any = None
     track_progress: bool = False
+    may_draw_more: bool = False
+    """Whether `ntoys` is only the default, which a limit exceeds to reach its precision."""
 
     @classmethod
-    def of(cls, ntoys: int, seed: int | None, executor: Any, track_progress: bool) -> "ToyOptions":
+    def of(cls, ntoys: int | None, seed: int | None, executor: Any, track_progress: bool) -> "ToyOptions":
         """Without a seed one is chosen, and results record it."""
+        check_executor(executor)
+        may_draw_more, ntoys = ntoys is None, DEFAULT_TOYS if ntoys is None else ntoys
         seed = int.from_bytes(os.urandom(4), "little") if seed is None else seed
         if not isinstance(ntoys, Integral) or not 2 <= ntoys <= MAX_TOYS:
             raise InputError(f"ntoys is {ntoys}, but must be a whole number from 2 to {MAX_TOYS:,}.")
         if not isinstance(seed, Integral) or seed < 0:
             raise InputError(f"seed is {seed}, but must be a whole number, 0 or more.")
-        return cls(int(ntoys), int(seed), executor, track_progress)
+        return cls(int(ntoys), int(seed), executor, track_progress, may_draw_more)
 
     def count(self, *statistics: Array) -> ToyCount:
         failed = sum(int(_failed(values).sum()) for values in statistics)
@@ -64,8 +68,7 @@ class ToySource:
 
     likelihood: Likelihood
     problem: Problem
-    x: Array
-    scales: Array
+    truth: Truth
 
     @classmethod
     def each(
@@ -75,11 +78,12 @@ class ToySource:
         scales = problem.data.estimates
         if likelihood.terms.count:
             scales = Expansion(likelihood, x, problem.data).unbiased_scales(problem.fixed | tested)
-        return [cls(likelihood, problem.select(slice(i, i + 1)), x[i], scales[i]) for i in range(len(x))]
+        truths = map(Truth, x, scales, likelihood.main.yields.evaluate(x).yields)
+        return [cls(likelihood, problem.select(slice(i, i + 1)), truth) for i, truth in enumerate(truths)]
 
     def draw(self, count: int, rng: "np.random.Generator") -> Problem:
         likelihood, observed = self.likelihood, self.problem.data
-        data = likelihood.draw(self.x, self.scales, observed.k[0], count, rng)
+        data = likelihood.draw(self.truth, observed.k[0], count, rng)
         # A fixed parameter's lone constraint cancels in ratios, and is no part of the goodness of fit.
         inert = self.problem.fixed[0]
         inert[likelihood.terms.members] = inert[likelihood.constraints.correlated] = False
@@ -117,7 +121,7 @@ def _run_block(
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, block)))
     toys = source.draw(BLOCK, rng).select(slice(ntoys - block * BLOCK))
     with np.errstate(all="ignore"):
-        return statistic(source.likelihood, toys, np.tile(source.x, (toys.data.batch, 1)))
+        return statistic(source.likelihood, toys, np.tile(source.truth.x, (toys.data.batch, 1)))
 
 
 def fit_pair(
@@ -164,6 +168,20 @@ def fraction_with_error(happened: Mask) -> tuple[float, float]:
     return count / total, math.sqrt(max(count, 1) * max(total - count, 1) / total**3)
 
 
-def tail_fraction(values: Array, observed: float) -> tuple[float, float]:
-    """How often toys reach the observed statistic."""
-    return fraction_with_error(successful(values) >= observed - TIE)
+class Tail(NamedTuple):
+    """How often toys reach a statistic. If none does, `p_value` is an upper bound at 95% CL."""
+
+    p_value: float
+    error: float
+    is_bound: bool
+
+
+def unreached_bound(count: int) -> float:
+    """The probability at which all of this many toys would miss in 5% of runs."""
+    return 1 - 0.05 ** (1 / count)
+
+
+def tail_fraction(values: Array, observed: float) -> Tail:
+    reached = successful(values) >= observed - TIE
+    fraction, error = fraction_with_error(reached)
+    return Tail(fraction or unreached_bound(len(reached)), error, fraction == 0)

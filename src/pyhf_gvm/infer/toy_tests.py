@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import FitError, InputError
+from pyhf_gvm.infer import doubts
 from pyhf_gvm.infer.asymptotics import BAND
 from pyhf_gvm.infer.calculator import Hypotheses, one_sided
 from pyhf_gvm.infer.correction import Correction
@@ -24,17 +25,19 @@ from pyhf_gvm.infer.toy_runs import (
     ToyOptions,
     ToySource,
     blocks_of,
-    fit_pair,
     run_toys,
     successful,
     tail_fraction,
+    unreached_bound,
 )
 from pyhf_gvm.numerics.likelihood import Likelihood
+from pyhf_gvm.numerics.minimise import minimise
 from pyhf_gvm.numerics.problem import Problem
 from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
+from pyhf_gvm.results.result import reported
 
-_IMPOSSIBLE = 1e100
+IMPOSSIBLE = 1e100
 """The statistic of data that a hypothesis cannot give. Toy files have no infinity."""
 
 
@@ -59,7 +62,7 @@ def toys(
         raise InputError("shards need a seed, the same for all of them.")
     fitter, correction, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
     hypotheses = Hypotheses.of(fitter, test_stat)
-    return draw_toy_set(hypotheses, hypotheses.checked(poi_test), correction, toy_options, shard)
+    return reported(draw_toy_set(hypotheses, hypotheses.checked(poi_test), correction, toy_options, shard))
 
 
 def draw_toy_set(
@@ -71,7 +74,7 @@ def draw_toy_set(
 ) -> ToySet:
     """The corrected statistic is compared, as it depends less than the raw one on the unknown scales."""
     fitter, index, test_stat, _ = hypotheses
-    correction, first = correction.analytic, hypotheses.first_fits(poi_test)
+    correction, (first, rivals) = correction.analytic, hypotheses.first_fits(poi_test)
     profile = Profile(fitter, np.array([index]), correction, first.select(np.array([0])))
     ratios = profile.of(np.array([0]), first.select(slice(2, 3)))
     bestfit = profile.best.x[:, index]
@@ -80,11 +83,11 @@ def draw_toy_set(
         fitter.likelihood, fitter.problem.select(np.array([0, 0])), first.x[[2, 1]], is_poi
     )
     statistic, blocks = (
-        partial(_toy_statistic, test_stat, index, poi_test, correction),
+        partial(toy_statistics, test_stat, index, [poi_test], correction),
         blocks_of(options.ntoys, shard),
     )
     tested, alternative = (
-        run_toys(source, statistic, options, stream=stream, blocks=blocks)
+        run_toys(source, statistic, options, stream=stream, blocks=blocks).ravel()
         for stream, source in enumerate(sources)
     )
     return ToySet(
@@ -95,7 +98,7 @@ def draw_toy_set(
         bartlett=correction.recipe,
         seed=options.seed,
         ntoys=options.ntoys,
-        statistic=float(one_sided(test_stat, np.minimum(ratios.raw, _IMPOSSIBLE), bestfit, poi_test)[0]),
+        statistic=float(one_sided(test_stat, np.minimum(ratios.raw, IMPOSSIBLE), bestfit, poi_test)[0]),
         bartlett_factor=float(ratios.factor.value[0]),
         poi_bestfit=float(bestfit[0]),
         at_bound=fitter.at_bound(fitter.problem.holding(index, poi_test), ratios.x[0]),
@@ -104,6 +107,7 @@ def draw_toy_set(
         ),
         tested=tested,
         alternative=alternative,
+        doubts=hypotheses.doubts(first, rivals, ratios.x),
     )
 
 
@@ -138,26 +142,36 @@ def merge_toys(shards: Iterable[ToySet]) -> ToySet:
 
 def toy_result(toy_set: ToySet) -> HypotestResult:
     """CLs, or the discovery p-value, from the toys at hand."""
+    return reported(result_of(toy_set))
+
+
+def result_of(toy_set: ToySet) -> HypotestResult:
     observed = toy_set.statistic / toy_set.bartlett_factor
-    clsb, clsb_error = tail_fraction(toy_set.tested, observed)
-    clb, clb_error = tail_fraction(toy_set.alternative, observed)
+    clsb, clb = (tail_fraction(each, observed) for each in (toy_set.tested, toy_set.alternative))
     tested, alternative = np.sort(successful(toy_set.tested)), np.sort(successful(toy_set.alternative))
-    per_toy, value, error = _share_reaching(tested, alternative), clsb, clsb_error
+    per_toy, value, error = _share_reaching(tested, alternative), clsb.p_value, clsb.error
+    shares = np.array([normal_tail(n) for n in BAND])
+    bounds = np.full(len(BAND), unreached_bound(len(tested)))
     if toy_set.test_stat != "q0":
-        if clb == 0:
-            raise too_few_toys(len(alternative))
+        if clb.is_bound:
+            raise FitError(
+                f"too few toys: none of the {len(alternative)} without signal is as extreme as the data. "
+                'Raise ntoys, or use calctype="asymptotics".'
+            )
         per_toy = np.minimum(per_toy / _share_reaching(alternative, alternative), 1)
-        value = min(clsb / clb, 1.0)
-        error = math.hypot(clsb_error, value * clb_error) / clb
+        value, bounds = min(clsb.p_value / clb.p_value, 1.0), np.minimum(bounds / shares, 1)
+        error = math.hypot(clsb.error, value * clb.error) / clb.p_value
+    is_unreached = np.quantile(per_toy, shares, method="lower") == 0
+    is_upper_bound = (clsb.is_bound, *is_unreached.tolist())
     return HypotestResult(
         poi=toy_set.poi,
         poi_test=toy_set.poi_test,
         test_stat=toy_set.test_stat,
         calctype="toybased",
         cls=value,
-        clsb=clsb,
-        clb=clb,
-        expected=tuple(np.quantile(per_toy, [normal_tail(n) for n in BAND]).tolist()),
+        clsb=clsb.p_value,
+        clb=clb.p_value,
+        expected=tuple(np.where(is_unreached, bounds, np.quantile(per_toy, shares)).tolist()),
         statistic=toy_set.statistic,
         bartlett=toy_set.bartlett,
         bartlett_factor=toy_set.bartlett_factor,
@@ -165,13 +179,8 @@ def toy_result(toy_set: ToySet) -> HypotestResult:
         at_bound=toy_set.at_bound,
         cls_error=error,
         toys=ToyOptions(toy_set.ntoys, toy_set.seed).count(toy_set.tested, toy_set.alternative),
-    )
-
-
-def too_few_toys(count: int) -> FitError:
-    return FitError(
-        f"too few toys: none of the {count} without signal is as extreme as the data. "
-        'Raise ntoys, or use calctype="asymptotics".'
+        is_upper_bound=is_upper_bound,
+        doubts=toy_set.doubts + [doubts.OUT_OF_TOYS] * any(is_upper_bound),
     )
 
 
@@ -179,19 +188,31 @@ def _share_reaching(ordered: Array, values: Array) -> Array:
     return 1 - np.searchsorted(ordered, values - TIE) / len(ordered)
 
 
-def _toy_statistic(
+def toy_statistics(
     test_stat: str,
     index: int,
-    poi_test: float,
+    values: Sequence[float],
     correction: Correction,
     likelihood: Likelihood,
     toys: Problem,
     truth: Array,
 ) -> Array:
-    tested = np.array([index])
-    best, conditional, ratio = fit_pair(likelihood, toys, truth, tested, np.array([poi_test]))
-    factor = correction.ratio(likelihood, toys, tested, conditional.x, best.x).value
-    return one_sided(test_stat, np.minimum(ratio / factor, _IMPOSSIBLE), best.x[:, index], poi_test)
+    """Each toy's corrected statistic at each value: (toys, values)."""
+    tested, start, conditionals = np.array([index]), truth, []
+    for value in values:
+        conditionals.append(minimise(likelihood, toys.holding(tested, value), start))
+        start = conditionals[-1].x
+    lowest = np.argmin([each.deviance for each in conditionals], axis=0)
+    best = minimise(
+        likelihood, toys, np.array([each.x for each in conditionals])[lowest, np.arange(len(truth))]
+    )
+    columns = []
+    for value, conditional in zip(values, conditionals, strict=True):
+        ratio = np.maximum(conditional.deviance - best.deviance, 0)
+        ratio /= correction.ratio(likelihood, toys, tested, conditional.x, best.x).value
+        statistic = one_sided(test_stat, np.minimum(ratio, IMPOSSIBLE), best.x[:, index], value)
+        columns.append(np.where(best.converged & conditional.converged, statistic, np.nan))
+    return np.column_stack(columns)
 
 
 def _fingerprint(fitter: Fitter) -> str:

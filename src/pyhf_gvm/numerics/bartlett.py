@@ -31,8 +31,8 @@ def share_matrix(likelihood: Likelihood, information: Information, scales: Array
     return weighted / scales[:, term, None, None]
 
 
-def bartlett_sum(likelihood: Likelihood, information: Information, scales: Array, k: Array) -> Array:
-    """F = Σ ε² [4 tr A − 2 tr A² + (tr A)²]: (batch,)."""
+def bartlett_terms(likelihood: Likelihood, information: Information, scales: Array, k: Array) -> Array:
+    """Each term's part of F = Σ ε² [4 tr A − 2 tr A² + (tr A)²]: (batch, terms)."""
     terms = likelihood.terms
     trace = unmeasured_share(likelihood, information, scales) if len(terms.single) else np.empty(scales.shape)
     trace_of_square = trace**2
@@ -40,7 +40,7 @@ def bartlett_sum(likelihood: Likelihood, information: Information, scales: Array
         share = share_matrix(likelihood, information, scales, term)
         trace[:, term] = np.einsum("bii->b", share)
         trace_of_square[:, term] = np.einsum("bij,bji->b", share, share)
-    return (k / 2 * (4 * trace - 2 * trace_of_square + trace**2)).sum(axis=1)
+    return k / 2 * (4 * trace - 2 * trace_of_square + trace**2)
 
 
 class Expansion:
@@ -98,16 +98,20 @@ class Expansion:
 
     def ratio_factor(self, scales: Array, held: Mask, tested: Mask) -> Array:
         """E[w]/M = 1 + (F_free − F_fixed)/M, for the M `tested` parameters."""
+        return 1 + self.ratio_excess(scales, held, tested).sum(axis=1) / tested.sum(axis=-1)
+
+    def ratio_excess(self, scales: Array, held: Mask, tested: Mask) -> Array:
+        """What each term adds to E[w]: (batch, terms)."""
         free, fixed = (
-            bartlett_sum(self.likelihood, self.fisher(scales, mask), scales, self.data.k)
+            bartlett_terms(self.likelihood, self.fisher(scales, mask), scales, self.data.k)
             for mask in (held & ~tested, held | tested)
         )
-        return 1 + (free - fixed) / tested.sum(axis=-1)
+        return free - fixed
 
     def fit_factor(self, scales: Array, held: Mask, ndof: int) -> Array:
         """E[q]/ndof = 1 + (Σ ε² (2N + N²) − F_free)/ndof."""
         size = self.likelihood.terms.size
-        free = bartlett_sum(self.likelihood, self.fisher(scales, held), scales, self.data.k)
+        free = bartlett_terms(self.likelihood, self.fisher(scales, held), scales, self.data.k).sum(axis=1)
         return 1 + (self.data.k / 2 @ (2 * size + size**2) - free) / ndof
 
     def asimov_estimates(self, held: Mask) -> Array:

@@ -7,6 +7,10 @@ from typing import NamedTuple
 from pyhf_gvm.numerics.terms import Array
 
 _PATIENCE = 5
+_RESOLUTION = 1e-9
+"""How closely a jump is located, relative to its own distance from the origin."""
+_WIDE_BRACKET = 10
+"""Over a larger ratio of distances a heavy tail is nothing like straight, so the bracket is halved."""
 
 
 class Crossing(NamedTuple):
@@ -19,8 +23,9 @@ class Crossing(NamedTuple):
 class Curve:
     """A nearly straight function, in units of σ, and the fitted parameters at each point known."""
 
-    def __init__(self, tolerance: float) -> None:
-        self.tolerance = tolerance
+    def __init__(self, tolerance: float, origin: float, width: float) -> None:
+        """The curve is 0 at the `origin`, and rises by about 1 over a `width`."""
+        self.tolerance, self.origin, self.width = tolerance, origin, width
         self.positions: list[float] = []
         self.heights: list[float] = []
         self._fits: list[Array] = []
@@ -43,6 +48,9 @@ class Curve:
             share = math.isinf(self.heights[right - 1])
         return self._fits[right - 1] + share * (self._fits[right] - self._fits[right - 1])
 
+    def nearest_fit(self, position: float) -> Array:
+        return self._fits[min(range(len(self._fits)), key=lambda i: abs(self.positions[i] - position))]
+
     def crossings(self, level: float, attempt: int) -> list[Crossing]:
         """Every crossing between known points, from left to right."""
         above = [height > level for height in self.heights]
@@ -51,15 +59,15 @@ class Curve:
     def last_crossing(self, level: float, attempt: int) -> Crossing:
         """Where a curve that starts at 0 rises through the level for good."""
         if self.heights[-1] <= level:
-            return Crossing(self.beyond(level, -1, 0.0), settled=False)
+            return Crossing(self.beyond(level, -1), settled=False)
         return self.crossings(level, attempt)[-1]
 
-    def beyond(self, level: float, side: int, origin: float) -> float:
+    def beyond(self, level: float, side: int) -> float:
         """Where to look next, if the outermost point on a side (0 or -1) is still below the level.
 
         It is infinite once the curve has levelled off, as where other parameters absorb this one.
         """
-        position, height = self.positions[side], self.heights[side]
+        position, height, origin = self.positions[side], self.heights[side], self.origin
         inner = side + 1 if side == 0 else side - 1
         farthest = 4 * (position - origin)
         rise = height - self.heights[inner]
@@ -75,8 +83,11 @@ class Curve:
     def _refine(self, left: int, level: float, attempt: int) -> Crossing:
         (low, high), (below, above) = self.positions[left : left + 2], self.heights[left : left + 2]
         rising, middle = above > below, (low + high) / 2
-        if high - low <= 1e-9 * (self.positions[-1] - self.positions[0]) or middle in (low, high):
+        near, far = sorted(max(abs(end - self.origin), self.width) for end in (low, high))
+        if high - low <= _RESOLUTION * near or middle in (low, high):
             return Crossing(low if rising else high, True)
+        if far > _WIDE_BRACKET * near and (low - self.origin) * (high - self.origin) >= 0:
+            return Crossing(self.origin + math.copysign(math.sqrt(near * far), middle - self.origin), False)
         if math.isinf(above - below):
             return Crossing(middle, False)
         settled = min(abs(below - level), abs(above - level)) < self.tolerance

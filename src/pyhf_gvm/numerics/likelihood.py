@@ -16,7 +16,7 @@ from pyhf_gvm.numerics.dataset import Dataset
 from pyhf_gvm.numerics.hessian import CurvedHessian, Downdated, Solver
 from pyhf_gvm.numerics.information import Elimination, Information
 from pyhf_gvm.numerics.layout import Jacobian
-from pyhf_gvm.numerics.terms import Array, Mask
+from pyhf_gvm.numerics.terms import Array, Mask, log_term
 from pyhf_gvm.numerics.yields import CellValues, LinearYields, Yields
 
 _NUMBERS_IN_CACHE = 300_000
@@ -36,6 +36,14 @@ class Point(NamedTuple):
     @property
     def yields(self) -> Array:
         return self.values.yields
+
+
+class Truth(NamedTuple):
+    """What toys are drawn around."""
+
+    x: Array
+    scales: Array
+    yields: Array
 
 
 class Slope(NamedTuple):
@@ -132,10 +140,21 @@ class Likelihood:
         """−2 ln L minus the deviance, for the first item."""
         return self.bins.saturated(data.counts[0]) + self.constraints.saturated(data.auxiliary[0])
 
-    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator") -> Dataset:
-        """Toys at one point: the main data, u and v."""
-        counts = self.bins.draw(self.main.yields.evaluate(x[None]).yields[0], count, rng)
-        return self.dataset(counts, *self.constraints.draw(x, scales, k, count, rng), k)
+    def draw(self, truth: Truth, k: Array, count: int, rng: "np.random.Generator") -> Dataset:
+        """Toys: the main data, u and v."""
+        counts = self.bins.draw(truth.yields, count, rng)
+        return self.dataset(counts, *self.constraints.draw(truth.x, truth.scales, k, count, rng), k)
+
+    def log_density(self, truth: Truth, toys: Dataset) -> Array:
+        """Of drawing each toy, up to a term that does not depend on the truth."""
+        size, scales = self.terms.size, truth.scales
+        pulls = self.constraints.pulls(np.tile(truth.x, (toys.batch, 1)), toys)
+        at_true_scale = (pulls.squared + toys.estimates / toys.k) / scales + (size + 1 / toys.k) * np.log(
+            scales
+        )
+        unprofiled = at_true_scale - log_term(pulls.squared, toys.estimates, toys.k, size)
+        main = self.bins.deviance(np.tile(truth.yields, (toys.batch, 1)), toys)[0]
+        return -(main + pulls.deviance + unprofiled.sum(axis=1)) / 2
 
     def evaluate(self, x: Array, data: Dataset) -> Point:
         values = self.main.yields.evaluate(x)

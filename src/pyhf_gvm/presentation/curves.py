@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
-from pyhf_gvm import infer
+from pyhf_gvm.infer.limits import scan_past
+from pyhf_gvm.infer.options import Procedure, set_up
 from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
 from pyhf_gvm.spec.compiled import CompiledModel
@@ -12,7 +11,14 @@ from pyhf_gvm.spec.compiled import CompiledModel
 CURVE_POINTS = 81
 
 
-def scan_past_limit(limit: Limit, data: Array, model: CompiledModel, **how: Any) -> ClsScan:
-    """CLs from 0 to a little past the largest of the six limits."""
-    end = 1.15 * max(filter(np.isfinite, [limit.observed, *limit.expected]))
-    return infer.cls_scan(np.linspace(0, end, CURVE_POINTS), data, model, **how)
+def scan_past_limit(
+    limit: Limit,
+    data: Array,
+    model: CompiledModel,
+    test_stat: str = "qtilde",
+    calctype: str = "asymptotics",
+    **options: Any,
+) -> ClsScan:
+    """The curves behind a limit. One from toys brings its own."""
+    method = Procedure.of(test_stat, calctype)
+    return limit.scan or scan_past(limit, set_up(data, model, **options), method, CURVE_POINTS)

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pyhf_gvm.results.estimates import Array, Interval
 from pyhf_gvm.results.hypotheses import ChiSquareTest
-from pyhf_gvm.results.table import Table, Tabulated
+from pyhf_gvm.results.result import Result
+from pyhf_gvm.results.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ class Pair:
 
 
 @dataclass(frozen=True, eq=False)
-class Average(Tabulated):
+class Average(Result):
     """A combination with errors on errors, beside plain BLUE."""
 
     name: str | None
@@ -120,7 +121,7 @@ class Average(Tabulated):
     notes: tuple[str, ...]
     """What was done to the inputs, such as a matrix made symmetric, and what was not computed."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """The result, then the breakdown, the sources, the measurements and the checks."""
         from pyhf_gvm.results.average_tables import average_tables
 
@@ -137,7 +138,7 @@ class SettingPoint:
 
 
 @dataclass(frozen=True)
-class SettingScan(Tabulated):
+class SettingScan(Result):
     """A result against an error on the error, or against a correlation."""
 
     setting: Literal["epsilon", "correlation"]
@@ -149,7 +150,7 @@ class SettingScan(Tabulated):
     notes: tuple[str, ...] = ()
     """The points that have no answer, each with its cause. They are not in the curves."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each point and each piece of its confidence set."""
         from pyhf_gvm.results.average_tables import scan_table
 

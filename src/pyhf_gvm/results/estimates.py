@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated, with_error
+from pyhf_gvm.results.result import Result
+from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
 
 Array = NDArray[np.float64]
 
@@ -36,7 +37,7 @@ class TermFit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitResult(Tabulated):
+class FitResult(Result):
     """The global minimum of the likelihood. A fit that fails raises `FitError` instead."""
 
     labels: list[str]
@@ -61,12 +62,15 @@ class FitResult(Tabulated):
 
     @cached_property
     def uncertainty(self) -> Array:
-        """The curvature error times √E[w]: 0 if fixed, infinite if the data say nothing."""
+        """The curvature error times √E[w]: 0 if fixed, infinite if nothing confines the parameter.
+
+        At a bound or along a flat direction it is the profile likelihood's: the reach of the one-sigma set.
+        """
         return self.errors.uncertainty()
 
     @cached_property
     def corr_mat(self) -> Array:
-        """The correlations, from the curvature. Fixed parameters have rows of zeros."""
+        """The correlations that go with `uncertainty`. Fixed parameters have rows of zeros."""
         return self.errors.correlation()
 
     @cached_property
@@ -84,13 +88,7 @@ class FitResult(Tabulated):
         """In nominal widths from the auxiliary measurement; NaN for a free parameter."""
         return (self.bestfit - self.prefit) / np.where(self.prefit_width > 0, self.prefit_width, np.nan)
 
-    @property
-    def doubts(self) -> list[str]:
-        """A sentence for each reason to distrust the curvature errors."""
-        causes = {"At a bound": self.at_bound, "Empty bins with a yield of zero": self.at_zero_yield}
-        return [f"{cause}: {', '.join(names)}." for cause, names in causes.items() if names]
-
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """The parameters, the one of interest first, and then the terms with an error on the error."""
         columns = (self.labels, self.bestfit, self.uncertainty, self.pulls, self.fixed)
         rows: list[list[Cell]] = [
@@ -100,7 +98,7 @@ class FitResult(Tabulated):
             for label, value, error, pull, fixed in zip(*columns, strict=True)
         ]
         rows.sort(key=lambda row: row[0] != self.poi)
-        notes = [f"−2 ln L = {self.twice_nll:.4f}.", *self.doubts]
+        notes = [f"−2 ln L = {self.twice_nll:.4f}."]
         tables = [Table("Best fit", ["parameter", "value", "uncertainty", "pull"], rows, notes)]
         if self.terms:
             scales = [
@@ -118,7 +116,7 @@ class FitResult(Tabulated):
 
 
 @dataclass(frozen=True)
-class Interval(Tabulated):
+class Interval(Result):
     """A confidence set for one parameter. It has several pieces when the inputs disagree."""
 
     parameter: str
@@ -131,7 +129,7 @@ class Interval(Tabulated):
     bartlett_factor: float
     """E[w] at the best fit."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each piece."""
         error = min((high - low) / 2 for low, high in self.pieces)
         rows: list[list[Cell]] = [
@@ -145,7 +143,7 @@ class Interval(Tabulated):
 
 
 @dataclass(frozen=True, eq=False)
-class LikelihoodScan(Tabulated):
+class LikelihoodScan(Result):
     """The profile likelihood ratio on a grid. The arrays have one axis for each parameter."""
 
     parameters: tuple[str, ...]
@@ -161,7 +159,7 @@ class LikelihoodScan(Tabulated):
         """The ratio to compare with χ² thresholds."""
         return self.raw / self.bartlett_factor
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each point."""
         steps = [np.ptp(values) / len(values) for values in self.values]
         corrected = self.corrected
@@ -189,7 +187,7 @@ class Impact:
 
 
 @dataclass(frozen=True)
-class Impacts(Tabulated):
+class Impacts(Result):
     """Parameters ranked by their post-fit impact, largest first."""
 
     poi: str
@@ -199,7 +197,7 @@ class Impacts(Tabulated):
     groups: dict[str, float]
     """What fixing each group removes from the uncertainty, in quadrature."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """The parameters, and then the groups."""
         rows: list[list[Cell]] = []
         for each in self.parameters:
@@ -236,7 +234,7 @@ class SensitivityRow:
 
 
 @dataclass(frozen=True)
-class Sensitivity(Tabulated):
+class Sensitivity(Result):
     """Systematics ranked by how much an error on their error would change the result."""
 
     poi: str
@@ -245,7 +243,7 @@ class Sensitivity(Tabulated):
     epsilon: float
     rows: tuple[SensitivityRow, ...]
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each systematic."""
         rows = [
             (r.name, *with_error(r.value, r.uncertainty), Rounded(r.shift, 0.1), Rounded(100 * r.widening, 1))

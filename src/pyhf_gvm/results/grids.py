@@ -1,10 +1,11 @@
 """The result of testing every signal of a patchset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from pyhf_gvm.results.hypotheses import BAND_COLUMNS
-from pyhf_gvm.results.table import Cell, Table, Tabulated
+from pyhf_gvm.results.hypotheses import BAND_COLUMNS, NO_BOUNDS, band_cells
+from pyhf_gvm.results.result import Result
+from pyhf_gvm.results.table import Cell, Table
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,17 @@ class GridPoint:
     """Its coordinates, such as masses."""
     observed: float | None = None
     expected: tuple[float, ...] | None = None
-    """At −2, −1, 0, +1 and +2σ."""
+    """At −2, −1, 0, +1 and +2σ. A limit that heavy tails put out of reach is infinite."""
     at_bound: tuple[str, ...] = ()
     """The parameters at a bound in the fit behind a CLs."""
     error: str | None = None
+    is_upper_bound: tuple[bool, ...] = NO_BOUNDS
+    """As in `HypotestResult`."""
+    doubts: list[str] = field(default_factory=list, hash=False)
 
 
 @dataclass(frozen=True)
-class Grid(Tabulated):
+class Grid(Result):
     """CLs or an upper limit for each patch, in the patchset's order."""
 
     quantity: Literal["cls", "limit"]
@@ -51,11 +55,13 @@ class Grid(Tabulated):
             return f"CLs at signal strength {self.poi_test:g}"
         return f"{100 * (1 - self.level):.4g}% CL limit on the signal strength"
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each point, failed ones too."""
         rows: list[list[Cell]] = []
         for point in self.points:
+            numbers: list[Cell] = [None] * len(BAND_COLUMNS)
+            if point.observed is not None and point.expected is not None:
+                numbers = band_cells([point.observed, *point.expected], point.is_upper_bound)
             bound = f"At a bound: {', '.join(point.at_bound)}." if point.at_bound else None
-            band = point.expected or (None,) * 5
-            rows.append([point.name, *point.values, point.observed, *band, point.error or bound])
+            rows.append([point.name, *point.values, *numbers, point.error or " ".join(point.doubts) or bound])
         return [Table(self.title, ["patch", *self.labels, *BAND_COLUMNS, "note"], rows)]

@@ -1,14 +1,17 @@
 """Results that test a hypothesis: p-values, limits, toys and coverage."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.results.estimates import Array, correction_note
+from pyhf_gvm.results.result import Result, with_doubts
 from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated
 
 BAND_COLUMNS = ("observed", "expected −2σ", "expected −1σ", "expected", "expected +1σ", "expected +2σ")
+NO_BOUNDS = (False,) * len(BAND_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class ToyCount:
 
 
 @dataclass(frozen=True)
-class HypotestResult(Tabulated):
+class HypotestResult(Result):
     """One hypothesis test. For q0, `cls` and `expected` hold the discovery p-value, as in pyhf."""
 
     poi: str
@@ -46,38 +49,20 @@ class HypotestResult(Tabulated):
     cls_error: float | None = None
     """The Monte Carlo error, for toys."""
     toys: ToyCount | None = None
+    is_upper_bound: tuple[bool, ...] = NO_BOUNDS
+    """For `cls` and then each of `expected`: whether no toy reached it, so that it is a bound at 95% CL."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """One row: observed, and the expected band."""
         notes = [correction_note(self.bartlett, self.bartlett_factor), *_toy_notes(self.toys, self.cls_error)]
-        notes += [f"At a bound: {', '.join(self.at_bound)}."] * bool(self.at_bound)
         title = f"{'p-value' if self.test_stat == 'q0' else 'CLs'} at {self.poi} = {self.poi_test:g}"
-        return [Table(title, BAND_COLUMNS, [(self.cls, *self.expected)], notes)]
-
-
-class Limit(NamedTuple):
-    """An upper limit: observed, and expected at −2, −1, 0, +1 and +2σ. Unpacks as pyhf's does."""
-
-    observed: float
-    expected: list[float]
-
-    def tables(self) -> list[Table]:
-        """One row: observed, and the expected band."""
-        width = self.expected[3] - self.expected[2]
         return [
-            Table("Upper limit", BAND_COLUMNS, [[Rounded(x, width) for x in (self.observed, *self.expected)]])
+            Table(title, BAND_COLUMNS, [band_cells((self.cls, *self.expected), self.is_upper_bound)], notes)
         ]
-
-    # A named tuple can have no other base.
-    def __str__(self) -> str:
-        return self.tables()[0].text()
-
-    def _repr_html_(self) -> str:
-        return self.tables()[0].html()
 
 
 @dataclass(frozen=True, eq=False)
-class ClsScan(Tabulated):
+class ClsScan(Result):
     """CLs against the parameter of interest."""
 
     poi: str
@@ -86,15 +71,50 @@ class ClsScan(Tabulated):
     expected: Array
     """(values, 5)"""
     bartlett: str
+    is_upper_bound: Array
+    """(values, 6): as in `HypotestResult`."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each value."""
-        rows = list(zip(self.values, self.observed, *self.expected.T, strict=True))
+        columns = zip(self.values, self.observed, self.expected, self.is_upper_bound, strict=True)
+        rows = [[value, *band_cells([cls, *band], bounds)] for value, cls, band, bounds in columns]
         return [Table("CLs", [self.poi, *BAND_COLUMNS], rows)]
 
 
+class _Limits(NamedTuple):
+    observed: float
+    expected: list[float]
+
+
+class Limit(_Limits, Tabulated):
+    """An upper limit: `observed`, and `expected` at −2, −1, 0, +1 and +2σ. Unpacks to those two."""
+
+    doubts: list[str]
+    at_bound: tuple[str, ...] = ()
+    """The parameters at a bound in the fit at the observed limit."""
+    observed_error: float | None = None
+    """The Monte Carlo error, for toys."""
+    toys: ToyCount | None = None
+    scan: ClsScan | None = None
+    """The values of CLs that the limits were interpolated between, if they were."""
+
+    def __new__(cls, observed: float, expected: list[float], **diagnostics: Any) -> "Limit":
+        limit = super().__new__(cls, observed, expected)
+        vars(limit).update({"doubts": [], **diagnostics})
+        return limit
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def tables(self) -> list[Table]:
+        """One row: observed, and the expected band."""
+        row = [self.observed, *self.expected]
+        table = Table("Upper limit", BAND_COLUMNS, [row], _toy_notes(self.toys, self.observed_error))
+        return [with_doubts(table, self.doubts)]
+
+
 @dataclass(frozen=True)
-class Significance(Tabulated):
+class Significance(Result):
     """The discovery significance in σ, observed and expected for a signal strength of 1."""
 
     observed: float
@@ -105,12 +125,18 @@ class Significance(Tabulated):
     bartlett_factor: float
     p_value_error: float | None = None
     toys: ToyCount | None = None
+    observed_is_bound: bool = False
+    """Whether no toy was as extreme. The significance is then a lower bound, and the p-value an upper one."""
+    expected_is_bound: bool = False
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """Observed and expected."""
-        rows = [
-            ("observed", Rounded(self.observed, 0.1), self.p_value),
-            ("expected", Rounded(self.expected, 0.1), self.expected_p_value),
+        rows: list[list[Cell]] = [
+            [name, f"> {Rounded(sigmas, 1)}" if is_bound else Rounded(sigmas, 0.1), p_cell(p_value, is_bound)]
+            for name, sigmas, p_value, is_bound in (
+                ("observed", self.observed, self.p_value, self.observed_is_bound),
+                ("expected", self.expected, self.expected_p_value, self.expected_is_bound),
+            )
         ]
         notes = [
             correction_note(self.bartlett, self.bartlett_factor),
@@ -120,7 +146,7 @@ class Significance(Tabulated):
 
 
 @dataclass(frozen=True)
-class ChiSquareTest(Tabulated):
+class ChiSquareTest(Result):
     """A goodness of fit, or a joint test of several parameters."""
 
     statistic: float
@@ -134,19 +160,21 @@ class ChiSquareTest(Tabulated):
     p_value_error: float | None = None
     """The Monte Carlo error, where `p_value` comes from toys."""
     toys: ToyCount | None = None
+    is_upper_bound: bool = False
+    """Whether no toy was as extreme, so that `p_value` is a bound at 95% CL."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """One row."""
         notes = [
             correction_note(self.bartlett, self.bartlett_factor),
             *_toy_notes(self.toys, self.p_value_error),
         ]
-        row = (self.statistic, self.ndof, self.p_value, self.raw_statistic)
+        row = (self.statistic, self.ndof, p_cell(self.p_value, self.is_upper_bound), self.raw_statistic)
         return [Table("χ² test", ["statistic", "ndof", "p-value", "before the correction"], [row], notes)]
 
 
 @dataclass(frozen=True, eq=False)
-class ToySet(Tabulated):
+class ToySet(Result):
     """Test statistics of toys under two hypotheses: all of a run, or one shard of it."""
 
     fingerprint: str
@@ -170,7 +198,7 @@ class ToySet(Tabulated):
     alternative: Array
     """The same for the toys drawn at 0 (at 1 for q0)."""
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """How many toys this holds."""
         failed = int(np.isnan(self.tested).sum() + np.isnan(self.alternative).sum())
         row = (self.test_stat, self.seed, len(self.numbers), self.ntoys, failed)
@@ -200,7 +228,7 @@ class CoverageRow:
 
 
 @dataclass(frozen=True)
-class Coverage(Tabulated):
+class Coverage(Result):
     """The calibration of intervals and tests at one true value."""
 
     parameter: str
@@ -208,7 +236,7 @@ class Coverage(Tabulated):
     rows: tuple[CoverageRow, ...]
     toys: ToyCount
 
-    def tables(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         """A row for each recipe and check."""
         rows: list[list[Cell]] = []
         for row in self.rows:
@@ -220,6 +248,15 @@ class Coverage(Tabulated):
         header = ["recipe", "check", "nominal (%)", "measured (%)", "error (%)"]
         title = f"Calibration at {self.parameter} = {self.true_value:.6g}"
         return [Table(title, header, rows, _toy_notes(self.toys, None))]
+
+
+def p_cell(p_value: float, is_upper_bound: bool) -> Cell:
+    return f"< {p_value:.2g}" if is_upper_bound else p_value
+
+
+def band_cells(numbers: Sequence[float], is_upper_bound: Sequence[bool]) -> list[Cell]:
+    """A row under `BAND_COLUMNS`."""
+    return list(map(p_cell, numbers, is_upper_bound))
 
 
 def _toy_notes(toys: ToyCount | None, error: float | None) -> list[str]:

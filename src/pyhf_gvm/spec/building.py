@@ -65,7 +65,7 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
 
 
 def _configs(model: CompiledModel, auxdata: Any) -> list[Json]:
-    """The spec's own settings and those changed since. Defaults are left out, so that ε can lift bounds."""
+    """The spec's own settings and those changed since. Defaults are left out: a written bound would hold."""
     written = compile_model(model.spec, poi_name=None)
     configs = {config["name"]: dict(config) for config in model.spec.get("parameters", [])}
     bounds, written_bounds = (np.column_stack([each.lower, each.upper]) for each in (model, written))

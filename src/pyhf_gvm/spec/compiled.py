@@ -13,6 +13,7 @@ from pyhf_gvm.numerics.constraints import Constraints
 from pyhf_gvm.numerics.likelihood import Likelihood, MainModel
 from pyhf_gvm.numerics.terms import Array, Mask, Term
 from pyhf_gvm.numerics.yields import Yields
+from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
 from pyhf_gvm.spec.cells import YieldSettings, cells_of
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
 from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
@@ -57,14 +58,32 @@ class CompiledModel:
         return self.likelihood.main.yields.evaluate(np.asarray(pars, dtype=float)[None]).yields[0]
 
     def with_terms(self, stored: Sequence[Json]) -> "CompiledModel":
-        """The same yields under other constraint terms."""
+        """The same yields and settings under other constraint terms."""
         spec = {**self.spec, "gvm": {**self.spec.get("gvm", {}), "terms": list(stored)}}
         fresh = _compile(spec, self.settings, self.parameters, self.poi_name, self.likelihood.main)
-        # Bounds that the caller changed stay, as the user's own do.
-        default_lower, default_upper = _bounds(self.parameters, self.likelihood)
-        changed = (self.lower != default_lower) | (self.upper != default_upper)
-        lower, upper = np.where(changed, self.lower, fresh.lower), np.where(changed, self.upper, fresh.upper)
-        return replace(fresh, init=self.init, lower=lower, upper=upper, fixed=self.fixed)
+        measured = len(self.likelihood.constraints.constrained)
+        names = [term.name for term in self.likelihood.terms.terms]
+        estimates = dict(zip(names, self.auxdata[measured:], strict=True))
+        auxdata = [
+            *self.auxdata[:measured],
+            *(estimates.get(t.name, 1) for t in fresh.likelihood.terms.terms),
+        ]
+        return replace(
+            self, spec=spec, terms=fresh.terms, likelihood=fresh.likelihood, auxdata=np.array(auxdata)
+        )
+
+    def suggested_bounds(self) -> Array:
+        """(parameters, 2), for `model.config`: pyhf's defaults stand where nobody wrote a bound."""
+        own = np.column_stack([self.lower, self.upper])
+        is_changed = (own != model_bounds(self.parameters)).any(axis=1, keepdims=True)
+        return np.where(is_changed, own, suggested_bounds(self.parameters, self.likelihood.terms.members))
+
+    def with_suggested_bounds(self, suggested: Array) -> "CompiledModel":
+        """The reverse of that: a pair that differs from pyhf's default was written by someone."""
+        default = suggested_bounds(self.parameters, self.likelihood.terms.members)
+        is_changed = (suggested != default).any(axis=1, keepdims=True)
+        lower, upper = np.where(is_changed, suggested, model_bounds(self.parameters)).T.copy()
+        return replace(self, lower=lower, upper=upper)
 
 
 def compile_model(
@@ -111,23 +130,11 @@ def _compile(
         main = MainModel(Yields(cells), bins)
     likelihood = Likelihood(main, constraints)
     auxdata = np.concatenate([column("auxdata")[constraints.constrained], np.ones(constraints.terms.count)])
-    lower, upper = _bounds(parameters, likelihood)
+    lower, upper = model_bounds(parameters).T.copy()
     init, fixed = column("inits"), column("fixed") > 0
     return CompiledModel(
         spec, settings, parameters, terms, likelihood, poi_name, init, lower, upper, fixed, auxdata
     )
-
-
-def _bounds(parameters: Parameters, likelihood: Likelihood) -> tuple[Array, Array]:
-    """Heavy tails make large pulls cheap, so ε lifts pyhf's default bounds. A factor stays positive."""
-    sets = parameters.sets.values()
-    ends = chain.from_iterable(chain.from_iterable(each.bounds for each in sets))
-    lower, upper = np.fromiter(ends, float).reshape(-1, 2).T.copy()
-    is_default = np.repeat([not each.has_user_bounds for each in sets], [each.size for each in sets])
-    lifted = likelihood.terms.members[is_default[likelihood.terms.members]]
-    upper[lifted] = np.inf
-    lower[lifted[lower[lifted] < 0]] = -np.inf
-    return lower, upper
 
 
 def _channel_sizes(spec: Json) -> dict[str, int]:

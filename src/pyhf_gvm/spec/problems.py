@@ -38,7 +38,8 @@ def pose(
 
 def _numbers(name: str, values: Sequence[Any], shape: tuple[int, ...]) -> Array:
     try:
-        array = np.asarray(values, dtype=float)
+        # A copy: a result reads its data again when asked for uncertainties.
+        array = np.array(values, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be numbers, of shape {shape}.") from None
     if array.shape != shape:

@@ -1,18 +1,16 @@
 """The commands that say what the parameters are: fit, interval, profile, impacts and sensitivity."""
 
-import logging
 from typing import Any
 
 import click
 import numpy as np
 
 from pyhf_gvm import infer
+from pyhf_gvm.infer.doubts import merged
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
 from pyhf_gvm.presentation.curves import CURVE_POINTS
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -44,12 +42,10 @@ def fit(source: Source, output: Output, value: bool, correlations: bool, top: in
             "terms",
             "bartlett",
         )
-        document |= {key: getattr(result, key) for key in (*keys, "bartlett_factor")}
+        document |= {key: getattr(result, key) for key in (*keys, "bartlett_factor", "doubts")}
         if correlations:
             document |= {"labels": result.labels, "corr_mat": result.corr_mat}
     shown = {"top": top} if top else {}
-    for doubt in result.doubts:
-        log.warning(doubt)
     output.write(
         document,
         result.tables,
@@ -59,23 +55,35 @@ def fit(source: Source, output: Output, value: bool, correlations: bool, top: in
 
 @click.command()
 @options.source_options
-@options.parameter_option
+@click.option(
+    "--parameter", metavar="NAME", multiple=True, help="Repeatable.  [default: the parameter of interest]"
+)
 @options.cl_option
 @options.bartlett_option
 @options.run_options
 @options.output_options(plot="the likelihood scan")
-def interval(source: Source, output: Output, parameter: str | None, cl: float | None, **how: Any) -> None:
-    """Find every piece of a parameter's confidence set."""
+def interval(
+    source: Source, output: Output, parameter: tuple[str, ...], cl: float | None, **how: Any
+) -> None:
+    """Find every piece of a parameter's confidence set.
+
+    For several parameters, the JSON output lists their results under "intervals".
+    """
+    names: list[str | None] = [*dict.fromkeys(parameter)] or [None]
+    if output.plot and len(names) > 1:
+        raise click.UsageError("--plot draws one parameter. For a plane of two, use `pyhf-gvm profile`.")
     with source.compiled() as (data, model):
-        result = infer.interval(data, model, cl, parameter=parameter, **how)
-        scan = (
-            infer.likelihood_scan(data, model, {result.parameter: None}, points=CURVE_POINTS, **how)
-            if output.plot
-            else None
-        )
-    if result.at_bound:
-        log.warning("The set ends at a bound of %s, not at the threshold.", result.parameter)
-    output.write(result, result.tables, lambda plot: plot.likelihood_scan(scan))
+        for name in parameter:
+            model.parameters.index(name)
+        sets = [infer.interval(data, model, cl, parameter=name, **how) for name in names]
+        if output.plot:
+            scan = infer.likelihood_scan(data, model, {sets[0].parameter: None}, points=CURVE_POINTS, **how)
+    several = {"intervals": sets, "doubts": merged(*(each.doubts for each in sets))}
+    output.write(
+        several if len(sets) > 1 else sets[0],
+        lambda: [table for each in sets for table in each.tables()],
+        lambda plot: plot.likelihood_scan(scan),
+    )
 
 
 class _Axis(click.ParamType):

@@ -7,7 +7,7 @@ import click
 from pyhf_gvm import infer
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source
-from pyhf_gvm.presentation.cli.output import Output, hypotest_document, warn_at_bound
+from pyhf_gvm.presentation.cli.output import Output, hypotest_document
 from pyhf_gvm.presentation.curves import scan_past_limit
 
 
@@ -24,7 +24,6 @@ def cls(source: Source, output: Output, test_poi: float, **how: Any) -> None:
     """Compute observed and expected CLs, as `pyhf cls` does."""
     with source.compiled() as (data, model):
         result = infer.cls(test_poi, data, model, **how)
-    warn_at_bound(result.at_bound)
     output.write(hypotest_document(result), result.tables)
 
 
@@ -40,9 +39,9 @@ def limit(source: Source, output: Output, level: float, **how: Any) -> None:
     """Find the observed and the five expected upper limits."""
     with source.compiled() as (data, model):
         result = infer.upper_limit(data, model, level=level, **how)
-        warn_at_bound(infer.cls(result.observed, data, model, bartlett="none").at_bound)
         scan = scan_past_limit(result, data, model, **how) if output.plot else None
     document = result._asdict() | {"poi": model.poi_name, "level": level}
+    document |= {key: getattr(result, key) for key in ("at_bound", "observed_error", "toys", "doubts")}
     output.write(document, result.tables, lambda plot: plot.brazil(scan, level=level))
 
 

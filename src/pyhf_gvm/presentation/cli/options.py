@@ -66,6 +66,12 @@ def as_mapping(
     return mapping
 
 
+def _only_one(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:
+        raise click.BadParameter("this command takes one. Run it once for each.")
+    return values[0] if values else None
+
+
 def stacked(*decorators: Decorator) -> Decorator:
     """Several options as one decorator."""
 
@@ -151,7 +157,9 @@ edit_options = stacked(
 source_options = stacked(
     _FILE,
     click.option("--patchset", metavar="FILE", help="A patchset that holds the signal."),
-    click.option("--patch-name", metavar="NAME", help="The patch to take from the patchset."),
+    click.option(
+        "--patch-name", metavar="NAME", help="The patch to take: its name, or its values, as in 300,0."
+    ),
     edit_options,
     _LESS_THAN,
 )
@@ -188,9 +196,7 @@ toy_options = stacked(
     click.option(
         "--ntoys",
         type=click.IntRange(min=2),
-        default=2000,
-        show_default=True,
-        help="How many toys to draw, where any are.",
+        help="How many toys to draw, where any are.  [default: 2000; for a limit, enough for a 2% error]",
     ),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The toys' seed."),
 )
@@ -224,7 +230,13 @@ optimizer_options = stacked(
 )
 """Passes `optimizer`, and accepts the rest of what `pyhf fit` and `pyhf cls` do."""
 
-parameter_option = click.option("--parameter", metavar="NAME", help="[default: the parameter of interest]")
+parameter_option = click.option(
+    "--parameter",
+    metavar="NAME",
+    multiple=True,
+    callback=_only_one,
+    help="[default: the parameter of interest]",
+)
 output_file_option = click.option(
     "-o", "--output-file", metavar="FILE", help="Write here, not to standard output."
 )

@@ -1,6 +1,5 @@
 """Write a command's result: strict JSON that says where it came from, tables, and a plot."""
 
-import logging
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -125,12 +124,6 @@ def hypotest_document(result: HypotestResult) -> dict[str, Any]:
     """pyhf's two keys, then ours."""
     ours = plain(result)
     return {"CLs_obs": ours.pop("cls"), "CLs_exp": ours.pop("expected"), **ours}
-
-
-def warn_at_bound(names: Sequence[str]) -> None:
-    """A fit that a bound stopped does not follow the asymptotic formulae."""
-    if names:
-        logging.getLogger(__name__).warning("At a bound: %s.", ", ".join(names))
 
 
 def record_input(role: str, file: str, sha256: str) -> None:

@@ -14,6 +14,7 @@ from pyhf_gvm.infer.grid_files import grid_in
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source, read_input, read_patchset
 from pyhf_gvm.presentation.cli.output import Output, check_destination, emit, provenance
+from pyhf_gvm.results.result import log_doubts
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +71,6 @@ def grid(
         if checkpoint or beside_output:
             log.info("Run the same command again to resume.")
         raise
-    if at_bound := sum(bool(point.at_bound) for point in result.points):
-        log.warning(
-            "In %d of %d points a parameter is at a bound: see the table.", at_bound, len(result.points)
-        )
     output.write(result, result.tables, lambda plot: plot.exclusion(result))
     if beside_output:
         beside_output.unlink(missing_ok=True)
@@ -94,6 +91,7 @@ def show(file: str, output: Output) -> None:
     """Show what `grid` wrote, as a table or a plot."""
     with naming(display_name(file)):
         result = grid_in(read_input("grid", file))
+    log_doubts(result.doubts)
     output.write(result, result.tables, lambda plot: plot.exclusion(result))
 
 

@@ -14,7 +14,7 @@ from pyhf_gvm.infer.correction import RECIPES
 from pyhf_gvm.infer.toy_files import toy_document, toys_in
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source, read_input
-from pyhf_gvm.presentation.cli.output import Output, hypotest_document, warn_at_bound
+from pyhf_gvm.presentation.cli.output import Output, hypotest_document
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 
 log = logging.getLogger(__name__)
@@ -84,12 +84,10 @@ def _clash(shards: list[ToySet]) -> bool:
 def _result(drawn: ToySet) -> HypotestResult | None:
     """Toys that give no CLs are still worth keeping."""
     try:
-        result = infer.toy_result(drawn)
+        return infer.toy_result(drawn)
     except GVMError as error:
         log.warning("No result: %s", error)
         return None
-    warn_at_bound(result.at_bound)
-    return result
 
 
 def _write(drawn: ToySet, result: HypotestResult | None, output: Output) -> None:

@@ -55,6 +55,8 @@ def exclusion(grid: Grid) -> Figure:
     if not points:
         raise InputError("no point of the grid has an answer, so there is nothing to draw.")
     numbers = np.array([[point.observed, *(point.expected or ())] for point in points]).clip(_SMALLEST)
+    # A band without an end runs to the edge of what the other numbers need.
+    numbers[np.isinf(numbers)] = 3 * numbers[np.isfinite(numbers)].max()
     varying = [i for i in range(len(grid.labels)) if len({point.values[i] for point in grid.points}) > 1]
     is_numeric = not any(isinstance(point.values[i], str) for point in grid.points for i in varying)
     if not is_numeric or len(varying) not in (1, 2):

@@ -21,6 +21,8 @@ def combination_report(title: str, combination: Combination, poi: str | None, **
     model, data = combination.compiled(poi)
     page, bartlett, poi = Page(title), how["bartlett"], str(model.poi_name)
     average = combination.average(**how)
+    for doubt in average.doubts:
+        page.warning(doubt)
     scales = {
         name if name == source.name else f"{source.name} in {name}": scale
         for source in average.sources

@@ -1,8 +1,10 @@
 """The report on a workspace."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pyhf_gvm import infer
+from pyhf_gvm.infer.doubts import one_of_each_kind
 from pyhf_gvm.presentation import plot
 from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_past_limit
 from pyhf_gvm.presentation.report import explanations
@@ -34,7 +36,7 @@ def workspace_report(title: str, data: Array, model: CompiledModel, **how: Any) 
     with page.section("Goodness of fit"):
         tests = {label: infer.goodness_of_fit(*case, **how) for label, case in cases.items()}
         rows = [(label, test.statistic, test.ndof, test.p_value) for label, test in tests.items()]
-        page.tables([Table("", ["", "statistic", "ndof", "p-value"], rows)])
+        page.tables([Table("", ["", "statistic", "ndof", "p-value"], rows, _doubts(tests))])
     if model.poi_name:
         with page.section("Likelihood"):
             add_likelihood_scan(page, data, model, **how)
@@ -77,6 +79,10 @@ def add_sensitivity(page: Page, data: Array, model: CompiledModel, bartlett: str
     page.tables(result.tables(), folded=True)
 
 
+def _doubts(results: Mapping[str, Any]) -> list[str]:
+    return one_of_each_kind(*(result.doubts for result in results.values()))
+
+
 def _without_epsilon(data: Array, model: CompiledModel) -> Case:
     plain = model.with_terms([{**term, "epsilon": 0} for term in stored_terms(model.spec)])
     return data[: len(plain.bin_labels) + len(plain.auxdata)], plain
@@ -92,6 +98,9 @@ def _is_signal_strength(model: CompiledModel, name: str) -> bool:
 def _estimates(page: Page, cases: dict[str, Case], fit: FitResult, how: dict[str, Any]) -> None:
     sets = {label: infer.interval(*case, **how) for label, case in cases.items()}
     page.cards({label: f"{fit.poi} = {with_interval(s.value, s.pieces)}" for label, s in sets.items()})
+    for doubt in _doubts(sets):
+        if doubt not in fit.doubts:
+            page.warning(doubt)
     if any(each.at_bound for each in sets.values()):
         page.text(f"An interval ends at the bound of {fit.poi}.")
     if fit.terms:
@@ -103,9 +112,9 @@ def _estimates(page: Page, cases: dict[str, Case], fit: FitResult, how: dict[str
 def _limits(page: Page, cases: dict[str, Case], how: dict[str, Any]) -> None:
     tests = {label: infer.cls(1.0, *case, **how) for label, case in cases.items()}
     rows: list[list[Cell]] = [[label, test.cls, *test.expected] for label, test in tests.items()]
-    page.tables([Table("CLs at signal strength 1", ["", *BAND_COLUMNS], rows)])
+    page.tables([Table("CLs at signal strength 1", ["", *BAND_COLUMNS], rows, _doubts(tests))])
     limits = {label: infer.upper_limit(*case, **how) for label, case in cases.items()}
     rows = [[label, limit.observed, *limit.expected] for label, limit in limits.items()]
-    page.tables([Table("Upper limit at 95% CL", ["", *BAND_COLUMNS], rows)])
+    page.tables([Table("Upper limit at 95% CL", ["", *BAND_COLUMNS], rows, _doubts(limits))])
     shown = WITH if WITH in cases else WITHOUT
     page.figure(plot.brazil(scan_past_limit(limits[shown], *cases[shown], **how)), f"CLs. {shown}")
