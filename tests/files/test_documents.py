@@ -46,6 +46,15 @@ def test_yaml_scalars_are_read_as_typed(read):
     }
 
 
+@pytest.mark.parametrize("name", ["sample", "name", "label", "group", "unit", "poi", "epsilon", "design"])
+def test_a_name_like_one_of_our_keys_holds_numbers(read, name):
+    text = (
+        f"epsilon: {{{name}: 0.3}}\ndesign: {{<<: {{{name}: [1, 2]}}}}\n"
+        f"sources:\n- structure: {{{name}: [1, 0]}}\n  epsilon: {{{name}: {{samples: 3}}}}"
+    )
+    assert read(text) == yaml.safe_load(text)
+
+
 def test_aliases_and_merges_are_pyyamls(read):
     text = "a: &a {x: [1, 2], y: 2}\nb: &b {y: 3, z: 4}\nc: {<<: [*a, *b], x: 0}\nd: *a"
     assert read(text) == yaml.safe_load(text)
@@ -61,6 +70,7 @@ def test_aliases_and_merges_are_pyyamls(read):
         ("f.json", '{"a": 1E+999}', "not a finite"),
         ("f.json", '{"a": ' + "9" * 5000 + "}", "not a finite"),
         ("f.yaml", "value: .NaN", '"value" is not a finite'),
+        ("f.yaml", "epsilon: {high: .inf}", '"high" is not a finite'),
         ("f.yaml", "value: 1e999", "not a finite"),
         ("f.json", '{"a": 1,}', "line 1, column"),
         ("f.json", " \n", "empty"),

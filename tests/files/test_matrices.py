@@ -13,6 +13,8 @@ from pyhf_gvm.files.numbers import Notation
 LABELS = ["a", "b c", "d"]
 MATRIX = [[1, 0.5, -0.25], [0.5, 2, 0], [-0.25, 0, 3]]
 PAIRS = [(i, j) for i in (2, 0, 1) for j in range(3)]
+OPEN_BINS = ["-inf,-inf,5", "7.5,5,10", "inf,10,inf"]
+OPEN_LABELS = ["<5", "5 to 10", ">10"]
 HEPDATA_YAML = {
     "independent_variables": [
         {"values": [{"low": 5 * p[k], "high": 5 * p[k] + 5} for p in PAIRS]} for k in (0, 1)
@@ -60,6 +62,15 @@ FORMS = {
     "labelled.yaml": "labels: [d, a, b c]\ncovariance: [[3], [-0.25, 1], [0, 5e-1, 2]]",
     "hepdata.yaml": yaml.safe_dump(HEPDATA_YAML),
     "hepdata.json": json.dumps(HEPDATA_JSON),
+    "hepdata_values_only.json": json.dumps({"values": HEPDATA_JSON["values"]}),
+    "hepdata_repeated.json": json.dumps({"values": HEPDATA_JSON["values"] * 3}),
+    "hepdata_open_bins.yaml": yaml.safe_dump(HEPDATA_YAML)
+    .replace("high: 15", "high: .inf")
+    .replace("low: 0", "low: -.inf"),
+    "hepdata_open_bins.csv": "#: name: Table 1\nx,x LOW,x HIGH,y,y LOW,y HIGH,Covariance\n"
+    + "".join(f"{OPEN_BINS[i]},{OPEN_BINS[j]},{MATRIX[i][j]}\n" for i, j in PAIRS),
+    "open_bins_as_text.csv": "".join(f"{OPEN_LABELS[i]},{OPEN_LABELS[j]},{MATRIX[i][j]}\n" for i, j in PAIRS),
+    "three_labels_under_a_comment.csv": "#: mine\nd,a,b c\n3,-0.25,0\n-0.25,1,0.5\n0,0.5,2\n",
 }
 
 
@@ -108,6 +119,7 @@ def test_small_matrices_and_numbers_as_labels(tmp_path):
         ("a,a,d\n1,0,0\n0,1,0\n0,0,1", "used 2 times"),
         ("1,234;0;0\n0;1;0\n0;0;1", "could be a decimal or 1234"),
         ("1,0,0\n0,1,0\n0,0,1\nSecond table\n1,0\n0,1", "another on 5"),
+        ("a,a,1\na,d,0\nd,d,1\na,d,0.5", "given twice, as 0.0 and as 0.5"),
         ("no numbers here", "no rows of numbers"),
     ],
 )
@@ -151,6 +163,30 @@ def test_notations(cell, others, value):
 def test_hepdata_tables_load_as_downloaded(shared_data, table, known):
     expected = json.loads((shared_data / "simplified" / f"{known}.json").read_text())
     assert read_matrix(shared_data / "hepdata" / table, expected["bins"]).tolist() == expected["covariance"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,x LOW,x HIGH,x,x LOW,x HIGH,cov\n1,0,2,1,0,2,4\n1,0,2,3,2,4,1\n3,2,4,1,0,2,1\n3,2,4,3,2,4,7\n",
+        "x LOW,x HIGH,y LOW,y HIGH,cov\n2,4,2,4,7\n0,2,2,4,1\n0,2,0,2,4\n",
+        "#: name: Table 2\nBin,Bin,cov\n1,1,4\n1,2,1\n2,2,7\n",
+    ],
+)
+def test_a_hepdata_csv_with_no_more_rows_than_columns(tmp_path, content):
+    assert read(tmp_path, "m.csv", content, None).tolist() == [[4, 1], [1, 7]]
+
+
+def test_untidy_hepdata_tables(shared_data):
+    folder = shared_data / "foreign" / "hepdata"
+    for name in ("overflow_bin.yaml", "two_by_two.csv"):
+        assert read_matrix(folder / name).tolist() == [[25, 6], [6, 9]]
+    rows = json.loads((folder / "cms_values_only.json").read_text())["values"]
+    expected = np.reshape([float(row["y"][0]["value"]) for row in rows], (35, 35))
+    assert np.array_equal(read_matrix(folder / "cms_values_only.json"), expected)
+    cells = yaml.safe_load((folder / "cms_repeated_entries.yaml").read_text())["dependent_variables"][0]
+    expected = np.reshape([float(cell["value"]) for cell in cells["values"][:36]], (6, 6)).T
+    assert np.array_equal(read_matrix(folder / "cms_repeated_entries.yaml"), expected)
 
 
 def test_a_hepdata_table_that_is_no_matrix(shared_data):

@@ -1,5 +1,6 @@
 """Put a matrix's rows in the order that their labels call for."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -58,9 +59,14 @@ def positions(wanted: Sequence[str], found: Sequence[str]) -> list[int]:
     return [position[key(label)] for label in wanted]
 
 
+def _edges(label: str) -> list[str]:
+    """The words of a label. An open bin may be written as ">400" or "<200"."""
+    return re.sub(r"^(?:<=?|≤)", "-inf ", re.sub(r"^(?:>=?|≥)", "", label)).replace(" to ", " ").split()
+
+
 def numeric_order(labels: Sequence[str]) -> list[int] | None:
     """The rising order of bin numbers or bin edges; None if the labels are names."""
-    words = [label.replace(" to ", " ").split() for label in labels]
+    words = [_edges(label) for label in labels]
     try:
         starts = [min(float(tidied(word)) for word in each) for each in words]
     except ValueError:

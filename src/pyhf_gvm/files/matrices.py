@@ -11,7 +11,7 @@ import numpy as np
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.documents import DOCUMENT_SUFFIXES, read_document
 from pyhf_gvm.files.grids import Grid, Row, read_grid, without_empty_columns
-from pyhf_gvm.files.hepdata import Entry, hepdata_entries, is_hepdata_table
+from pyhf_gvm.files.hepdata import Entry, hepdata_csv_entries, hepdata_entries, is_hepdata_table
 from pyhf_gvm.files.labels import LabelledMatrix, Labels, folded, numeric_order, positions, share_a_label
 from pyhf_gvm.files.numbers import Notation, is_nothing, is_number
 from pyhf_gvm.files.reading import FilePath, display_name
@@ -87,23 +87,30 @@ def _from_entries(entries: list[Entry], notation: Notation) -> LabelledMatrix:
     labels = list(dict.fromkeys([row for row, _, _ in entries] + [column for _, column, _ in entries]))
     labels = [labels[index] for index in numeric_order(labels) or range(len(labels))]
     size = len(labels)
-    if not size or len(entries) < size * (size + 1) // 2:
+    count = len({(row, column) for row, column, _ in entries})
+    if not size or count < size * (size + 1) // 2:
         raise InputError(
-            f"it has {len(entries)} entries over {size} labels, too few for a square matrix or its triangle. "
+            f"it has {count} entries over {size} labels, too few for a square matrix or its triangle. "
             "Rows and columns must have the same labels."
         )
     position = {label: index for index, label in enumerate(labels)}
     matrix = np.full((size, size), np.nan)
     for row, column, cell in entries:
         with naming(f"the entry at ({row}, {column})"):
-            if not math.isnan(matrix[position[row], position[column]]):
-                raise InputError("it is given twice. Each bin needs a label of its own.")
-            matrix[position[row], position[column]] = math.nan if is_nothing(cell) else notation.number(cell)
+            earlier = matrix[position[row], position[column]]
+            value = math.nan if is_nothing(cell) else notation.number(cell)
+            if not math.isnan(earlier) and value != earlier:
+                raise InputError(
+                    f"it is given twice, as {earlier} and as {cell}. Each bin needs a label of its own."
+                )
+            matrix[position[row], position[column]] = value
     return LabelledMatrix(_completed(matrix), labels)
 
 
 def matrix_in_grid(grid: Grid, expected: Labels = None) -> LabelledMatrix:
     """The matrix among a sheet's rows. It may have titles above it, labels, and notes below."""
+    if downloaded := hepdata_csv_entries(grid.rows):
+        return _from_entries(downloaded, grid.notation)
     heading, body = _heading_and_body([row for row in grid.rows if not _is_comment(row)])
     body = without_empty_columns(body)
     width = max(len(row.cells) for row in body)

@@ -18,6 +18,10 @@ MAX_VALUES = 5_000_000
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # What these keys hold is a name even if it looks like a number, so that 1.10 is not 1.1.
 _NAME_KEYS = frozenset({"name", "label", "observable", "group", "poi", "unit", "sample", "description"})
+# The keys inside these are the user's own names, so "sample" there is not our key.
+_KEYED_BY_NAME = frozenset({"epsilon", "design", "structure"})
+# HEPData's first and last bins can be open.
+_BIN_EDGES = frozenset({"low", "high"})
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|[-+]?\.(?:inf|nan)")
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "map", "seq")}
@@ -66,7 +70,7 @@ class _Builder:
             raise InputError("it is empty.")
         return documents[0]
 
-    def value(self, event: Any, depth: int, key: str) -> Any:
+    def value(self, event: Any, depth: int, key: str, is_users_key: bool = False) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 cause = f"*{event.anchor} refers to no earlier anchor. If it is a pattern, put it in quotes."
@@ -79,11 +83,13 @@ class _Builder:
         count_before, deepest_before, self.deepest = self.count, self.deepest, 0
         if isinstance(event, yaml.ScalarEvent):
             self.admit(event, 1, depth)
-            value = _scalar(event, key)
+            value = _scalar(event, key, is_users_key)
         else:
             self.admit(event, 1, depth + 1)
-            is_list = isinstance(event, yaml.SequenceStartEvent)
-            value = self.sequence(depth + 1, key) if is_list else self.mapping(depth + 1)
+            if isinstance(event, yaml.SequenceStartEvent):
+                value = self.sequence(depth + 1, key, is_users_key)
+            else:
+                value = self.mapping(depth + 1, is_users_key if key == "<<" else key in _KEYED_BY_NAME)
         if event.anchor is not None:
             self.anchors[event.anchor] = (value, self.count - count_before, self.deepest - depth)
         self.deepest = max(self.deepest, deepest_before)
@@ -97,13 +103,13 @@ class _Builder:
         if self.count > MAX_VALUES:
             raise _refusal(event, f"with aliases expanded there are over {MAX_VALUES:,} values, the limit.")
 
-    def sequence(self, depth: int, key: str) -> list[Any]:
+    def sequence(self, depth: int, key: str, is_users_key: bool) -> list[Any]:
         items = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            items.append(self.value(event, depth, key))
+            items.append(self.value(event, depth, key, is_users_key))
         return items
 
-    def mapping(self, depth: int) -> dict[str, Any]:
+    def mapping(self, depth: int, has_users_keys: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
@@ -112,7 +118,7 @@ class _Builder:
             key = event.value
             if key in own:
                 raise _refusal(event, f'the key "{key}" is given twice. Keep one.')
-            value = self.value(next(self.events), depth, key)
+            value = self.value(next(self.events), depth, key, has_users_keys)
             if key != "<<" or event.style:
                 own[key] = value
                 continue
@@ -123,16 +129,18 @@ class _Builder:
         return merged | own if merged else own
 
 
-def _scalar(event: Any, key: str) -> Any:
+def _scalar(event: Any, key: str, is_users_key: bool) -> Any:
     text: str = event.value
     is_text = event.tag.endswith(":str") if event.tag else bool(event.style)
-    if is_text or (key in _NAME_KEYS and text):
+    if is_text or (key in _NAME_KEYS and not is_users_key and text):
         return text
     word = text.lower().replace("−", "-")
     if word in _WORDS:
         return _WORDS[word]
     if not _NUMBER.fullmatch(word):
         return text
+    if word.endswith("inf") and key in _BIN_EDGES and not is_users_key:
+        return word.replace(".", "")
     if word.endswith(("inf", "nan")) or not math.isfinite(number := float(word)):
         raise _refusal(event, f'{text[:20]} in "{key}" is not a finite number. Give a number.')
     return int(word) if word.lstrip("+-").isdigit() and len(word) < 20 else number
