@@ -33,30 +33,37 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Rounded:
-    """A number shown to the third digit of `error`. CSV keeps all of it."""
+    """A number shown to the third digit of `error`. CSV keeps all of it.
+
+    However large the error, the number keeps three digits of its own, down to the second decimal place.
+    """
 
     value: float
     error: float
+    beside: float = 0.0
+    """The value that this number is an error of, so that both are written in one notation."""
 
     def __str__(self) -> str:
         if not (0 < self.error < math.inf and math.isfinite(self.value)):
             return f"{self.value:.6g}"
-        last = math.floor(math.log10(self.error)) - 2
-        if -8 <= last <= 4:
+        first = math.floor(math.log10(abs(self.value))) if self.value else -math.inf
+        last = int(min(math.floor(math.log10(self.error)) - 2, max(first - 2, -2)))
+        # An exponent shortens only a number that starts with many zeros, not 137.035999187.
+        is_ordinary = max(abs(self.value), abs(self.beside)) >= 1e-3
+        if (-16 if is_ordinary else -8) <= last <= 4:
             return f"{round(self.value, -last) + 0.0:.{max(-last, 0)}f}"
-        first = math.floor(math.log10(max(abs(self.value), self.error)))
-        return f"{self.value:.{min(first - last, 16)}e}"
+        return f"{self.value:.{int(min(max(first - last, 2), 16))}e}"
 
 
 def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
-    """A value and its error, to the same digit."""
-    return Rounded(value, error), Rounded(error, error)
+    """A value and its error, to the same digit unless the error dwarfs the value."""
+    return Rounded(value, error), Rounded(error, error, value)
 
 
 def with_interval(value: float, pieces: Sequence[tuple[float, float]]) -> str:
     """A value and its distances to the ends of the piece that holds it."""
     low, high = min(pieces, key=lambda piece: max(piece[0] - value, value - piece[1]))
-    centre, up, down = (str(Rounded(x, (high - low) / 2)) for x in (value, high - value, value - low))
+    centre, up, down = (str(Rounded(x, (high - low) / 2, value)) for x in (value, high - value, value - low))
     text = f"{centre} ± {up}" if up == down else f"{centre} +{up} −{down}"
     return text + (f" (1 of {len(pieces)} pieces)" if len(pieces) > 1 else "")
 

@@ -1,7 +1,10 @@
 """Measurements beside their average."""
 
+import math
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.presentation.plot.canvas import (
@@ -19,6 +22,9 @@ from pyhf_gvm.results.table import Rounded, with_interval
 
 _AVERAGES = ["BLUE", "Errors on errors"]
 _ROW_INCHES = 0.3
+# Ticks that share more leading digits than this would run into each other.
+_SHARED_DIGITS = 4
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def measurements(average: Average, *, observable: str | None = None) -> Figure:
@@ -57,12 +63,36 @@ def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSum
         axes.axvspan(low, high, color=RED, alpha=0.15, linewidth=0, label=label)
         axes.plot([low, high], [row + 1] * 2, "|-", color=RED)
     axes.plot(result.value, row + 1, "D", color=RED)
-    axes.set_xlabel(literal(name + (f" [{average.unit}]" if average.unit else "")))
+    _label_values(axes, name, average.unit)
     estimates = [*((each.value, each.error) for each in members), (result.blue.value, result.blue.error)]
-    texts = [" ± ".join(str(Rounded(x, result.blue.error)) for x in estimate) for estimate in estimates]
+    texts = [
+        f"{Rounded(value, result.blue.error)} ± {Rounded(error, result.blue.error, value)}"
+        for value, error in estimates
+    ]
     texts.append(with_interval(result.value, result.intervals))
     for y, (text, colour) in enumerate(zip(texts, ["black"] * row + [BLUE, RED], strict=True)):
         axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center", color=colour, fontsize=10)
+
+
+def _label_values(axes: Axes, name: str, unit: str | None) -> None:
+    """Digits that all ticks share move to the axis's label."""
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    if abs(low) < 10**_SHARED_DIGITS * (high - low):
+        axes.set_xlabel(literal(name + (f" [{unit}]" if unit else "")))
+        return
+    first_varying = math.ceil(math.log10(high - low))
+    offset = round((low + high) / 2, -first_varying)
+    exponent = 3 * ((first_varying - 1) // 3)
+
+    def tick(value: float, _: int) -> str:
+        return f"{round((value - offset) / 10.0**exponent, 2) + 0.0:g}".replace("-", "−")
+
+    axes.xaxis.set_major_formatter(FuncFormatter(tick))
+    scale = f"10{str(exponent).translate(_SUPERSCRIPTS)}" if exponent else ""
+    scaled_unit = f"{scale} {literal(unit or '')}".strip()
+    label = f"{literal(name)} {'−' if offset > 0 else '+'} {abs(offset):.15g}"
+    axes.set_xlabel(label + (f" [{scaled_unit}]" if scaled_unit else ""))
 
 
 def _points(axes: Axes, members: list[MeasurementSummary], values: list[float]) -> None:
