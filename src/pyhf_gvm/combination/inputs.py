@@ -28,10 +28,12 @@ class Inputs:
     observables: tuple[str, ...]
     sources: dict[str, Source]
     blue: Blue
+    stated_notes: tuple[str, ...]
+    """Those in the spec, such as how a table was read."""
 
     def notes(self) -> tuple[str, ...]:
         """What was done to the sources. Raises if a matrix is too asymmetric to mend."""
-        notes = []
+        notes = list(self.stated_notes)
         for name, source in self.sources.items():
             with naming(f'source "{name}"'):
                 notes += [f'Source "{name}": {note}' for note in (*source.notes, *self._mended(source))]
@@ -83,7 +85,7 @@ def checked_inputs(spec: Json, known: Mapping[str, Source]) -> Inputs:
     _require_positive_total(total, names, sources.values())
     _require_determined(design, total)
     blue = Blue(values, np.column_stack(list(design.values())), total)
-    return Inputs(names, values, tuple(design), sources, blue)
+    return Inputs(names, values, tuple(design), sources, blue, tuple(spec.get("notes", ())))
 
 
 def indefinite_sources(sources: Iterable[Source], direction: Array) -> str:

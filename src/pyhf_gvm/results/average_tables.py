@@ -35,7 +35,7 @@ def _result(average: Average) -> Table:
         blue, error = result.blue, _narrowest(result.intervals)
         rows.append([name, "BLUE", "{} ± {}".format(*with_error(blue.value, blue.error)), None, None])
         for low, high in result.intervals:
-            up, down = (Rounded(side, error) for side in (high - result.value, result.value - low))
+            up, down = (Rounded(x, error, result.value) for x in (high - result.value, result.value - low))
             sides = f"± {up}" if str(up) == str(down) else f"+{up} −{down}"
             shown = (
                 f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
@@ -43,7 +43,9 @@ def _result(average: Average) -> Table:
             rows.append([name, "GVM", shown, Rounded(low, error), Rounded(high, error)])
     title = (average.name or "Average") + (f" [{average.unit}]" if average.unit else "")
     note = f"BLUE: one standard deviation. GVM: the {100 * average.cl:.4g}% confidence set."
-    return Table(title, ["observable", "method", "result", "low", "high"], rows, [note])
+    sources = ", ".join(f'"{source.name}"' for source in average.sources)
+    notes = [note, f"Sources read: {sources}.", *average.notes]
+    return Table(title, ["observable", "method", "result", "low", "high"], rows, notes)
 
 
 def _fit_quality(average: Average) -> Table:
@@ -114,7 +116,7 @@ def _sources(average: Average) -> Table:
         "Leftover: the largest share of a variance that is not in the source's parameters, and takes no ε."
     )
     columns = ["source", "rank", "lowest eigenvalue", "leftover", "ε", "fitted scale ŝ"]
-    return Table("Sources", columns, rows, [legend, *average.notes])
+    return Table("Sources", columns, rows, [legend])
 
 
 def _hundredths(value: float | None) -> Cell:
@@ -132,7 +134,7 @@ def _measurements(average: Average, has_epsilon: bool) -> Table:
             for result in average.observables.values()
             for estimate in (result.blue, result.fitted)[: len(methods)]
         ]
-        fitted = [Rounded(each.fitted_error, each.error)] * has_epsilon
+        fitted = [Rounded(each.fitted_error, each.error, each.value)] * has_epsilon
         pulls = map(_hundredths, (each.blue_pull, each.pull)[: len(methods)])
         rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
     columns = ["measurement", "value", "error", *["fitted error"] * has_epsilon]
