@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pyhf_gvm.combination.table_units import Unit, known_unit
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.numbers import Notation, is_nothing, is_number, tidied
 
@@ -19,6 +20,33 @@ _ANSWERS = {
 }
 _SIZE = r"[0-9.,]+(?:e[-+]?[0-9]+)? ?%?"
 _TWO_SIGNED = re.compile(rf"([-+]) ?({_SIZE})[ /]*(?<![0-9]e)([-+]) ?({_SIZE})")
+_SUPERSCRIPTS = str.maketrans("⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹", "-+0123456789")
+
+Shift = float | dict[str, float]
+
+
+def without_markup(cell: str) -> str:
+    """A cell pasted from a paper, with LaTeX's errors and powers of ten in plain text."""
+    text = re.sub(r"_\{(-[^{}]*)\} ?\^\{(\+[^{}]*)\}", r"^{\2}_{\1}", cell)
+    text = re.sub(r"\^\{(\+[^{}]*)\} ?_\{([-−][^{}]*)\}", r" \1 \2", text)
+    text = text.replace(r"\pm", "±").replace(r"\times", "×").replace(r"\%", "%").replace("$", "")
+    text = re.sub(r"\\(?:[,;! ]|mathrm|text|rm)|[{}]", " ", text)
+    power = r" ?[×x*·] ?10(?:\^ ?([-+−]?[0-9]+)|([⁻⁺]?[⁰¹²³⁴-⁹]+))"
+    text = re.sub(power, lambda found: "e" + (found[1] or found[2].translate(_SUPERSCRIPTS)), text)
+    return " ".join(text.split())
+
+
+def split_unit(cell: str) -> tuple[str, Unit | None]:
+    """A cell without the unit at its end, and that unit. A percent sign stays."""
+    found = re.fullmatch(r"(.*[0-9)]) ?((?![eE][-+−]?[0-9])[A-Za-zμµ‰][^ ()]*)", cell[:200])
+    unit = known_unit(found[2]) if found and len(cell) <= 200 else None
+    return (found[1], unit) if found and unit else (cell, None)
+
+
+def last_digit(cell: str) -> float:
+    """What one in the last place of a cell's first number is worth: 0.01 for 1.20."""
+    found = re.search(r"(?=[.,]?[0-9])[0-9]*(?:[.,]([0-9]*))?(?:e([-+]?[0-9]{1,2}))?", tidied(cell))
+    return 10.0 ** (int(found[2] or 0) - len(found[1] or "")) if found else 0.0
 
 
 @dataclass(frozen=True)
@@ -31,10 +59,13 @@ class CellReader:
     def value(self, cell: str) -> float:
         """A measured value. A percent sign on it would leave the unit of its errors open."""
         if "%" in cell:
-            raise InputError(f'"{cell}" has a percent sign. Write the values and their errors without it.')
+            raise InputError(
+                f'"{cell}" has a percent sign. Write the values and their errors without it, '
+                'under the heading "value [%]".'
+            )
         return self.notation.number(cell)
 
-    def shift(self, cell: str, value: float) -> float | dict[str, float]:
+    def shift(self, cell: str, value: float) -> Shift:
         """A signed shift, or the up and down variations. A percentage is of the measured value."""
         text = tidied(cell)
         if is_nothing(text):

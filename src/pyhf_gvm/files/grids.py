@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyhf_gvm.errors import GVMError, InputError, import_extra
-from pyhf_gvm.files.numbers import Notation, is_number, tidied
+from pyhf_gvm.files.numbers import Notation, is_quantity, tidied
 from pyhf_gvm.files.reading import FilePath, as_text, read_bytes, require_size
 
 MAX_TABLE_MEGABYTES = 100
@@ -91,7 +91,7 @@ def _separator(text: str) -> str:
     sample = "\n".join(line[:2000] for line in islice(lines, 100))
 
     def is_clean(cells: list[str]) -> bool:
-        numbers = [is_number(cell) for cell in cells]
+        numbers = [is_quantity(cell) for cell in cells]
         rest = (tidied(c) for c, number in zip(cells[1:-1], numbers[1:-1], strict=True) if not number)
         joined = any(re.fullmatch(r"[-+]?[0-9.]+[,;\s][-+0-9.e,;\s]*", cell) for cell in rest)
         return any(numbers[1:]) and not joined

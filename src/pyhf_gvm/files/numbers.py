@@ -13,6 +13,11 @@ _DECIMAL = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*(?<!,))?|[.,][0-9]+)(?:e[-+]?
 # One mark with three digits after it: a decimal, or thousands?
 _AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([,.' ])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
+# A number that goes on with its errors, a power of ten or a unit.
+_QUANTITY = re.compile(
+    r"[$(]* ?[-+]?[0-9]+(?:[.,][0-9]+(?: [0-9]{1,3})*)?(?:e[-+]?[0-9]+)? ?"
+    r"(?:(?:[±×^_]|\\pm|\+/?-|\([0-9]|\+[0-9.,]+[ /]*-|x ?10)[^\t;]*| [a-zμµ][^\s,;]*)"
+)
 
 
 def tidied(cell: str) -> str:
@@ -29,6 +34,11 @@ def is_number(cell: str) -> bool:
     """Whether a cell is a number in some notation."""
     text = tidied(cell).removesuffix("%").rstrip()
     return bool(_DECIMAL.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def is_quantity(cell: str) -> bool:
+    """Whether a cell is a number, perhaps with its errors or its unit."""
+    return is_number(cell) or bool(_QUANTITY.fullmatch(tidied(cell)))
 
 
 @dataclass(frozen=True)

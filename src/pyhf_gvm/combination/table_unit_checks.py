@@ -1,0 +1,70 @@
+"""Refuse a table that leaves the unit of an error open."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyhf_gvm.combination.table_cells import last_digit, split_unit
+from pyhf_gvm.combination.table_conversion import GIVE_UNITS, Measurement
+from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, words_of
+from pyhf_gvm.combination.table_sources import TableSource
+from pyhf_gvm.combination.table_units import Unit, known_unit
+
+_FINER_THAN_ERRORS = 50
+"""Nobody quotes a value to digits this much finer than its error's, unless the units differ."""
+
+
+def require_clear_units(
+    sources: Sequence[TableSource], measurements: Sequence[Measurement], captions: Sequence[str]
+) -> None:
+    """A number with no unit is in the unit of the others, if nothing in the table suggests another."""
+    said_of_errors, said_otherwise = _units_in(captions)
+    in_values = {name for each in measurements for name in each.quoted.errors}
+    sources = [source for source in sources if source.sizes.any() and source.name not in in_values]
+    bare = [source for source in sources if _has_no_unit(source)]
+    in_headings = {source.heading.unit for source in sources if source.heading.unit}
+    error_units = {unit for unit in in_headings if not unit.is_fraction} | (said_of_errors if bare else set())
+    value_units = {each.written_unit for each in measurements}
+    if None not in value_units:
+        if bare and error_units and len(error_units | value_units) > 1:
+            texts = " and ".join(sorted(unit.text for unit in error_units | value_units if unit))
+            raise bare[0].refusal(f"it has no unit, and the table speaks of {texts}. {GIVE_UNITS}")
+        return
+    # The values may be percentages themselves.
+    is_percent_open = any(unit.is_fraction for unit in error_units) or (
+        any(unit.is_fraction for unit in in_headings) and any(unit.is_fraction for unit in said_otherwise)
+    )
+    alike = {unit for unit in said_otherwise if any(unit.base == other.base for other in error_units)}
+    if is_percent_open or len(error_units | alike) > 1 or (error_units and _are_finer(measurements, sources)):
+        first = next((source for source in sources if source.heading.unit), sources[0])
+        raise first.refusal(f"the errors have a unit, but the values have none and may differ. {GIVE_UNITS}")
+
+
+def _units_in(captions: Sequence[str]) -> tuple[set[Unit], set[Unit]]:
+    """The units said of errors, as in "All errors are in %", and those said of anything else."""
+    of_errors: set[Unit] = set()
+    others: set[Unit] = set()
+    for caption in captions:
+        for clause in re.split(r"[.;,] | and ", caption[:1000]):
+            written = re.findall(r"\bin (\S+?)[.,:)]*(?: |$)|[(\[]([^()\[\]]+)[)\]]", clause)
+            units = filter(None, (known_unit(bare or bracketed) for bare, bracketed in written))
+            is_of_errors = not ANY_ERROR_WORDS.isdisjoint(words_of(clause))
+            (of_errors if is_of_errors else others).update(
+                u for u in units if len(u.text) > 1 or u.is_fraction
+            )
+    return of_errors, others
+
+
+def _has_no_unit(source: TableSource) -> bool:
+    if source.heading.unit or source.settings.get("relative"):
+        return False
+    cells = zip(source.cells, source.sizes, strict=True)
+    return any(size and "%" not in cell and not split_unit(cell)[1] for cell, size in cells)
+
+
+def _are_finer(measurements: Sequence[Measurement], sources: Sequence[TableSource]) -> bool:
+    """Whether at least half of the values have far more decimals than their errors, as 80.3602 and 2.4 do."""
+    error_digits = np.min([np.where(s.sizes > 0, 2 * s.rounding, np.inf) for s in sources], axis=0)
+    value_digits = np.array([last_digit(each.quoted.value) for each in measurements])
+    return bool(np.mean(_FINER_THAN_ERRORS * value_digits < error_digits) >= 0.5)
