@@ -123,6 +123,9 @@ def test_published_averages(shared_data, name, sources, result):
         "p-value,0.09,0.4,0.64",
         "weight,0.62,0.21,0.17",
         "weight [%],62,21,17",
+        "BLUE weight,0.62,0.21,0.17",
+        "significance (σ),3.1,4.4,5",
+        "detector,CMS,D0,ATLAS",
         "channel,4l,2e2mu,ee",
         "method,bottle,beam,trap",
         "comment,preliminary,,see 3",
@@ -359,6 +362,15 @@ def test_a_total_in_the_cell_of_the_value(load):
         (f"{BASE}|lumi,8.8,4.6,16.8", "integrated luminosity"),
         (f"{BASE}|previous,80.37,80.42,80.35", "look like values"),
         (f"{BASE}|citations,12,340,55.5", '"citations"'),
+        (f"{BASE}|theory prediction,80.35,80.35,80.35", "look like values"),
+        (f"{BASE}|background events,12,340,55", "look like counts"),
+        (f"{BASE}|scale factor,1.0,1.3,1.1", "look like factors"),
+        (f"{BASE}|correction,0.01,-0.02,0.01", "does not say whether it is an error"),
+        (f"{VALUE_ROW}|error,{TOTAL}|{SYST_ROW}", 'may or may not include "syst"'),
+        ("value,80.3602,80.4105,80.3312|stat,12,21,33", "may be in another unit"),
+        ("value,172.5,172.9,173.1|stat (MeV),300,450,500", "values have none"),
+        (f"{IN_GEV}|error ×1000,1.25,2.11,3.02", "not clear as a unit"),
+        (f"{VALUE_ROW}|error,0.1,0.1,0.2|theory,0.1,0.1,0.2", 'equals "theory" alone'),
         (f"{BASE}|exposure,12,340,55", "far larger"),
         (f"{BASE}|correlation,0.3,0.5,0.1", "named like a setting"),
         (f"{BASE}|pile-up,~0.01,small,small", "not a number"),
@@ -368,7 +380,7 @@ def test_a_total_in_the_cell_of_the_value(load):
         (f"{VALUE_ROW}|rel. error,0.02,0.04,0.05", "fractions or percentages"),
         ("value,80.3602,80.4105,80.33|stat [MeV],12,21,33", "values have none"),
         (f"{VALUE_ROW}|stat [GeV],0.012,0.021,0.033|syst [MeV],16,28,19", "values have none"),
-        ("value [GeV],80.36,80.41,80.33|stat [MeV],12,21,33|syst,16,28,19", '"syst": it has no unit'),
+        ("value [GeV],80.36,80.41,80.33|stat [MeV],12,21,33|syst,1.6,2.8,1.9", '"syst": it has no unit'),
         (IN_GEV.replace("stat", "stat [pb]"), '"pb" cannot be converted to "GeV"'),
         ("value [deg],80.36,80.41,80.33|stat [arcmin],12,21,33", "cannot be converted"),
         ("value (Gyr),80.36,80.41,80.33|error (Myr),12,21,33", "cannot be converted"),
@@ -424,6 +436,9 @@ def test_the_ways_out_of_a_refusal_work(load):
     rows = f"{VALUE_ROW},80.365|{STAT_ROW},0.01|{SYST_ROW},0.012"
     with pytest.raises(InputError, match='"Weighted average" looks like the average'):
         load(rows, "name,A,B,C,Weighted average")
+    with pytest.raises(InputError, match="looks like the average"):
+        load(rows, "name,A,B,C,A+B+C")
+    assert len(load(rows, "name,A,B,C,LEP combined").measurements) == 4
     assert_reads(load(rows, "name,A,B,C,# Weighted average"))
 
 

@@ -45,8 +45,8 @@ def split_unit(cell: str) -> tuple[str, Unit | None]:
 
 def last_digit(cell: str) -> float:
     """What one in the last place of a cell's first number is worth: 0.01 for 1.20."""
-    found = re.search(r"(?=[.,]?[0-9])[0-9]*(?:[.,]([0-9]*))?(?:e([-+]?[0-9]{1,2}))?", tidied(cell))
-    return 10.0 ** (int(found[2] or 0) - len(found[1] or "")) if found else 0.0
+    found = re.search(r"(?=[.,]?[0-9])[0-9]*(?:[.,]([0-9]{0,40}))?(?:e([-+]?[0-9]{1,2}))?", tidied(cell))
+    return 10.0 ** (int(found[2] or 0) - len(found[1] or "")) if found else 1.0
 
 
 @dataclass(frozen=True)

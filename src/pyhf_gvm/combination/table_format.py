@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.combination.table_averages import require_no_average
 from pyhf_gvm.combination.table_cells import CellReader, LessThan
 from pyhf_gvm.combination.table_conversion import (
     Measurement,
@@ -18,7 +19,7 @@ from pyhf_gvm.combination.table_conversion import (
 from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading, vocabulary
 from pyhf_gvm.combination.table_layout import Layout, is_commented_out, layout_of
 from pyhf_gvm.combination.table_pairs import joined_pairs
-from pyhf_gvm.combination.table_roles import is_description, require_errors, require_measurements
+from pyhf_gvm.combination.table_roles import is_description, require_errors
 from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
 from pyhf_gvm.combination.table_totals import without_totals
 from pyhf_gvm.combination.table_unit_checks import require_clear_units
@@ -41,16 +42,16 @@ def from_table(grid: Grid, less_than: LessThan) -> dict[str, Any]:
     values = np.array([each.value for each in measurements])
 
     sources = _candidates(layout, SourceReader(measurements, cell_reader, notes))
-    require_clear_units(sources, measurements, [layout.names.name, *layout.remarks])
     sources = joined_pairs(sources, values, notes)
     require_errors(sources, values)
+    require_clear_units(sources, measurements, [layout.names.name, *layout.remarks])
     sources = without_totals(sources, totals_left_out, notes)
     if not sources:
         raise InputError(
             'it has values but no errors. Add a row or a column "error", or one for each source.'
         )
     if len({each.observable for each in measurements}) == 1:
-        require_measurements([each.name for each in measurements], values, in_quadrature(sources))
+        require_no_average([each.name for each in measurements], values, in_quadrature(sources))
 
     for note in totals_left_out:
         _log.warning("%s", note)

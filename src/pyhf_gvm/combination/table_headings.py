@@ -14,13 +14,12 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 ERROR_WORDS = vocabulary(
-    "error err unc uncert uncertainty uncertainties sigma σ delta δ ± +- +/- "
-    "sd std stdev standard deviation dev"
+    "error err unc uncert uncertainty uncertainties sigma σ delta δ ± +- +/- sd std stdev standard"
 )
 STATISTICAL_WORDS = vocabulary("stat sta statistic statistical")
 SYSTEMATIC_WORDS = vocabulary("syst sys systematic")
 ANY_ERROR_WORDS = ERROR_WORDS | STATISTICAL_WORDS | SYSTEMATIC_WORDS
-FILLER_WORDS = frozenset({"of", "in", "the", "on", "and", "abs", "absolute", "value"})
+FILLER_WORDS = frozenset({"of", "in", "the", "on", "and", "abs", "absolute", "value", "deviation", "dev"})
 RELATIVE_WORDS = vocabulary("rel relative frac fractional")
 USUAL_SOURCES = vocabulary(
     "jes jer jet pdf scale theory theo theoretical model modelling modeling background bkg calibration "

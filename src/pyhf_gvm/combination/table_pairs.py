@@ -19,8 +19,8 @@ from pyhf_gvm.results.estimates import Array
 _MARKS = {
     "sign": (r"\+|plus|pos(?:itive)?", r"-|minus|neg(?:ative)?"),
     "direction": (r"up|↑", r"down|dn|dw|↓"),
-    "level": (r"upper|high|hi|max|up", r"lower|low|lo|min"),
-    "letter": (r"[puh]$", r"[mdl]$"),
+    "level": (r"upper|high|hi|max|up|above|right", r"lower|low|lo|min|below|left"),
+    "letter": (r"[puh]$", r"[mndl]$"),
 }
 _SIDE_WORDS = vocabulary("+ - plus minus up down dn upper lower high low hi lo")
 _PLAIN_WORDS = ANY_ERROR_WORDS | vocabulary("total tot")

@@ -13,7 +13,6 @@ from pyhf_gvm.combination.table_headings import (
     vocabulary,
 )
 from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
-from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.numbers import is_nothing, is_number, tidied
 from pyhf_gvm.results.estimates import Array
 
@@ -25,28 +24,30 @@ _LABELS = vocabulary(
     "lab channel mode decay technique status comment note remark footnote dataset data taking order rank row "
     "used use include included flag table"
 )
-# The same, but also the names of common sources, so only text or a year settles it.
-_ALSO_SOURCES = vocabulary("exp experiment data")
+# Often text, and with numbers the names of common sources.
+_ALSO_SOURCES = vocabulary("exp experiment data detector generator model")
+_COUNTS = frozenset({"events", "evts", "n", "num", "number", "entries", "candidates", "yield"})
 # Results of an earlier average, and the energy of the collisions: never errors.
 _NEVER_ERRORS = re.compile(
     r"(blue )?(pull|(χ|chi) ?(2|sq\w*)( (n?dof|ndf|contribution))?|n?dof|ndf|p val(ue)?|pvalue|prob(ability)?"
     r"|significance|z score|(√|sqrt) ?s( nn)?|sqrts|e ?cms?|(cm|com|cent(re|er) of mass) energy"
-    r"|int(egrated)? lumi(nosity)?|l int|cl|confidence level)s?"
+    r"|int(egrated)? lumi(nosity)?|l int|cl|confidence level|n (σ|sigma)|tension|blue weight)s?"
+    r"( (in )?(σ|sigmas?))?"
 )
 # Conditions of a measurement, and equally the names of the errors that come from them.
 _CONDITIONS = vocabulary(
     "energy e mass m temperature pressure time age x y q 2 pt p t eta η rapidity bin size weight w factor "
-    "prediction predicted expected sm fit mean average"
+    "prediction predicted expected sm fit mean average deviation correction offset shift"
 )
 _LUMINOSITY = vocabulary("lumi luminosity l")
-_OUR_SETTINGS = vocabulary("correlation rho ρ epsilon eps ε")
-_SOURCE_WORDS = USUAL_SOURCES | vocabulary("total tot separate")
+_OUR_SETTINGS = vocabulary("correlation coefficient coeff rho ρ epsilon eps ε")
+_SOURCE_WORDS = USUAL_SOURCES | vocabulary("total tot")
 _NOT_ONE_SIGMA = re.compile(
     r"\b(var|variance|cov|covariance|squared|expanded|(err|error|sigma|σ) 2$"
     r"|k 2|[2-5] (σ|sigmas?)|9[059]( cl)?)\b"
 )
 _COLLIDER_ENERGIES = {0.9, 1.8, 1.96, 2.76, 5.02, 7, 8, 13, 13.6, 14, 1800, 1960, 7000, 8000, 13000, 13600}
-_USUAL_LUMINOSITY_ERRORS = (0.002, 0.07)
+_USUAL_LUMINOSITY_ERRORS = (0.002, 0.1)
 """As fractions of a value."""
 _OUT_OF_SCALE = 10
 """An unknown source this many times larger than the known ones, and than the scatter, is hardly an error."""
@@ -84,7 +85,8 @@ def is_description(heading: Heading, cells: Sequence[str], is_in_other_unit: boo
         return True
     if heading.words == ("weight",) and numbers and len(numbers) == len(filled):
         return _add_up_to_one(numbers)
-    return bool(filled) and not heading.has(_SOURCE_WORDS) and not any(map(_LIKE_A_NUMBER.match, filled))
+    is_named_as_source = heading.has(_SOURCE_WORDS) and not heading.is_only(_ALSO_SOURCES)
+    return bool(filled) and not is_named_as_source and not any(map(_LIKE_A_NUMBER.match, filled))
 
 
 def _all(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
@@ -101,11 +103,15 @@ def _add_up_to_one(cells: Sequence[str]) -> bool:
 
 def require_errors(sources: Sequence[TableSource], values: Array) -> None:
     """Refuse a source that its heading or its numbers leave in doubt."""
-    certain = [source for source in sources if _is_certain(source)]
-    known_errors = in_quadrature(certain) if certain else np.zeros(len(values))
+    certain = [source for source in sources if _is_certain(source) or source.heading.has(_SOURCE_WORDS)]
+    variances = in_quadrature(certain) ** 2 if certain else np.zeros(len(values))
     for source in sources:
         _require_one_sigma(source)
-        if not _is_certain(source) and (doubt := _doubt(source, values, known_errors)):
+        if _is_certain(source):
+            continue
+        # A usual source is not its own yardstick.
+        known = np.sqrt(np.maximum(variances - source.sizes**2 * (source in certain), 0))
+        if doubt := _doubt(source, values, known):
             raise source.refusal(f"{doubt}. {_WAYS_OUT}")
 
 
@@ -114,7 +120,7 @@ def _is_certain(source: TableSource) -> bool:
         source.settings.get(key) for key in ("correlation", "epsilon", "samples", "relative")
     )
     is_asymmetric = any(isinstance(shift, dict) for shift in source.shifts)
-    return source.heading.has(ANY_ERROR_WORDS | _SOURCE_WORDS) or is_given_settings or is_asymmetric
+    return source.heading.has(ANY_ERROR_WORDS | {"separate"}) or is_given_settings or is_asymmetric
 
 
 def _require_one_sigma(source: TableSource) -> None:
@@ -154,8 +160,12 @@ def _doubt(source: TableSource, values: Array, known_errors: Array) -> str | Non
         return "its numbers look like years"
     if _all(_ARXIV, cells):
         return "its numbers look like arXiv numbers"
-    if len(source.cells) > 2 and source.cells in counts:
+    if len(source.cells) > 2 and source.cells in counts and not heading.has(_SOURCE_WORDS):
         return "its numbers count the measurements"
+    if heading.has(_COUNTS) and all(map(str.isdecimal, cells)):
+        return "its numbers look like counts"
+    if heading.words in (("s",), ("scale", "factor")) and (sizes >= 1).all():
+        return "its numbers look like factors"
     if heading.has({"energy", "s", "tev"}) and set(sizes.tolist()) <= _COLLIDER_ENERGIES:
         return "its numbers look like collision energies"
     if is_named_as_description(heading) or (heading.is_only(_CONDITIONS) and not is_percentage):
@@ -163,36 +173,18 @@ def _doubt(source: TableSource, values: Array, known_errors: Array) -> str | Non
     if is_percentage:
         return None
     if heading.is_only(_LUMINOSITY):
-        is_usual = (sizes <= known / 2).all() or _within(sizes, magnitudes, *_USUAL_LUMINOSITY_ERRORS)
-        return None if is_usual else "it could be the integrated luminosity"
+        is_in_scale = (sizes < _OUT_OF_SCALE / 2 * np.maximum(known, np.std(values))).all()
+        is_usual = is_in_scale and _within(sizes, magnitudes, *_USUAL_LUMINOSITY_ERRORS)
+        return None if is_usual or (sizes <= known / 2).all() else "it could be the integrated luminosity"
     if _within(sizes, magnitudes, 0.8, 1.25) and (sizes > 3 * np.maximum(known, np.ptp(values))).all():
         return "its numbers look like values, not errors"
     # With no error to compare with, the values themselves set the scale.
     scale = np.where(known > 0, known, magnitudes / _OUT_OF_SCALE)
-    if (sizes > _OUT_OF_SCALE * np.maximum(scale, np.std(values))).all():
+    is_out_of_scale = (sizes > _OUT_OF_SCALE * np.maximum(scale, np.std(values))).all()
+    if is_out_of_scale and not heading.has(_SOURCE_WORDS):
         return "its numbers are far larger than the other errors and the differences between the values"
     return None
 
 
 def _within(sizes: Array, magnitudes: Array, low: float, high: float) -> bool:
     return bool(((sizes >= low * magnitudes) & (sizes <= high * magnitudes)).all())
-
-
-def require_measurements(names: Sequence[str], values: Array, errors: Array) -> None:
-    """Refuse a measurement that, by its name and its numbers, is the average of the others."""
-    averages = vocabulary("average avg mean combined combination comb blue total")
-    if len(names) < 3 or not errors.all():
-        return
-    for index, name in enumerate(names):
-        heading = Heading.of(name)
-        if heading.has(averages) and not heading.beyond(
-            averages | vocabulary("weighted world our pdg overall")
-        ):
-            weights = np.delete(errors, index) ** -2.0
-            mean = np.average(np.delete(values, index), weights=weights)
-            # The scale factor and correlations can make an average's error up to about twice the smallest.
-            if errors[index] < 2 * weights.max() ** -0.5 and abs(values[index] - mean) < 2 * errors[index]:
-                raise InputError(
-                    f'"{name}" looks like the average of the other measurements, which would count twice. '
-                    'If it is, put "# " before its name. If it is independent of them, rename it.'
-                )

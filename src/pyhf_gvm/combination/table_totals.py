@@ -38,6 +38,8 @@ _LONGEST_RUN = 60
 _WAYS_OUT = (
     f'If it includes them, put "# " before its heading or before theirs. If not, add "{_SEPARATE}" to it.'
 )
+# How much a total covers: "total theory", "total systematic", "error", "total".
+_NARROW, _SYSTEMATIC, _BARE, _GRAND = range(4)
 
 Sources = list[TableSource]
 
@@ -50,10 +52,26 @@ def without_totals(sources: Sources, left_out: list[str], notes: list[str]) -> S
     kept = {source: source for source in parts}
     for total in totals:
         others = [kept[source] for source in sources if source in kept]
+        if total is totals[-1]:
+            _require_not_above_systematic(total, others)
         if rest := _rest_of(total, others, left_out, notes):
             kept[total] = rest
     _require_none_included(sources, kept)
     return [kept[source] for source in sources if source in kept]
+
+
+def _require_not_above_systematic(total: TableSource, others: Sources) -> None:
+    """With only "syst" beside it, a larger "error" is either the total or the statistical error."""
+    if _is_bare_error(total.heading) and len(others) == 1:
+        (other,) = others
+        is_systematic = (
+            other.heading.has(SYSTEMATIC_WORDS) and not _qualifiers(other.heading) - SYSTEMATIC_WORDS
+        )
+        if is_systematic and other.sizes.any() and (total.sizes >= other.sizes).all():
+            raise total.refusal(
+                f'it may or may not include "{other.name}". If it does, put "# " before one of the two. '
+                'If not, head it "stat".'
+            )
 
 
 def _require_none_included(sources: Sources, kept: Collection[TableSource]) -> None:
@@ -105,8 +123,8 @@ def _breadth(total: TableSource) -> int:
     """Narrow totals are settled first, as they can be parts of wider ones."""
     qualifiers = _qualifiers(total.heading)
     if not qualifiers:
-        return 2 if _is_bare_error(total.heading) else 3
-    return 1 if qualifiers <= SYSTEMATIC_WORDS else 0
+        return _BARE if _is_bare_error(total.heading) else _GRAND
+    return _SYSTEMATIC if qualifiers <= SYSTEMATIC_WORDS else _NARROW
 
 
 def _could_include(total: TableSource, part: TableSource) -> bool:
@@ -120,7 +138,7 @@ def _could_include(total: TableSource, part: TableSource) -> bool:
         return _is_statistical(part)
     if _is_statistical(part) and part.heading.is_only(ANY_ERROR_WORDS | _TOTAL_WORDS | {"data"}):
         return qualifiers <= _EXPERIMENTAL
-    if _is_named_as_total(part) and _breadth(part) == _breadth(total) == 0:
+    if _is_named_as_total(part) and _breadth(part) == _breadth(total) == _NARROW:
         return qualifiers < _qualifiers(part.heading)
     is_all_systematics = part.heading.is_only(SYSTEMATIC_WORDS | ERROR_WORDS | _TOTAL_WORDS)
     return not is_all_systematics or qualifiers <= SYSTEMATIC_WORDS | _EXPERIMENTAL
@@ -142,6 +160,7 @@ def _rest_of(
     if is_grand and is_only_statistical and not _is_bare_error(total.heading):
         return _beyond_statistical(total, possible, left_out, notes)
     if _agrees(total, possible)[is_quoted].all():
+        _require_more_than_equal(total, possible)
         if (listed[total.sizes > 0] > 0).all():
             left_out.append(_sum_note(total, possible))
             return None
@@ -150,7 +169,9 @@ def _rest_of(
             total, shifts=[0.0 if known else s for s, known in zip(total.shifts, listed, strict=True)]
         )
     for parts in _runs_and_groups(total, possible, others):
-        if _agrees(total, parts)[total.sizes > 0].all():
+        is_whole = not _is_bare_error(total.heading) or any(map(_is_statistical, parts))
+        if is_whole and _agrees(total, parts)[total.sizes > 0].all():
+            _require_more_than_equal(total, parts)
             left_out.append(_sum_note(total, parts))
             return None
     limit = total.sizes + _allowance(total)
@@ -167,6 +188,18 @@ def _rest_of(
         f"it is named like a total, but is not the sum in quadrature of {_names(possible)}: "
         f"entry {worst + 1} is {total.sizes[worst]:.3g}, and they give {listed[worst]:.3g}. {_WAYS_OUT}"
     )
+
+
+def _require_more_than_equal(total: TableSource, parts: Sources) -> None:
+    """Two unrelated errors are often the same round number, so that alone does not make one a total."""
+    is_stated_total = _breadth(total) == _GRAND or parts[0].heading.has(_qualifiers(total.heading))
+    if len(parts) == 1 and not is_stated_total:
+        distinct = np.unique(total.sizes, return_index=True)[1]
+        if (
+            np.prod([min(4 * total.rounding[i] / total.sizes[i], 1) for i in distinct if total.sizes[i]])
+            > _COINCIDENCE
+        ):
+            raise total.refusal(f"it is named like a total, and equals {_names(parts)} alone. {_WAYS_OUT}")
 
 
 def _beyond_statistical(

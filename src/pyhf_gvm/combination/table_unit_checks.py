@@ -11,8 +11,9 @@ from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, words_of
 from pyhf_gvm.combination.table_sources import TableSource
 from pyhf_gvm.combination.table_units import Unit, known_unit
 
-_FINER_THAN_ERRORS = 50
-"""Nobody quotes a value to digits this much finer than its error's, unless the units differ."""
+_OUT_OF_SCALE = 100
+"""An error this much coarser than the values, and this much larger than their scatter, has another unit."""
+_STRAY_UNIT = re.compile(r"(?<![0-9])(?<![0-9] )[kMGT]eV|[×x*] ?10|10\^")
 
 
 def require_clear_units(
@@ -23,6 +24,8 @@ def require_clear_units(
     in_values = {name for each in measurements for name in each.quoted.errors}
     sources = [source for source in sources if source.sizes.any() and source.name not in in_values]
     bare = [source for source in sources if _has_no_unit(source)]
+    for source in bare:
+        _require_in_scale(source, measurements)
     in_headings = {source.heading.unit for source in sources if source.heading.unit}
     error_units = {unit for unit in in_headings if not unit.is_fraction} | (said_of_errors if bare else set())
     value_units = {each.written_unit for each in measurements}
@@ -36,7 +39,9 @@ def require_clear_units(
         any(unit.is_fraction for unit in in_headings) and any(unit.is_fraction for unit in said_otherwise)
     )
     alike = {unit for unit in said_otherwise if any(unit.base == other.base for other in error_units)}
-    if is_percent_open or len(error_units | alike) > 1 or (error_units and _are_finer(measurements, sources)):
+    with_unit = [source for source in sources if source.heading.unit in error_units] or bare
+    is_unlike = error_units and not any(_fits_the_values(source, measurements) for source in with_unit)
+    if is_percent_open or len(error_units | alike) > 1 or is_unlike:
         first = next((source for source in sources if source.heading.unit), sources[0])
         raise first.refusal(f"the errors have a unit, but the values have none and may differ. {GIVE_UNITS}")
 
@@ -63,8 +68,26 @@ def _has_no_unit(source: TableSource) -> bool:
     return any(size and "%" not in cell and not split_unit(cell)[1] for cell, size in cells)
 
 
-def _are_finer(measurements: Sequence[Measurement], sources: Sequence[TableSource]) -> bool:
-    """Whether at least half of the values have far more decimals than their errors, as 80.3602 and 2.4 do."""
-    error_digits = np.min([np.where(s.sizes > 0, 2 * s.rounding, np.inf) for s in sources], axis=0)
+def _digit_ratio(source: TableSource, measurements: Sequence[Measurement]) -> float:
+    """How much coarser its last digit typically is than the value's: 1000 for 80.3602 ± 2.4."""
     value_digits = np.array([last_digit(each.quoted.value) for each in measurements])
-    return bool(np.mean(_FINER_THAN_ERRORS * value_digits < error_digits) >= 0.5)
+    return float(np.median((2 * source.rounding / value_digits)[source.sizes > 0]))
+
+
+def _fits_the_values(source: TableSource, measurements: Sequence[Measurement]) -> bool:
+    """Whether it is quoted as an error in the values' unit would be: to their digits, and smaller."""
+    is_smaller = source.sizes < np.abs([each.value for each in measurements])
+    return _digit_ratio(source, measurements) < 5 and bool(is_smaller.any())
+
+
+def _require_in_scale(source: TableSource, measurements: Sequence[Measurement]) -> None:
+    """For an error with no unit of its own."""
+    if source.heading.has(ANY_ERROR_WORDS) and (stray := _STRAY_UNIT.search(source.name)):
+        raise source.refusal(f'"{stray[0]}" in its heading is not clear as a unit. {GIVE_UNITS}')
+    scatter = np.std([each.value for each in measurements])
+    is_huge = 0 < _OUT_OF_SCALE * scatter < np.median(source.sizes) and not source.settings.get("correlation")
+    if is_huge and round(_digit_ratio(source, measurements)) >= _OUT_OF_SCALE:
+        raise source.refusal(
+            "it has far fewer decimals than the values, and is far larger than their differences, "
+            f"so it may be in another unit. {GIVE_UNITS}"
+        )
