@@ -371,6 +371,7 @@ def test_a_total_in_the_cell_of_the_value(load):
         ("value,172.5,172.9,173.1|stat (MeV),300,450,500", "values have none"),
         (f"{IN_GEV}|error ×1000,1.25,2.11,3.02", "not clear as a unit"),
         (f"{VALUE_ROW}|error,0.1,0.1,0.2|theory,0.1,0.1,0.2", 'equals "theory" alone'),
+        (f"{VALUE_ROW}|error+,{TOTAL}|error-,0.02,,0.04", "0.035 has no other side"),
         (f"{BASE}|exposure,12,340,55", "far larger"),
         (f"{BASE}|correlation,0.3,0.5,0.1", "named like a setting"),
         (f"{BASE}|pile-up,~0.01,small,small", "not a number"),
@@ -445,6 +446,34 @@ def test_the_ways_out_of_a_refusal_work(load):
 def test_what_describes_a_source_is_ignored(load):
     combination = load(f"{VALUE_ROW},|{STAT_ROW},[3]|{SYST_ROW},Table 2", "name,A,B,C,Reference")
     assert_reads(combination)
+
+
+@pytest.mark.parametrize(
+    "headings",
+    ["syst stat value name", "value name stat syst", "index name value stat syst", "JES value stat lab"],
+)
+def test_the_names_need_not_come_first(tmp_path, headings):
+    columns = {
+        "value": VALUES,
+        "stat": STAT,
+        "syst": SYST,
+        "JES": SYST,
+        "index": range(3),
+        "name": "ABC",
+        "lab": "ABC",
+    }
+    rows = zip(
+        *([heading.replace("index", ""), *columns[heading]] for heading in headings.split()), strict=True
+    )
+    (tmp_path / "table.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    combination = Combination.load(tmp_path / "table.csv")
+    assert combination.measurements == ("A", "B", "C")
+    assert_reads(combination)
+
+
+def test_a_spreadsheets_sum_is_no_measurement(load):
+    with pytest.raises(InputError, match='"Total" looks like the average or sum'):
+        load(f"{VALUE_ROW},241.1|{STAT_ROW},0.066", "name,A,B,C,Total")
 
 
 def test_unrelated_errors_are_seldom_taken_for_sums(load):

@@ -9,7 +9,7 @@ from pyhf_gvm.combination.table_headings import Heading, vocabulary
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.results.estimates import Array
 
-_AVERAGE_WORDS = vocabulary("average avg mean combined combination comb blue total")
+_AVERAGE_WORDS = vocabulary("average avg mean combined combination comb blue total sum")
 _QUALIFIERS = vocabulary("weighted world our pdg overall +")
 
 
@@ -28,9 +28,10 @@ def require_no_average(names: Sequence[str], values: Array, errors: Array) -> No
         weights = np.delete(errors, index) ** -2.0
         mean = np.average(np.delete(values, index), weights=weights)
         # A scale factor can make an average's error larger than the smallest of its inputs'.
-        if errors[index] < 2 * weights.max() ** -0.5 and abs(values[index] - mean) < 2 * errors[index]:
+        is_mean = errors[index] < 2 * weights.max() ** -0.5 and abs(values[index] - mean) < 2 * errors[index]
+        if is_mean or np.isclose(values[index], np.delete(values, index).sum(), rtol=1e-3, atol=0):
             raise InputError(
-                f'"{heading.name}" looks like the average of the other ones, which would count twice. '
+                f'"{heading.name}" looks like the average or sum of the others, which would count twice. '
                 'If it is, put "# " before its name. If it is independent of them, rename it.'
             )
 

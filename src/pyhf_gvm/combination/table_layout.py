@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from pyhf_gvm.combination.table_headings import Heading
+from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading
 from pyhf_gvm.combination.table_roles import is_named_as_description
 from pyhf_gvm.combination.table_units import known_unit
 from pyhf_gvm.errors import InputError, near_misses
@@ -16,7 +16,8 @@ from pyhf_gvm.files.numbers import is_nothing, is_number, is_quantity, tidied
 _OBSERVABLE_WORDS = {"observable", "quantity", "measurand"}
 _UNIT_WORDS = {"unit"}
 _VALUE_WORDS = {"value", "central", "central value", "measured", "measured value", "result"}
-_CORNER_WORDS = {"source", "name", "uncertainty", "systematic", "measurement", "label"}
+_NAME_WORDS = {"source", "name", "measurement", "label"}
+_CORNER_WORDS = _NAME_WORDS | {"uncertainty", "systematic"}
 _SETTINGS = {
     **{word: word for word in ("correlation", "epsilon", "samples", "group")},
     **{word: word for word in ("independent", "statistical", "relative", "description")},
@@ -101,7 +102,8 @@ def is_commented_out(cell: str) -> bool:
 def _is_units(cells: Sequence[str]) -> bool:
     """Whether these are units alone, with no heading."""
     filled = [cell.strip("[]() ") for cell in cells if not is_nothing(cell)]
-    return not cells[0] and bool(filled) and all(known_unit(c) and not is_quantity(c) for c in filled)
+    is_bracketed = all(re.fullmatch(r"\[\D.*\]|\(\D.*\)", cell) or is_nothing(cell) for cell in cells)
+    return not cells[0] and bool(filled) and (is_bracketed or all(map(known_unit, filled)))
 
 
 def _word(cell: str) -> str:
@@ -138,7 +140,32 @@ def _turned_rows(grid: Grid) -> tuple[list[_Cells], list[str]]:
     if not is_transposed:
         return lines, remarks
     columns = zip(*(line.cells for line in lines), strict=True)
-    return [_Cells(f"column {number}", list(cells)) for number, cells in enumerate(columns, 1)], remarks
+    turned = [_Cells(f"column {number}", list(cells)) for number, cells in enumerate(columns, 1)]
+    return _names_first(turned), remarks
+
+
+def _names_first(columns: list[_Cells]) -> list[_Cells]:
+    """A first column of numbers may be an index, the values or an error, with the names further on."""
+
+    def holds_numbers(column: _Cells) -> bool:
+        return 2 * sum(map(is_quantity, column.cells[1:])) >= sum(map(bool, column.cells[1:]))
+
+    first, *others = columns
+    heading = Heading.of(first.cells[0])
+    if not holds_numbers(first) or _is_one_of(heading.name, _NAME_WORDS):
+        return columns
+    names = next((column for column in others if _is_one_of(column.cells[0], _NAME_WORDS)), None)
+    if names is None and (not heading.name or is_named_as_description(heading)):
+        return columns
+    names = names or next((column for column in others if not holds_numbers(column)), None)
+    if names is not None:
+        # An index has no heading.
+        return [names, *(c for c in (columns if heading.name else others) if c is not names)]
+    if heading.has(ANY_ERROR_WORDS) or _is_one_of(heading.name, _VALUE_WORDS):
+        raise InputError(
+            f'the first column, "{heading.name}", must name the measurements. Add one that does.'
+        )
+    return columns
 
 
 def _start(rows: list[Row]) -> tuple[int, bool]:
@@ -147,9 +174,10 @@ def _start(rows: list[Row]) -> tuple[int, bool]:
         if _is_one_of(_first(row), _VALUE_WORDS) and any(map(is_quantity, row.cells)):
             return _header_index(rows[:index], row), False
     for index, row in enumerate(rows):
-        if any(_is_one_of(cell, _VALUE_WORDS) for cell in row.cells[1:]) and not any(
-            map(is_number, row.cells)
-        ):
+        is_header = any(_is_one_of(cell, _VALUE_WORDS) for cell in row.cells[1:]) or (
+            _is_one_of(row.cells[0], _VALUE_WORDS) and any(_is_one_of(c, _NAME_WORDS) for c in row.cells)
+        )
+        if is_header and not any(map(is_number, row.cells)):
             return index, True
     raise InputError(_NO_VALUES)
 

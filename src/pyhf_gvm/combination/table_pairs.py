@@ -12,7 +12,7 @@ import numpy as np
 from pyhf_gvm.combination.table_cells import Shift
 from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading, vocabulary
 from pyhf_gvm.combination.table_sources import TableSource
-from pyhf_gvm.files.numbers import tidied
+from pyhf_gvm.files.numbers import is_nothing, tidied
 from pyhf_gvm.results.estimates import Array
 
 # Each kind of mark, for the upper side and for the lower.
@@ -115,6 +115,12 @@ def _joined(upper: TableSource, lower: TableSource, name: str) -> TableSource:
         raise upper.refusal(
             f'it and "{lower.name}" are the sides of one error. Give one number in each cell.'
         )
+    for up, down in zip(upper.cells, lower.cells, strict=True):
+        if is_nothing(up) != is_nothing(down) and not (up and down):
+            raise upper.refusal(
+                f'it and "{lower.name}" are the sides of one error, but {up or down} has no other side. '
+                "Fill that in, with 0 if the error is one-sided."
+            )
     for key in upper.settings.keys() & lower.settings.keys() - {"description"}:
         if upper.settings[key] != lower.settings[key]:
             raise upper.refusal(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.files.grids import Row
+from pyhf_gvm.files.grids import Row, without_empty_columns
 from pyhf_gvm.files.numbers import is_number
 
 Entry = tuple[str, str, str]
@@ -42,12 +42,13 @@ def hepdata_entries(table: dict[str, Any]) -> list[Entry]:
 
 def hepdata_csv_entries(rows: Sequence[Row]) -> list[Entry] | None:
     """One entry for each row of a CSV download; None if these rows are something else."""
-    table = [row.cells for row in rows if not row.cells[0].startswith("#")]
+    uncommented = [row for row in rows if not row.cells[0].startswith("#") and sum(map(bool, row.cells)) > 1]
+    table = [row.cells for row in without_empty_columns(uncommented)]
     if len(table) < 2 or any(len(cells) != len(table[0]) for cells in table) or is_number(table[0][-1]):
         return None
     header, *body = table
     axes = _axis_columns(header[:-1])
-    if len(axes) != 2:
+    if len(axes) != 2 or header[-1].endswith("HIGH"):
         return None
     entries = [(" to ".join(cells[axes[0]]), " to ".join(cells[axes[1]]), cells[-1]) for cells in body]
     # Three plain columns could also be a 3 × 3 matrix under its labels.
