@@ -222,6 +222,7 @@ def test_units_in_the_header(load):
     rows = "value,80.36,80410,80.33|stat,0.012,21,0.033|syst,0.016,28,0.019"
     assert_reads(load(rows, "name,A [GeV],B [MeV],C [GeV]"))
     assert_reads(load(BASE, "BR [%],A,B,C"))
+    assert_reads(load("|".join(row.replace(",", ",-,", 1) for row in BASE.split("|")), "name,,A,B,C"))
     assert_reads(load(BASE, caption="Masses and errors in GeV"))
 
 

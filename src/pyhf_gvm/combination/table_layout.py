@@ -267,7 +267,7 @@ def _columns(
     measurements, skipped = [], []
     for column, (name, value) in enumerate(zip(header.cells, values.cells, strict=True)):
         setting = _SETTINGS.get(_word(name)) or _SETTINGS.get(_word(name).removesuffix("s"))
-        if not column:
+        if not column or (not name and all(is_nothing(row.cells[column]) for row in rows)):
             continue
         if _is_one_of(name, _UNIT_WORDS) or _is_units([name, *(row.cells[column] for row in rows)]):
             setting = "unit"
