@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from pyhf_gvm.combination.table_cells import LessThan
-from pyhf_gvm.combination.table_format import from_table
 from pyhf_gvm.combination.toolkit_format import from_toolkit, is_toolkit_format
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.documents import read_document
@@ -25,6 +24,9 @@ def read_input(path: FilePath, less_than: LessThan = None) -> tuple[Any, bool]:
     suffix = Path(path).suffix.lower()
     sheets = read_sheets(path) if suffix in WORKBOOK_SUFFIXES else {}
     if suffix in _TABLE_SUFFIXES:
+        # Only here: every command loads this module, and the table reader is slow to import.
+        from pyhf_gvm.combination.table_format import from_table
+
         document = from_table(next(iter(sheets.values())) if sheets else read_grid(path), less_than)
     else:
         document = read_document(path)

@@ -12,7 +12,14 @@ from pyhf_gvm.spec.carrying import carried
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.schemas import PYHF_SCHEMAS
-from pyhf_gvm.spec.structure import EXTENDED_VERSION, PLAIN_VERSION, Spec, with_block, with_modifiers
+from pyhf_gvm.spec.structure import (
+    EXTENDED_VERSION,
+    PLAIN_VERSION,
+    Spec,
+    plain_copy,
+    with_block,
+    with_modifiers,
+)
 from pyhf_gvm.spec.validation import (
     check_workspace,
     require_known,
@@ -180,7 +187,7 @@ def _operations(patch: Any) -> list[Json]:
         keys = ("op", "path", "from") if isinstance(each, dict) and "from" in each else ("op", "path")
         if not isinstance(each, dict) or not all(isinstance(each.get(key), str) for key in keys):
             raise InputError(f"patch operation {number} needs text for each of {', '.join(keys)}.")
-    return list(operations)
+    return plain_copy(operations)
 
 
 def _from_workspace_root(operation: Json, spec: Json, measurement: str | int | None) -> Json:

@@ -1,13 +1,15 @@
 """Find where data break a schema, and say so in the words of the file."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError, validators
 
 from pyhf_gvm.errors import near_misses
-from pyhf_gvm.spec.schema_screen import is_number, screen_for
+from pyhf_gvm.files.screens import Screen, screen_for
 
 _TYPE_WORDS = {
     "array": "a list",
@@ -36,9 +38,20 @@ def first_fault(document: Any, schema: Mapping[str, Any]) -> str | None:
     return f"{_place(document, list(error.absolute_path))} {_cause(error)}"
 
 
+def is_number(value: Any) -> bool:
+    """JSON has no NaN or infinity, and true is not 1."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+
+
+@cache
+def _screen(schema_text: str) -> Screen:
+    return screen_for(json.loads(schema_text))
+
+
 def _doubtful_items(validator: Any, items: Any, instance: Any, _: Any) -> Iterator[ValidationError]:
+    """jsonschema takes seconds on a published workspace, so it sees only the items that fail a screen."""
     if isinstance(instance, list):
-        passes = screen_for(items)
+        passes = _screen(json.dumps(items))
         for index, item in enumerate(instance):
             if not passes(item):
                 for error in validator.descend(item, items, path=index):

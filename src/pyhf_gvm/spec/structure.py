@@ -1,6 +1,7 @@
 """Where things are in a workspace's JSON, and which version that makes it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def with_modifiers(spec: Json, modifiers_for: Callable[[Json, Json], list[Json]]
 
 
 def plain_copy(value: Any, depth: int = 0) -> Any:
-    """A deep copy in JSON's own types, from data that may hold tuples and arrays."""
+    """A deep copy in JSON's own types, from data that may hold tuples, arrays and decimals."""
     if depth > MAX_DEPTH:
         raise InputError(f"values are nested more than {MAX_DEPTH} deep, which is the limit.")
     if isinstance(value, _LISTS):
@@ -83,4 +84,6 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
             if type(item) not in _LEAVES:
                 copy[key] = plain_copy(item, depth + 1)
         return copy
+    if isinstance(value, Decimal):
+        return float(value)
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError, naming, near_misses
+from pyhf_gvm.files.screens import Screen, screen_for
 from pyhf_gvm.numerics.factorisation import ROUNDING, standardised
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.schema_screen import Screen, screen_for
-from pyhf_gvm.spec.schemas import load_schema
+from pyhf_gvm.spec.schemas import PYHF_SCHEMAS, load_schema
 from pyhf_gvm.spec.structure import (
     EXTENDED_VERSION,
     PLAIN_VERSION,
+    Spec,
     bins_of,
     extension_in,
     gaussian_channels,
@@ -42,6 +43,13 @@ def validate_workspace(spec: Any) -> None:
     """Raise an InputError unless this is a sound workspace, plain or extended."""
     if not isinstance(spec, dict) or "channels" not in spec:
         raise InputError(f'this is not a workspace: it has no "channels".{_way_to_a_workspace(spec)}')
+    # What pyhf's own schema passes holds no extension, which saves looking for one.
+    if spec.get("version") != PLAIN_VERSION or not _screen(PYHF_SCHEMAS + "workspace")(spec):
+        _check_format(spec)
+    check_workspace(spec)
+
+
+def _check_format(spec: Spec) -> None:
     version = spec.get("version", EXTENDED_VERSION)
     if version not in (PLAIN_VERSION, EXTENDED_VERSION):
         raise InputError(
@@ -54,7 +62,6 @@ def validate_workspace(spec: Any) -> None:
         raise InputError(
             f'plain pyhf workspaces cannot hold {extension}. Set "version" to "{EXTENDED_VERSION}".'
         )
-    check_workspace(spec)
 
 
 def _way_to_a_workspace(other: Any) -> str:

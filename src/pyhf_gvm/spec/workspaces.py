@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def read_workspace(path: FilePath) -> Spec:
     """The validated workspace in a file, or on standard input for "-"."""
     with naming(display_name(path)):
-        spec = read_document(path)
+        spec = read_document(path, check_overflow=False)
         validate_workspace(spec)
     return spec
 
