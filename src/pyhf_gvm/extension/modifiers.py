@@ -6,7 +6,8 @@ import numpy as np
 import pyhf
 from pyhf.modifiers import histfactory_set, lumi_builder, normfactor_combined
 
-from pyhf_gvm.spec.parameters import UNBOUNDED, Json
+from pyhf_gvm.spec.modifiers.linearsys import Linearsys
+from pyhf_gvm.spec.parameters import Json
 
 
 class LinearsysBuilder:
@@ -28,10 +29,10 @@ class LinearsysBuilder:
                     "paramset_type": "constrained_by_normal",
                     "n_parameters": size,
                     "is_scalar": False,
-                    "inits": (0.0,) * size,
-                    "bounds": (UNBOUNDED,) * size,
+                    "inits": (Linearsys.init,) * size,
+                    "bounds": (Linearsys.bounds,) * size,
                     "fixed": False,
-                    "auxdata": (0.0,) * size,
+                    "auxdata": (Linearsys.init,) * size,
                 }
             ]
 

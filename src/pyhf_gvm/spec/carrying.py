@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name
 from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, parameters_in, stored_terms, with_block
 from pyhf_gvm.spec.validation import check_workspace
@@ -64,8 +65,9 @@ def _identities(
     bins: dict[str, list[Hashable]] = {}
     for channel in by_name(spec["channels"]):
         name, samples = channels.get(channel["name"], channel["name"]), channel["samples"]
-        for staterror in {m["name"] for s in samples for m in s["modifiers"] if m["type"] == "staterror"}:
-            bins.setdefault(staterror, []).extend((name, i) for i in range(len(samples[0]["data"])))
+        used = (modifier for sample in samples for modifier in sample["modifiers"])
+        for per_channel in {m["name"] for m in used if MODIFIERS[m["type"]].has_parameters_per_channel}:
+            bins.setdefault(per_channel, []).extend((name, i) for i in range(len(samples[0]["data"])))
     return [
         (modifiers.get(name, name), place)
         for name, each in parameters.sets.items()

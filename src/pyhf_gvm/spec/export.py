@@ -1,10 +1,9 @@
 """Write an extended workspace as plain pyhf, where the likelihood stays exactly the same."""
 
-import numpy as np
-
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.numerics.terms import Term
-from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
+from pyhf_gvm.spec.modifiers import MODIFIERS, Correlation
+from pyhf_gvm.spec.parameters import Json, Parameters, ParameterSet, parameters_of
 from pyhf_gvm.spec.structure import (
     Spec,
     gaussian_channels,
@@ -16,12 +15,9 @@ from pyhf_gvm.spec.structure import (
 from pyhf_gvm.spec.terms import resolve_terms
 from pyhf_gvm.spec.validation import require_unique, some_of
 
-# A linearsys is unbounded. pyhf would stop a histosys at ±5, and JSON cannot hold infinity.
-WIDE_BOUNDS = (-100.0, 100.0)
-
 
 def plain_workspace(spec: Json) -> Spec:
-    """Each linearsys component becomes a symmetric histosys, which pyhf interpolates linearly."""
+    """Modifiers of types that pyhf lacks are replaced by its own."""
     parameters = parameters_in(spec)
     configs = [each["config"]["parameters"] for each in spec["measurements"]]
     # Which components count depends on what each measurement fixes.
@@ -33,11 +29,15 @@ def plain_workspace(spec: Json) -> Spec:
     }.values()
     if losses := _losses(spec, parameters, list(terms)):
         raise InputError(f"plain pyhf cannot express this workspace. It would lose {'; '.join(losses)}.")
-    linear = [each for each in parameters.sets.values() if each.kind == "linearsys"]
-    require_unique("parameters", [*parameters.sets, *(label for each in linear for label in each.labels)])
-    plain = with_modifiers(spec, lambda _, sample: _plain_modifiers(sample, parameters, list(terms)))
+    replaced = {name: each for name, each in parameters.sets.items() if not MODIFIERS[each.kind].is_in_pyhf}
+    new_names = [label for each in replaced.values() for label in each.labels]
+    require_unique("parameters", [*parameters.sets, *new_names])
+    correlations = [
+        Correlation(term.indices.tolist(), term.correlation) for term in terms if term.correlation is not None
+    ]
+    plain = with_modifiers(spec, lambda _, sample: _plain_modifiers(sample, parameters, correlations))
     plain["measurements"] = [
-        {**each, "config": {**each["config"], "parameters": _plain_configs(spec, config)}}
+        {**each, "config": {**each["config"], "parameters": _plain_configs(replaced, config)}}
         for each, config in zip(spec["measurements"], configs, strict=True)
     ]
     return with_block(plain, terms=[])
@@ -49,7 +49,8 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
 
     def can_be_decorrelated(index: int) -> bool:
         owner = parameters.owners[index]
-        return owner.kind == "linearsys" and special.isdisjoint((owner.name, parameters.labels[index]))
+        is_named_elsewhere = owner.name in special or parameters.labels[index] in special
+        return MODIFIERS[owner.kind].holds_a_covariance and not is_named_elsewhere
 
     lost = {
         "the errors on the errors of": [term.name for term in terms if term.epsilon],
@@ -59,48 +60,24 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
             if term.correlation is not None and not all(map(can_be_decorrelated, term.indices))
         ],
         "the Gaussian likelihood of channel": [each["name"] for each in gaussian_channels(spec)],
-        'the lumi parameter, which pyhf allows only as "lumi",': [
-            name for name, each in parameters.sets.items() if each.kind == "lumi" and name != "lumi"
-        ],
     }
+    for name, each in parameters.sets.items():
+        if loss := MODIFIERS[each.kind].export_loss(name):
+            lost.setdefault(loss, []).append(name)
     return [f"{what} {some_of(list(dict.fromkeys(names)))}" for what, names in lost.items() if names]
 
 
-def _plain_modifiers(sample: Json, parameters: Parameters, correlated: list[Term]) -> list[Json]:
-    nominal = np.array(sample["data"], dtype=float)
-    responses = {
-        index: np.array(row, dtype=float)
-        for modifier in sample["modifiers"]
-        if modifier["type"] == "linearsys"
-        for index, row in zip(
-            parameters.indices(modifier["name"]), modifier["data"]["responses"], strict=True
-        )
-    }
-    for term in correlated:
-        if term.correlation is not None and not responses.keys().isdisjoint(term.indices):
-            # θ = L z with independent z, so the responses to z are Lᵀ times those to θ.
-            own = np.array([responses.get(index, np.zeros_like(nominal)) for index in term.indices])
-            responses.update(zip(term.indices, np.linalg.cholesky(term.correlation).T @ own, strict=True))
-    return [modifier for modifier in sample["modifiers"] if modifier["type"] != "linearsys"] + [
-        {
-            "name": parameters.labels[index],
-            "type": "histosys",
-            "data": {"hi_data": (nominal + row).tolist(), "lo_data": (nominal - row).tolist()},
-        }
-        for index, row in responses.items()
-    ]
+def _plain_modifiers(sample: Json, parameters: Parameters, correlations: list[Correlation]) -> list[Json]:
+    plain = [modifier for modifier in sample["modifiers"] if MODIFIERS[modifier["type"]].is_in_pyhf]
+    for modifier_type in MODIFIERS.values():
+        if not modifier_type.is_in_pyhf:
+            plain += modifier_type.exported(sample, parameters, correlations)
+    return plain
 
 
-def _plain_configs(spec: Json, configs: list[Json]) -> list[Json]:
-    linear = {
-        n: each
-        for n, each in parameters_of(spec["channels"], configs).sets.items()
-        if each.kind == "linearsys"
-    }
+def _plain_configs(replaced: dict[str, ParameterSet], configs: list[Json]) -> list[Json]:
     written = {config["name"]: config for config in configs}
-    plain = [config for config in configs if config["name"] not in linear]
-    for name, each in linear.items():
-        for place, label in enumerate(each.labels):
-            own = {key: [v[place]] if isinstance(v, list) else v for key, v in written.get(name, {}).items()}
-            plain.append({"bounds": [list(WIDE_BOUNDS)], **own, "name": label})
+    plain = [config for config in configs if config["name"] not in replaced]
+    for name, each in replaced.items():
+        plain += MODIFIERS[each.kind].exported_settings(each, written.get(name, {}))
     return plain

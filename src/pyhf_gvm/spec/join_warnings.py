@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import bins_of, gaussian_channels, modifiers_in, parameters_in
 
@@ -20,8 +21,8 @@ def warn_of_sharing(joined: Json, left: Json, right: Json) -> None:
             _quoted(free),
         )
     for each in shared:
-        if each.kind == "linearsys":
-            log.warning('Both workspaces have a linearsys "%s", so they share its parameters.', each.name)
+        if MODIFIERS[each.kind].holds_a_covariance:
+            log.warning('Both workspaces have a %s "%s", so they share its parameters.', each.kind, each.name)
 
 
 def warn_of_losses(joined: Json, second: Json, join: str, merge_channels: bool) -> None:

@@ -3,6 +3,7 @@
 import logging
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, modifiers_in, parameters_in
 
@@ -12,7 +13,7 @@ log = logging.getLogger(__name__)
 def require_common_poi(left: Json, right: Json, join: str) -> None:
     """Refuse a join whose POI would leave one workspace out of every limit."""
     ours, theirs = _pois(left), _pois(right)
-    common_factors = _normfactors(left) & _normfactors(right)
+    common_factors = _free_factors(left) & _free_factors(right)
     for left_poi, right_poi in _rival_pois(ours, theirs, join):
         kept = right_poi if join == "right outer" else left_poi
         # A plain outer join never chooses a side. Otherwise a factor that both have is measured by both.
@@ -58,5 +59,6 @@ def _pois(spec: Json) -> dict[str, str]:
     return {each["name"]: each["config"]["poi"] for each in spec["measurements"]}
 
 
-def _normfactors(spec: Json) -> set[str]:
-    return {each["name"] for each in modifiers_in(spec) if each["type"] == "normfactor"}
+def _free_factors(spec: Json) -> set[str]:
+    kinds = {kind for kind, each in MODIFIERS.items() if each.effect == "factor" and not each.constraint}
+    return {each["name"] for each in modifiers_in(spec) if each["type"] in kinds}

@@ -11,6 +11,7 @@ from pyhf_gvm.spec.edits import with_correlation
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
 from pyhf_gvm.spec.join_warnings import warn_of_discarded, warn_of_losses, warn_of_sharing
 from pyhf_gvm.spec.joined_poi import require_common_poi, with_chosen_poi
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.operations import renamed
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
@@ -100,7 +101,8 @@ def _with_pair(spec: Spec, name: str, correlation: float) -> Spec:
         for group in groups_in(spec, parameters)
         if set(group.members) & {*first.indices, *second.indices}
     ]
-    if first.is_scalar or (first.kind == "linearsys" and not any(group.independent for group in groups)):
+    has_one_scale = not any(group.independent for group in groups)
+    if first.is_scalar or (MODIFIERS[first.kind].holds_a_covariance and has_one_scale):
         matrix = np.kron([[1, correlation], [correlation, 1]], np.eye(first.size))
         return with_correlation(
             spec, name, [first.name, second.name], correlation if first.size == 1 else matrix

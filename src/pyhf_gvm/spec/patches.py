@@ -10,6 +10,7 @@ from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.spec.carrying import carried
 from pyhf_gvm.spec.measurements import measurement_index
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.schemas import PYHF_SCHEMAS
 from pyhf_gvm.spec.structure import (
@@ -67,7 +68,9 @@ def patch_between(before: Json, after: Json) -> list[Json]:
 
 def plain_base(spec: Json) -> Spec:
     """The published workspace that terms and covariances were added to."""
-    stripped = with_modifiers(spec, lambda _, s: [m for m in s["modifiers"] if m["type"] != "linearsys"])
+    stripped = with_modifiers(
+        spec, lambda _, s: [m for m in s["modifiers"] if MODIFIERS[m["type"]].is_in_pyhf]
+    )
     return with_block(stripped, terms=[], gaussian_channels=[])
 
 

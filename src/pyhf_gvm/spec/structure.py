@@ -8,6 +8,7 @@ import numpy as np
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.documents import MAX_DEPTH
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
 
 Spec = dict[str, Any]
@@ -49,7 +50,7 @@ def extension_in(spec: Json) -> str | None:
     if "gvm" in spec:
         return 'a "gvm" block'
     for modifier in modifiers_in(spec):
-        if modifier["type"] == "linearsys" or (modifier["type"] == "lumi" and modifier["name"] != "lumi"):
+        if not MODIFIERS[modifier["type"]].pyhf_reads(modifier["name"]):
             return f'a {modifier["type"]} named "{modifier["name"]}"'
     return None
 

@@ -10,6 +10,8 @@ import numpy as np
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.screens import Screen, screen_for
 from pyhf_gvm.numerics.factorisation import ROUNDING, standardised
+from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
+from pyhf_gvm.spec.modifiers.interface import require_one_per_bin
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.schemas import PYHF_SCHEMAS, load_schema
 from pyhf_gvm.spec.structure import (
@@ -97,9 +99,10 @@ def some_of(items: Sequence[str], most: int = 5) -> str:
 
 
 def require_unique(what: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            raise InputError(f'{count} {what} are named "{name}". Rename or remove one.')
+    listed = list(names)
+    if len(set(listed)) < len(listed):
+        name, count = Counter(listed).most_common(1)[0]
+        raise InputError(f'{count} {what} are named "{name}". Rename or remove one.')
 
 
 def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None:
@@ -110,22 +113,17 @@ def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None
             raise InputError(f'there is no {what} "{name}".{hint}')
 
 
-def require_one_per_bin(what: str, values: Sequence[Any], bins: int) -> None:
-    if len(values) != bins:
-        raise InputError(f"{what} has {len(values)} values for {bins} bins. Give one for each bin.")
-
-
 def check_channels(spec: Json) -> None:
     """Names, lengths and values, in channels that satisfy the schema."""
     require_unique("channels", (channel["name"] for channel in spec["channels"]))
-    bins, responses = bins_of(spec), dict[str, int]()
+    bins, first_data = bins_of(spec), dict[tuple[str, str], Any]()
     for channel in spec["channels"]:
         with naming(f'channel "{channel["name"]}"'):
             require_unique("samples", (sample["name"] for sample in channel["samples"]))
             for sample in channel["samples"]:
                 with naming(f'sample "{sample["name"]}"'):
                     require_one_per_bin('"data"', sample["data"], bins[channel["name"]])
-                    _check_modifiers(sample["modifiers"], len(sample["data"]), responses)
+                    _check_modifiers(sample["modifiers"], len(sample["data"]), first_data)
     require_unique("Gaussian channels", (each["name"] for each in gaussian_channels(spec)))
     for gaussian in gaussian_channels(spec):
         with naming(f'Gaussian channel "{gaussian["name"]}"'):
@@ -133,41 +131,18 @@ def check_channels(spec: Json) -> None:
             _check_gaussian(gaussian, bins[gaussian["name"]])
 
 
-def _check_modifiers(modifiers: Sequence[Json], bins: int, responses: dict[str, int]) -> None:
-    seen = set()
-    for modifier in modifiers:
-        name, kind, data = modifier["name"], modifier["type"], modifier["data"]
-        if (name, kind) in seen:
-            raise InputError(f'{kind} "{name}" is listed twice. Keep one, or rename one.')
-        seen.add((name, kind))
-        if kind == "normsys":
-            if data["hi"] <= 0 or data["lo"] <= 0:
-                raise InputError(
-                    f'normsys "{name}" has hi = {data["hi"]:g} and lo = {data["lo"]:g}. They are factors, '
-                    "interpolated by their logarithm, so both must be above 0. For -100%, use a histosys."
-                )
-        elif kind == "histosys":
-            if not len(data["hi_data"]) == len(data["lo_data"]) == bins:
-                for key, values in data.items():
-                    require_one_per_bin(f'"{key}" of histosys "{name}"', values, bins)
-        elif kind in ("shapesys", "staterror"):
-            require_one_per_bin(f'{kind} "{name}"', data, bins)
-        elif kind == "linearsys":
-            _check_linearsys(name, data, bins, responses.setdefault(name, len(data["responses"])))
-
-
-def _check_linearsys(name: str, data: Json, bins: int, elsewhere: int) -> None:
-    count = len(data["responses"])
-    require_one_per_bin(
-        f'a response of linearsys "{name}"', max(data["responses"], key=lambda row: len(row) != bins), bins
-    )
-    if count != elsewhere:
-        raise InputError(
-            f'linearsys "{name}" has {count} responses here and {elsewhere} elsewhere. '
-            "Give it the same number everywhere, with zeros where a parameter has no effect."
-        )
-    if len(data.get("labels", range(count))) != count:
-        raise InputError(f'linearsys "{name}" has {len(data["labels"])} labels for {count} responses.')
+def _check_modifiers(modifiers: Sequence[Json], bins: int, first_data: dict[tuple[str, str], Any]) -> None:
+    """`first_data` gathers, by type and name, the data of each modifier where it is first seen."""
+    grouped = by_type(modifiers)
+    if sum(map(len, grouped.values())) < len(modifiers):
+        (kind, name), _ = Counter((each["type"], each["name"]) for each in modifiers).most_common(1)[0]
+        raise InputError(f'{kind} "{name}" is listed twice. Keep one, or rename one.')
+    for kind, of_one_type in grouped.items():
+        modifier_type = MODIFIERS[kind]
+        modifier_type.check(of_one_type, bins)
+        if not modifier_type.is_scalar:
+            for name, data in of_one_type.items():
+                modifier_type.check_shared(name, data, first_data.setdefault((kind, name), data))
 
 
 def _check_gaussian(gaussian: Json, bins: int) -> None:

@@ -1,0 +1,24 @@
+"""normsys: a factor on a whole sample, interpolated between its values at ±1σ."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec.modifiers.interface import ModifierType
+
+
+class Normsys(ModifierType):
+    name = "normsys"
+    effect = "norm"
+    constraint = "normal"
+    init = 0.0
+    bounds = (-5.0, 5.0)
+    shares_parameter_with = "histosys"
+
+    def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
+        for name, data in modifiers.items():
+            if data["hi"] <= 0 or data["lo"] <= 0:
+                raise InputError(
+                    f'normsys "{name}" has hi = {data["hi"]:g} and lo = {data["lo"]:g}. They are factors, '
+                    "interpolated by their logarithm, so both must be above 0. For -100%, use a histosys."
+                )

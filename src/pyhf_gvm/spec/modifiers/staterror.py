@@ -1,0 +1,42 @@
+"""staterror: a factor for each bin, common to a channel's samples, for their summed statistical error."""
+
+import math
+from collections.abc import Sequence
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec.modifiers.interface import BinUncertainty, Use
+from pyhf_gvm.spec.parameter_sets import ParameterSet
+
+
+class Staterror(BinUncertainty):
+    name = "staterror"
+    constraint = "normal"
+    is_ordered_by_name = True
+    has_parameters_per_channel = True
+    has_independent_scales = True
+    takes_sigmas = True
+
+    def parameters(self, name: str, start: int, uses: Sequence[Use]) -> ParameterSet:
+        """As in pyhf, a bin with no yield or no uncertainty keeps its parameter, fixed, with width 1."""
+        widths = _relative_widths(name, uses)
+        return self.default_parameters(name, start, len(widths))._replace(
+            sigmas=tuple(width or 1.0 for width in widths), fixed=tuple(not width for width in widths)
+        )
+
+
+def _relative_widths(name: str, uses: Sequence[Use]) -> list[float]:
+    """The relative uncertainty of the summed samples, channel after channel."""
+    by_channel: dict[str, list[Use]] = {}
+    for use in uses:
+        by_channel.setdefault(use.channel, []).append(use)
+    if len({tuple(use.sample for use in each) for each in by_channel.values()}) > 1:
+        raise InputError(
+            f'staterror "{name}" is on different samples in different channels. '
+            "Give each channel a staterror name of its own."
+        )
+    widths = []
+    for each in by_channel.values():
+        totals = map(sum, zip(*(use.nominal for use in each), strict=True))
+        errors = map(math.hypot, *(use.data for use in each))
+        widths += [error / total if total > 0 else 0.0 for error, total in zip(errors, totals, strict=True)]
+    return widths
