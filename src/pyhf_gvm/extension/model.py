@@ -1,7 +1,7 @@
 """A pyhf model with errors on errors, correlations, linearsys modifiers and Gaussian channels."""
 
-import pickle
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,9 @@ import pyhf
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.extension.backends import outside_tracing
-from pyhf_gvm.extension.configs import config_of, settings_in, with_settings_of
+from pyhf_gvm.extension.configs import Settings, config_of, copy_of_settings, settings_in, with_settings_of
 from pyhf_gvm.extension.constraints import ConstraintModel
+from pyhf_gvm.extension.copies import packed_copy
 from pyhf_gvm.extension.gaussian_channels import MixedMainModel
 from pyhf_gvm.extension.modifiers import MODIFIER_SET
 from pyhf_gvm.extension.partitions import Partition
@@ -32,10 +33,22 @@ _MARKER = "needs_pyhf_gvm"
 _BUILT_ON_DEMAND = ("spec", "_stock", "main_model", "constraint_model", "fullpdf_tv")
 
 
+@contextmanager
+def _own_copy(spec: Json, validate: bool) -> Iterator[Spec]:
+    """An unmarked copy to compile and keep. Only a spec that is known to be valid can be packed."""
+    with nullcontext(plain_copy(spec)) if validate else packed_copy(spec) as own:
+        for channel in own.get("channels", []):
+            if isinstance(channel, dict):
+                channel.pop(_MARKER, None)
+        if validate:
+            validate_model_spec(own)
+        yield own
+
+
 class Model(pyhf.Model):
     """A `pyhf.Model` of `{"channels", "parameters", "gvm"}`, usually made by `Workspace.model`.
 
-    Our inference runs on `compiled`. pyhf's dense tensors are built when `logpdf` or the like needs them.
+    Our inference runs on `compiled`. pyhf's config and dense tensors are built when first needed.
     """
 
     schema = "model.json"
@@ -55,39 +68,40 @@ class Model(pyhf.Model):
     ) -> None:
         if unsupported:
             raise InputError(f"a pyhf-gvm model takes no {', '.join(unsupported)}.")
-        own = plain_copy(spec)
-        for channel in own.get("channels", []):
-            if isinstance(channel, dict):
-                channel.pop(_MARKER, None)
-        if validate:
-            validate_model_spec(own)
-        compiled = compile_model(
-            own,
-            poi_name=poi_name,
-            modifier_settings=modifier_settings,
-            clip_sample_data=clip_sample_data,
-            clip_bin_data=clip_bin_data,
-        )
+        with _own_copy(spec, validate) as own:
+            compiled = compile_model(
+                own,
+                poi_name=poi_name,
+                modifier_settings=modifier_settings,
+                clip_sample_data=clip_sample_data,
+                clip_bin_data=clip_bin_data,
+            )
         self._adopt(compiled, batch_size)
 
     def _adopt(self, compiled: CompiledModel, batch_size: int | None) -> None:
         self.batch_size = batch_size
-        self._config = config_of(compiled)
-        self._remember(compiled)
+        self._compiled = compiled
+        self._settings: Settings | None = None
+        """Those of the config when `_compiled` last followed it. None until there is a config."""
 
-    def _remember(self, compiled: CompiledModel) -> None:
-        # A deep copy, many times faster than copy.deepcopy.
-        self._compiled, self._settings = compiled, pickle.loads(pickle.dumps(settings_in(self.config)))
+    @cached_property
+    def _config(self) -> Any:
+        config = config_of(self._compiled)
+        self._settings = copy_of_settings(config)
+        return config
 
     @property
     def compiled(self) -> CompiledModel:
         """The fast likelihood, with the config's present settings."""
+        if self._settings is None:
+            return self._compiled
         try:
-            is_current = settings_in(self.config) == self._settings
+            is_current = settings_in(self._config) == self._settings
         except ValueError:  # a setting is an array, and has no plain truth value
             is_current = False
         if not is_current:
-            self._remember(with_settings_of(self.config, self._compiled))
+            self._compiled = with_settings_of(self._config, self._compiled)
+            self._settings = copy_of_settings(self._config)
         return self._compiled
 
     def with_epsilon(self, epsilons: Mapping[str, Epsilon], *, independent: bool | None = None) -> "Model":
@@ -114,7 +128,7 @@ class Model(pyhf.Model):
         settings = self._compiled.settings
         with outside_tracing():
             return pyhf.Model(
-                self._compiled.spec,
+                plain_copy(self._compiled.spec),
                 modifier_set=MODIFIER_SET,
                 batch_size=self.batch_size,
                 validate=False,

@@ -1,15 +1,16 @@
 """A pyhf workspace that can hold errors on errors. Every edit returns a new one."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import pyhf
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.extension.copies import full_copy
 from pyhf_gvm.extension.internals import compiled_for
 from pyhf_gvm.extension.model import Model
-from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.files.writing import write_json
 from pyhf_gvm.spec import edits
@@ -22,9 +23,17 @@ from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, PatchKey, apply_patches, as_patchset
 from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
-from pyhf_gvm.spec.structure import EXTENDED_VERSION, PLAIN_VERSION, Spec, plain_copy, stored_terms
+from pyhf_gvm.spec.structure import (
+    EXTENDED_VERSION,
+    PLAIN_VERSION,
+    Spec,
+    distinct_modifiers,
+    plain_copy,
+    stored_terms,
+    without_modifiers,
+)
 from pyhf_gvm.spec.validation import validate_workspace
-from pyhf_gvm.spec.workspaces import model_spec
+from pyhf_gvm.spec.workspaces import model_spec, read_workspace
 
 Names = Collection[str] | None
 
@@ -40,7 +49,10 @@ class Workspace(pyhf.Workspace):
         self, spec: Json, validate: bool = True, *, schema: str = schema, version: str | None = None
     ) -> None:
         """`schema` and `version` choose one of pyhf's schemas, for the spec to satisfy as well as ours."""
-        self._adopt(plain_copy(spec), validate)
+        own = plain_copy(spec)
+        if validate:
+            validate_workspace(own)
+        self._adopt(own)
         version = PLAIN_VERSION if version in (None, EXTENDED_VERSION) else str(version)
         if validate and (schema, version) != (Workspace.schema, PLAIN_VERSION):
             try:
@@ -49,21 +61,28 @@ class Workspace(pyhf.Workspace):
                 raise InputError(f'schema "{schema}", version "{version}": {error}') from None
         self.schema, self.version = schema, version
 
-    def _adopt(self, own: Spec, validate: bool) -> None:
-        if validate:
-            validate_workspace(own)
+    def _adopt(self, own: Spec) -> None:
         # Past pyhf's constructor, whose copying and validation take seconds on a published workspace.
-        super(pyhf.Workspace, self).__init__(own, channels=own["channels"])
+        super(pyhf.Workspace, self).__init__(own, channels=without_modifiers(own)["channels"])
         self.measurement_names = [each["name"] for each in own["measurements"]]
         self.observations = {each["name"]: each["data"] for each in own["observations"]}
 
     @classmethod
+    def _holding(cls, own: Spec) -> "Workspace":
+        """From a valid spec that nothing else refers to."""
+        workspace = cls.__new__(cls)
+        workspace._adopt(own)
+        return workspace
+
+    @cached_property
+    def modifiers(self) -> list[tuple[str, str]]:
+        """Each modifier's name and type, sorted."""
+        return distinct_modifiers(self)
+
+    @classmethod
     def load(cls, path: FilePath) -> "Workspace":
         """Read a JSON or YAML file."""
-        with naming(display_name(path)):
-            workspace = cls.__new__(cls)
-            workspace._adopt(read_document(path), validate=True)
-        return workspace
+        return cls._holding(read_workspace(path))
 
     def save(self, path: FilePath) -> None:
         """Write JSON, whole or not at all."""
@@ -105,6 +124,15 @@ class Workspace(pyhf.Workspace):
         measurement = measurement_index if measurement_name is None else measurement_name
         spec, poi_name = model_spec(self, measurement, patches or ())
         return Model(spec, **{"poi_name": poi_name, "validate": False, **options})
+
+    def data(self, model: pyhf.Model, include_auxdata: bool = True) -> list[float]:
+        """The observations in the model's order of channels, then its auxiliary data."""
+        if not isinstance(model, Model):
+            return super().data(model, include_auxdata)
+        # pyhf's method would build the model's config.
+        compiled = model.compiled
+        observed = [value for name in compiled.channel_sizes for value in self.observations[name]]
+        return observed + compiled.auxdata.tolist() if include_auxdata else observed
 
     def with_epsilon(
         self, epsilons: Mapping[str, Epsilon], *, independent: bool | None = None
@@ -231,7 +259,7 @@ class Workspace(pyhf.Workspace):
         return spec if isinstance(spec, Workspace) else cls(spec)
 
     def _derived(self, spec: Json) -> "Workspace":
-        return type(self)(spec, validate=False)
+        return self._holding(full_copy(spec))
 
     def __repr__(self) -> str:
         return (

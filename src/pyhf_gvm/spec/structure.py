@@ -32,12 +32,17 @@ def bins_of(spec: Json) -> dict[str, int]:
     return {channel["name"]: len(channel["samples"][0]["data"]) for channel in spec["channels"]}
 
 
-def samples_in(spec: Json) -> Iterator[Json]:
+def samples_in(spec: Json) -> Iterator[Spec]:
     return (sample for channel in spec["channels"] for sample in channel["samples"])
 
 
 def modifiers_in(spec: Json) -> Iterator[Json]:
     return (modifier for sample in samples_in(spec) for modifier in sample["modifiers"])
+
+
+def distinct_modifiers(spec: Json) -> list[tuple[str, str]]:
+    """Each name and type, sorted, as pyhf lists them."""
+    return sorted({(modifier["name"], modifier["type"]) for modifier in modifiers_in(spec)})
 
 
 def parameters_in(spec: Json) -> Parameters:
@@ -71,6 +76,10 @@ def with_modifiers(spec: Json, modifiers_for: Callable[[Json, Json], list[Json]]
     return {**spec, "channels": channels}
 
 
+def without_modifiers(spec: Json) -> Spec:
+    return with_modifiers(spec, lambda _channel, _sample: [])
+
+
 def plain_copy(value: Any, depth: int = 0) -> Any:
     """A deep copy in JSON's own types, from data that may hold tuples, arrays and decimals."""
     if depth > MAX_DEPTH:
@@ -87,4 +96,6 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
         return copy
     if isinstance(value, Decimal):
         return float(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value

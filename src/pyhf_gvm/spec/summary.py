@@ -6,7 +6,7 @@ from pyhf_gvm.results.table import Table
 from pyhf_gvm.spec.groups import groups_in, is_fixed
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json, parameters_of
-from pyhf_gvm.spec.structure import bins_of, gaussian_channels, modifiers_in, samples_in, stored_terms
+from pyhf_gvm.spec.structure import bins_of, distinct_modifiers, gaussian_channels, samples_in, stored_terms
 from pyhf_gvm.spec.validation import some_of
 
 _CONSTRAINTS = {None: "unconstrained", "normal": "constrained_by_normal", "poisson": "constrained_by_poisson"}
@@ -16,7 +16,7 @@ def summary_of(spec: Json, measurement: str | None = None) -> dict[str, Any]:
     """The keys of `pyhf inspect`, then ours."""
     chosen = spec["measurements"][measurement_index(spec, measurement)]
     parameters = parameters_of(spec["channels"], chosen["config"]["parameters"])
-    modifiers = sorted({(modifier["name"], modifier["type"]) for modifier in modifiers_in(spec)})
+    modifiers = distinct_modifiers(spec)
     types: dict[str, list[str]] = {}
     for name, kind in modifiers:
         types.setdefault(name, []).append(kind)
