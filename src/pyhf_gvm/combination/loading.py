@@ -1,6 +1,6 @@
 """Read any of the formats of a combination into ours, with its matrix files filled in."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,13 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".ods", ".numbers", *
 _COMBINATION_KEYS = {"measurements", "sources", "global", "syst"}
 
 
-def read_input(path: FilePath, less_than: LessThan = None) -> tuple[Any, bool]:
+OnFile = Callable[[Path], None]
+"""Is told of each matrix file that is read."""
+
+
+def read_input(
+    path: FilePath, less_than: LessThan = None, on_matrix_file: OnFile = lambda _: None
+) -> tuple[Any, bool]:
     """A file's content, and whether it is a combination. If so, it is in our format and self-contained."""
     if less_than not in (None, "zero", "bound"):
         raise InputError(f'less_than is "{less_than}", but must be "zero" or "bound".')
@@ -33,10 +39,12 @@ def read_input(path: FilePath, less_than: LessThan = None) -> tuple[Any, bool]:
         keys = set(document) if isinstance(document, dict) else set()
         if keys & {"channels", "observations"} or not keys & _COMBINATION_KEYS:
             return document, False
-    return self_contained(document, Path(path).parent, sheets), True
+    return self_contained(document, Path(path).parent, sheets, on_matrix_file), True
 
 
-def self_contained(document: Any, folder: Path, sheets: Mapping[str, Grid]) -> dict[str, Any]:
+def self_contained(
+    document: Any, folder: Path, sheets: Mapping[str, Grid], on_matrix_file: OnFile = lambda _: None
+) -> dict[str, Any]:
     """The document in our format, valid by its schema, with a matrix in place of each name of one."""
     if is_toolkit_format(document):
         document = from_toolkit(document)
@@ -47,11 +55,13 @@ def self_contained(document: Any, folder: Path, sheets: Mapping[str, Grid]) -> d
         for key in ("correlation", "covariance", "total"):
             if isinstance(source.get(key), str):
                 with naming(f'source "{source["name"]}"'):
-                    source[key] = _named_matrix(key, source[key], names, folder, sheets)
+                    source[key] = _named_matrix(key, source[key], names, folder, sheets, on_matrix_file)
     return {**document, "sources": sources}
 
 
-def _named_matrix(what: str, name: str, labels: list[str], folder: Path, sheets: Mapping[str, Grid]) -> Any:
+def _named_matrix(
+    what: str, name: str, labels: list[str], folder: Path, sheets: Mapping[str, Grid], on_matrix_file: OnFile
+) -> Any:
     for title, grid in sheets.items():
         if title.strip().casefold() == name.casefold():
             with naming(f'sheet "{title}"'):
@@ -67,4 +77,5 @@ def _named_matrix(what: str, name: str, labels: list[str], folder: Path, sheets:
             f'the {what} is "{name[:200]}", which is not a number, and there is no file "{str(path)[:200]}".'
             + near_misses(name, sheets)
         )
+    on_matrix_file(path)
     return read_matrix(path.absolute() if str(path) == "-" else path, labels).tolist()

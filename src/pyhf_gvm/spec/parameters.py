@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse
 from operator import itemgetter
 from typing import Any
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.spec.modifiers import MODIFIERS, Use, by_type
+from pyhf_gvm.spec.modifiers import MODIFIERS, Use
 from pyhf_gvm.spec.parameter_sets import Json, Parameters, ParameterSet
 
 MODIFIER_TYPES = tuple(MODIFIERS)
 
 
 def by_name(items: Iterable[Json]) -> list[Json]:
-    """Channels or samples in the order that pyhf evaluates them."""
+    """Channels, samples or modifiers in the order that pyhf evaluates them."""
     return sorted(items, key=itemgetter("name"))
 
 
@@ -44,15 +43,15 @@ def parameters_of(channels: Sequence[Json], configs: Sequence[Json]) -> Paramete
 def _uses(channels: Sequence[Json]) -> dict[str, dict[str, list[Use]]]:
     """By type and name, in order of first appearance. A scalar's uses are left out: they shape nothing."""
     uses: dict[str, dict[str, list[Use]]] = {kind: {} for kind in MODIFIERS}
+    known_scalars = {kind: uses[kind] if each.is_scalar else {} for kind, each in MODIFIERS.items()}
     for channel in by_name(channels):
         for sample in by_name(channel["samples"]):
-            for kind, modifiers in by_type(sample["modifiers"]).items():
-                known = uses[kind]
-                for name in sorted(filterfalse(known.__contains__, modifiers)):
-                    known[name] = []
-                if not MODIFIERS[kind].is_scalar:
-                    for name, data in modifiers.items():
-                        known[name].append(Use(channel["name"], sample["name"], sample["data"], data))
+            # Nearly every modifier repeats a known scalar, so only the few others are sorted.
+            others = [each for each in sample["modifiers"] if each["name"] not in known_scalars[each["type"]]]
+            for modifier in by_name(others):
+                listed = uses[modifier["type"]].setdefault(modifier["name"], [])
+                if not MODIFIERS[modifier["type"]].is_scalar:
+                    listed.append(Use(channel["name"], sample["name"], sample["data"], modifier["data"]))
     return uses
 
 

@@ -1,6 +1,6 @@
 """Errors-on-errors settings in a file of their own, so that published workspaces stay untouched."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +15,20 @@ from pyhf_gvm.spec.structure import Spec, plain_copy
 from pyhf_gvm.spec.validation import require_unique, validate_document
 
 
-def read_settings(path: FilePath) -> Spec:
-    """The checked settings, with the matrices that they name read in."""
+def read_settings(path: FilePath, on_matrix_file: Callable[[Path], None] = lambda _: None) -> Spec:
+    """The checked settings, with the matrices that they name read in. `on_matrix_file` is told of each."""
     with naming(display_name(path)):
         settings = read_document(path)
         _validate(settings)
         folder = Path(path).parent
         for entry in settings.get("covariances", []):
             if isinstance(entry["covariance"], str):
-                entry.update(read_covariance(folder / entry["covariance"], entry.get("labels")))
+                on_matrix_file(file := folder / entry["covariance"])
+                entry.update(read_covariance(file, entry.get("labels")))
         for entry in settings.get("correlations", []):
             if isinstance(entry["correlation"], str):
-                entry["correlation"] = read_matrix(
-                    folder / entry["correlation"], entry["parameters"]
-                ).tolist()
+                on_matrix_file(file := folder / entry["correlation"])
+                entry["correlation"] = read_matrix(file, entry["parameters"]).tolist()
     return settings
 
 

@@ -1,6 +1,8 @@
 """From the terms that a file stores to the terms of the likelihood."""
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import not_
 
 import numpy as np
 
@@ -62,13 +64,14 @@ def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list
             )
         taken.update(dict.fromkeys(found, str(entry["name"])))
         members += found
-        floating += [not owner.fixed[index - owner.start] for index in found]
+        floating += map(not_, owner.fixed[found.start - owner.start : found.stop - owner.start])
     correlation = _correlation(entry.get("correlation", 0), len(members))
-    indices = np.array(members)[floating]
+    indices = np.array(list(compress(members, floating)), dtype=np.intp)
     if entry.get("independent", False):
         if correlation is not None:
             raise InputError("independent scales need uncorrelated parameters. Drop one of the two settings.")
-        return [Term(parameters.labels[i], np.array([i]), None, epsilon) for i in indices]
+        labels = [parameters.labels[index] for index in indices.tolist()]
+        return [Term(label, own, None, epsilon) for label, own in zip(labels, indices[:, None], strict=True)]
     if correlation is not None:
         correlation = correlation[np.ix_(floating, floating)] if len(indices) > 1 else None
     return [Term(entry["name"], indices, correlation, epsilon)] if len(indices) else []

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import click
 
-from pyhf_gvm.combination.combination import Combination, load_input
+from pyhf_gvm.combination import loading
+from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.errors import FitError, InputError, naming
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import display_name
-from pyhf_gvm.presentation.cli.named_matrices import matrices_of_combination, matrices_of_settings
 from pyhf_gvm.presentation.cli.output import record_input
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
 from pyhf_gvm.results.estimates import Array
@@ -40,9 +41,10 @@ def read_patchset(file: str) -> Patchset:
 
 def read_settings_input(file: str) -> Spec:
     """A settings file with its matrices, noted in the provenance."""
-    settings = read_settings(file)
+    matrix_files: list[Path] = []
+    settings = read_settings(file, matrix_files.append)
     record_input("settings", file, digest(settings))
-    protect_inputs("matrix", matrices_of_settings(file))
+    protect_inputs("matrix", matrix_files)
     return settings
 
 
@@ -98,10 +100,13 @@ class Source:
 
     def read(self) -> Spec | Combination:
         """The validated workspace, or the combination, after its edits."""
-        subject = load_input(self.file, less_than=self.less_than)
+        matrix_files: list[Path] = []
+        with self.named():
+            document, is_combination = loading.read_input(self.file, self.less_than, matrix_files.append)
+            subject = Combination(document) if is_combination else document
         if isinstance(subject, Combination):
             record_input("combination", self.file, digest(subject.spec))
-            protect_inputs("matrix", matrices_of_combination(self.file, self.less_than))
+            protect_inputs("matrix", matrix_files)
             return self._edited_combination(subject)
         with self.named():
             validate_workspace(subject)
