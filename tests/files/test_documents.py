@@ -153,3 +153,8 @@ def test_writing_keeps_links_and_permissions(tmp_path):
     write_whole(link, "ε")
     assert link.is_symlink()
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == ("ε".encode(), 0o600)
+
+
+def test_valid_json_that_the_fast_parser_doubts_is_read_exactly(read):
+    for document in ({"seed": 2**100 + 1}, [1.5e308], {"file": "\udcff"}):
+        assert read(json.dumps(document), "f.json") == document

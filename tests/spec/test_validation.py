@@ -228,3 +228,19 @@ def test_mutated_patches():
 def test_another_kind_of_input_is_told_the_way_to_a_workspace(key, way):
     with pytest.raises(InputError, match=f"not a workspace.*{way}"):
         validate_workspace({key: []})
+
+
+@pytest.mark.parametrize("original", [STORED, example()], ids=["extended", "plain"])
+@pytest.mark.parametrize("number", ["1e999", "-1e999", "9" * 400], ids=["above", "below", "whole"])
+def test_a_number_that_overflows_in_a_workspace_file_is_named(original, number, tmp_path):
+    text = json.dumps(changed(original, ("observations", 0, "data", 0), "NUMBER"))
+    (tmp_path / "big.json").write_text(text.replace('"NUMBER"', number))
+    with pytest.raises(InputError, match=r'big\.json: observation .*entry 1 of "data".*a finite number'):
+        read_workspace(tmp_path / "big.json")
+
+
+@pytest.mark.parametrize("value", [np.float64(2.5), 1e30, 2**70])
+def test_valid_numbers_that_the_screen_doubts_are_accepted(value):
+    spec = changed(example(), ("channels", 0, "samples", 0, "data", 0), value)
+    validate_workspace(spec)
+    assert compile_workspace(spec)[0].spec["channels"][0]["samples"][0]["data"][0] == value
