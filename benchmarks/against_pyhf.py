@@ -14,7 +14,7 @@ from scipy import stats
 from timing import command, timed
 
 import pyhf_gvm as gvm
-from pyhf_gvm.numerics.crossings import Curve
+from pyhf_gvm.minimize.crossings import Curve
 
 logging.disable(logging.ERROR)
 PEER_TOYS = 4

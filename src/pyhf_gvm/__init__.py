@@ -9,7 +9,7 @@ from pyhf_gvm.errors import FitError, GVMError, InputError, MissingExtraError
 _CLASSES = {
     "Combination": "combination.combination",
     "Model": "extension.model",
-    "Optimizer": "infer.optimizer",
+    "Optimizer": "infer.estimation.optimizer",
     "Workspace": "extension.workspace",
 }
 _MODULES = {

@@ -226,7 +226,7 @@ def test_changing_epsilon_on_a_model_keeps_its_yields():
     workspace = gvm.Workspace(example())
     model = workspace.model()
     changed, fresh = model.with_epsilon({"JET_*": 0.4}), workspace.with_epsilon({"JET_*": 0.4}).model()
-    assert changed.compiled.likelihood.main is model.compiled.likelihood.main
+    assert changed.compiled.likelihood.cells is model.compiled.likelihood.cells
     assert changed.config.suggested_bounds() == fresh.config.suggested_bounds()
     data = workspace.data(changed)
     assert changed.logpdf(point(model), data) == fresh.logpdf(point(model), data)

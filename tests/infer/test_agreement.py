@@ -30,7 +30,7 @@ def workspace_with_large_factors(seed):
 
 @pytest.mark.parametrize(
     "seed",
-    [pytest.param(s, marks=pytest.mark.xfail(s in (1, 15), reason="missed minimum")) for s in range(40)],
+    range(40),
 )
 def test_all_functions_agree(seed):
     data, model = posed(workspace_with_large_factors(seed))

@@ -8,7 +8,7 @@ from command_line import BACKGROUND, PATCHSET, SIGNAL, answer, refusal, signal_w
 from worker_tasks import die_once, square
 
 from pyhf_gvm import InputError, infer
-from pyhf_gvm.infer.execution import run_tasks
+from pyhf_gvm.parallel.execution import run_tasks
 from pyhf_gvm.spec.edits import with_epsilon
 from pyhf_gvm.spec.workspaces import compile_workspace
 

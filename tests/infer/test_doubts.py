@@ -1,11 +1,12 @@
 """Every result says what is in doubt, and an ordinary one says nothing."""
 
-import numpy as np
+from itertools import count
+
 import pytest
 from models import EXAMPLE, average, counting, example, fault, fault_spec, hard, posed, published
 
 import pyhf_gvm as gvm
-from pyhf_gvm.infer import fitter
+from pyhf_gvm.infer.profiling import fitter
 
 infer = gvm.infer
 EVERY_FUNCTION = {
@@ -86,14 +87,14 @@ def test_ordinary_published_fits_have_none(name, shared_data):
 
 
 def test_a_rescue_by_minuit_is_a_doubt(monkeypatch):
-    real = fitter.minimise_with_rivals
+    real, calls = fitter.global_minimum, count()
 
-    def never_converges(*arguments):
-        found, rivals = real(*arguments)
-        return found._replace(x=found.x + 0.1, converged=np.zeros_like(found.converged)), rivals
+    def fails_at_first(*arguments):
+        found = real(*arguments)
+        return found if next(calls) else found._replace(x=found.x + 0.1, deviance=99.0, converged=False)
 
     expected = infer.fit(*example()).twice_nll
-    monkeypatch.setattr(fitter, "minimise_with_rivals", never_converges)
+    monkeypatch.setattr(fitter, "global_minimum", fails_at_first)
     result = infer.fit(*example())
     assert result.twice_nll == pytest.approx(expected)
     assert "Minuit" in result.doubts[0]

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from worker_tasks import always_die, blas_threads, die_once, square
 
 from pyhf_gvm.errors import GVMError, InputError
-from pyhf_gvm.infer.execution import check_executor, run_tasks
+from pyhf_gvm.parallel.execution import check_executor, run_tasks
 
 SQUARES = [(number, number**2) for number in range(20)]
 

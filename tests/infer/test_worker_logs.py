@@ -10,7 +10,7 @@ from command_line import BACKGROUND, PATCHSET
 from workspace_checks import example
 
 from pyhf_gvm import InputError
-from pyhf_gvm.infer.execution import run_tasks
+from pyhf_gvm.parallel.execution import run_tasks
 from pyhf_gvm.spec.edits import with_epsilon
 
 

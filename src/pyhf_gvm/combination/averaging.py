@@ -2,16 +2,15 @@
 
 from typing import TYPE_CHECKING
 
+from pyhf_gvm.calibration.distributions import chi_square_tail
 from pyhf_gvm.combination import summaries
 from pyhf_gvm.combination.inputs import Inputs
 from pyhf_gvm.errors import GVMError
-from pyhf_gvm.infer import doubts
-from pyhf_gvm.infer.chi_square_tests import fit_tests
-from pyhf_gvm.infer.correction import Correction
-from pyhf_gvm.infer.distributions import chi_square_tail
-from pyhf_gvm.infer.fitter import Fitter
-from pyhf_gvm.infer.fitting import term_fits
-from pyhf_gvm.infer.intervals import confidence_sets
+from pyhf_gvm.infer.estimation.intervals import confidence_set
+from pyhf_gvm.infer.estimation.uncertainties import FitDetails
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fit_quality import fit_test
+from pyhf_gvm.infer.profiling.setup import Method, set_up
 from pyhf_gvm.results.averages import Average, ObservableAverage
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.spec.parameters import Json
@@ -30,15 +29,17 @@ def average(
     spec: Json,
     cl: float | None,
     leave_one_out: bool | None,
-    correction: Correction,
+    method: Method,
 ) -> Average:
     """`inputs` and `spec` are the combination's own."""
     model, data = combination.compiled()
-    fitter, intervals = Fitter.of(data, model), {}
+    fitter, correction, _ = method.set_up(data, model)
+    intervals, best = {}, None
     for name in inputs.observables:
-        (intervals[name],), profile = confidence_sets(fitter, name, cl, correction)
-    (fit_quality,) = fit_tests(fitter, profile.best, correction)
-    terms = {term.name: term for term in term_fits(fitter, profile.best.x)}
+        intervals[name], search = confidence_set(fitter, name, cl, correction, best)
+        best = search.best
+    fit_quality = fit_test(fitter, search.best, correction)
+    terms = {term.name: term for term in FitDetails(fitter, search.best, correction.analytic).terms()}
     quoted = summaries.as_quoted(inputs)
     fitted = summaries.at_fitted_scales(inputs, terms) if terms else quoted
     notes = list(combination.notes)
@@ -93,7 +94,7 @@ def average(
 def _refit(combination: "Combination", left_out: str, notes: list[str]) -> dict[str, float] | None:
     try:
         model, data = combination.without([left_out]).compiled()
-        bestfit = Fitter.of(data, model).best().x[0]
+        bestfit = set_up(data, model).fitter.best(0).x
     except GVMError as error:
         notes.append(f'There is no refit without "{left_out}": {error}')
         return None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination import edits
 from pyhf_gvm.combination.averaging import average
 from pyhf_gvm.combination.conversion import listed, workspace_spec
@@ -17,10 +18,8 @@ from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.combination.table_cells import LessThan
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.reading import FilePath, display_name
-from pyhf_gvm.infer.correction import Correction
-from pyhf_gvm.infer.toy_runs import ToyOptions
+from pyhf_gvm.infer.profiling.setup import method_of
 from pyhf_gvm.results.averages import Average
-from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.parameters import Json
@@ -232,8 +231,8 @@ class Combination:
         `cl` is one sigma by default. With ε, leaving each measurement out takes a fit each. By default
         that is done only if the combination is small; BLUE's leave-one-out is always given.
         """
-        correction = Correction.of(bartlett, ToyOptions.of(ntoys, seed, executor, track_progress))
-        return reported(average(self, self._inputs, self._spec, cl, leave_one_out, correction))
+        method = method_of(bartlett=bartlett, ntoys=ntoys, seed=seed, executor=executor, track_progress=track_progress)
+        return reported(average(self, self._inputs, self._spec, cl, leave_one_out, method))
 
 
 def load_input(path: FilePath, less_than: LessThan = None) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.inputs import Inputs, indefinite_sources
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import EXTENDED_VERSION
 from pyhf_gvm.spec.validation import require_known

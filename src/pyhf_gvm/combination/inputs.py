@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.sources import Source, checked_numbers, one_each, read_source
 from pyhf_gvm.errors import InputError, naming
-from pyhf_gvm.numerics.blue import Blue
-from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.linalg.blue import Blue
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.validation import require_known, require_unique
 

@@ -8,9 +8,9 @@ from pyhf_gvm.combination.table_cells import LessThan
 from pyhf_gvm.combination.toolkit_format import from_toolkit, is_toolkit_format
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.documents import read_document
-from pyhf_gvm.files.grids import WORKBOOK_SUFFIXES, Grid, read_grid, read_sheets
-from pyhf_gvm.files.matrices import matrix_in_grid, read_matrix
+from pyhf_gvm.files.matrices import matrix_in_sheet, read_matrix
 from pyhf_gvm.files.reading import FilePath
+from pyhf_gvm.files.sheets import WORKBOOK_SUFFIXES, Sheet, read_sheet, read_sheets
 from pyhf_gvm.spec.validation import validate_document
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".ods", ".numbers", *WORKBOOK_SUFFIXES)
@@ -33,7 +33,7 @@ def read_input(
         # Only here: every command loads this module, and the table reader is slow to import.
         from pyhf_gvm.combination.table_format import from_table
 
-        document = from_table(next(iter(sheets.values())) if sheets else read_grid(path), less_than)
+        document = from_table(next(iter(sheets.values())) if sheets else read_sheet(path), less_than)
     else:
         document = read_document(path)
         keys = set(document) if isinstance(document, dict) else set()
@@ -43,7 +43,7 @@ def read_input(
 
 
 def self_contained(
-    document: Any, folder: Path, sheets: Mapping[str, Grid], on_matrix_file: OnFile = lambda _: None
+    document: Any, folder: Path, sheets: Mapping[str, Sheet], on_matrix_file: OnFile = lambda _: None
 ) -> dict[str, Any]:
     """The document in our format, valid by its schema, with a matrix in place of each name of one."""
     if is_toolkit_format(document):
@@ -60,12 +60,12 @@ def self_contained(
 
 
 def _named_matrix(
-    what: str, name: str, labels: list[str], folder: Path, sheets: Mapping[str, Grid], on_matrix_file: OnFile
+    what: str, name: str, labels: list[str], folder: Path, sheets: Mapping[str, Sheet], on_matrix_file: OnFile
 ) -> Any:
     for title, grid in sheets.items():
         if title.strip().casefold() == name.casefold():
             with naming(f'sheet "{title}"'):
-                return matrix_in_grid(grid, labels).ordered(labels).tolist()
+                return matrix_in_sheet(grid, labels).ordered(labels).tolist()
     path = folder / name.replace("\\", "/")
     try:
         path = Path(name).expanduser() if name.startswith("~/") else path

@@ -6,7 +6,7 @@ from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.edits import read_epsilon
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.terms import check_epsilon
+from pyhf_gvm.spec.stored_terms import check_epsilon
 
 
 def terms_of(entry: Json, source: Source) -> list[dict[str, Any]]:

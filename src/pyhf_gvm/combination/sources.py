@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.matrices import square_matrix
-from pyhf_gvm.numerics.factorisation import ROUNDING, Factorisation, factorise, standardised
-from pyhf_gvm.numerics.structure import independent_variances, undocumented_rest
-from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.linalg.factorisation import ROUNDING, Factorisation, factorise, standardised
+from pyhf_gvm.linalg.known_structure import independent_variances, undocumented_rest
 from pyhf_gvm.spec.parameters import Json
 
 # Squares and products of such numbers still fit in a float.

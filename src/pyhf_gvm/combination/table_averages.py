@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.table_headings import Heading, vocabulary
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.results.estimates import Array
 
 _AVERAGE_WORDS = vocabulary("average avg mean combined combination comb blue total sum")
 _QUALIFIERS = vocabulary("weighted world our pdg overall +")

@@ -25,15 +25,15 @@ from pyhf_gvm.combination.table_totals import without_totals
 from pyhf_gvm.combination.table_unit_checks import require_clear_units
 from pyhf_gvm.combination.table_units import Unit
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.files.grids import Grid
 from pyhf_gvm.files.numbers import is_nothing
+from pyhf_gvm.files.sheets import Sheet
 
 _log = logging.getLogger(__name__)
 
 _CORRELATED = vocabulary("corr correlated common shared")
 
 
-def from_table(grid: Grid, less_than: LessThan) -> dict[str, Any]:
+def from_table(grid: Sheet, less_than: LessThan) -> dict[str, Any]:
     """The combination in our format, with notes on how it was read. Matrices stay as file or sheet names."""
     layout, cell_reader = layout_of(grid), CellReader(grid.notation, less_than)
     notes: list[str] = []

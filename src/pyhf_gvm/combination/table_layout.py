@@ -10,8 +10,8 @@ from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading
 from pyhf_gvm.combination.table_roles import is_named_as_description
 from pyhf_gvm.combination.table_units import known_unit
 from pyhf_gvm.errors import InputError, near_misses
-from pyhf_gvm.files.grids import Grid, Row, without_empty_columns
 from pyhf_gvm.files.numbers import is_nothing, is_number, is_quantity, tidied
+from pyhf_gvm.files.sheets import Row, Sheet, without_empty_columns
 
 _OBSERVABLE_WORDS = {"observable", "quantity", "measurand"}
 _UNIT_WORDS = {"unit"}
@@ -66,7 +66,7 @@ class _Cells(NamedTuple):
     cells: list[str]
 
 
-def layout_of(grid: Grid) -> Layout:
+def layout_of(grid: Sheet) -> Layout:
     """Raises unless there are names and values."""
     (header, *rows), remarks = _turned_rows(grid)
     if (value_row := _only(rows, "value", _VALUE_WORDS)) is None:
@@ -125,7 +125,7 @@ def _count(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
-def _turned_rows(grid: Grid) -> tuple[list[_Cells], list[str]]:
+def _turned_rows(grid: Sheet) -> tuple[list[_Cells], list[str]]:
     """The header and what follows it, equally long; and the text around and between them."""
     uncommented = [row for row in grid.rows if not is_commented_out(_first(row))]
     # Text alone is a title, a heading or a note. As a source it would have no effect.

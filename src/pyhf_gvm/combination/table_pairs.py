@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.table_cells import Shift
 from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading, vocabulary
 from pyhf_gvm.combination.table_sources import TableSource
 from pyhf_gvm.files.numbers import is_nothing, tidied
-from pyhf_gvm.results.estimates import Array
 
 # Each kind of mark, for the upper side and for the lower.
 _MARKS = {

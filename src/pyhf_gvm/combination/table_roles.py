@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.table_headings import (
     ANY_ERROR_WORDS,
     RELATIVE_WORDS,
@@ -14,7 +15,6 @@ from pyhf_gvm.combination.table_headings import (
 )
 from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
 from pyhf_gvm.files.numbers import is_nothing, is_number, tidied
-from pyhf_gvm.results.estimates import Array
 
 # These hold text, whole numbers, dates or arXiv numbers. With other numbers they may be errors.
 _LABELS = vocabulary(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.table_cells import Shift
 from pyhf_gvm.combination.table_headings import Heading
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.results.estimates import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.table_headings import (
     ANY_ERROR_WORDS,
 )
@@ -15,7 +16,6 @@ from pyhf_gvm.combination.table_total_headings import (
     SEPARATE,
     could_include,
 )
-from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.spec.validation import some_of
 
 _TOLERANCE = 0.1

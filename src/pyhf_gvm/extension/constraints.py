@@ -12,7 +12,7 @@ from pyhf.probability import Simultaneous
 
 from pyhf_gvm.extension.backends import array_module, standard_normals
 from pyhf_gvm.extension.partitions import Partition
-from pyhf_gvm.numerics.terms import Term
+from pyhf_gvm.likelihood.terms import Term
 
 
 class ConstraintModel:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pyhf.probability import Independent, Poisson, Simultaneous
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.extension.backends import standard_normals
 from pyhf_gvm.extension.partitions import Partition
-from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.spec.parameters import Json
 
 

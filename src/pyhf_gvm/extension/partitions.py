@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyhf
 
-from pyhf_gvm.numerics.terms import Indices
+from pyhf_gvm.arrays import Indices
 
 
 class Partition:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.files.grids import Row, without_empty_columns
 from pyhf_gvm.files.numbers import is_number
+from pyhf_gvm.files.sheets import Row, without_empty_columns
 
 Entry = tuple[str, str, str]
 """A row label, a column label and the value as written."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.files.numbers import tidied
-from pyhf_gvm.results.estimates import Array
 
 Labels = Sequence[str] | None
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.documents import DOCUMENT_SUFFIXES, read_document
-from pyhf_gvm.files.grids import Grid, Row, read_grid, without_empty_columns
 from pyhf_gvm.files.hepdata import Entry, hepdata_csv_entries, hepdata_entries, is_hepdata_table
 from pyhf_gvm.files.labels import LabelledMatrix, Labels, folded, numeric_order, positions, share_a_label
 from pyhf_gvm.files.numbers import Notation, is_nothing, is_number
 from pyhf_gvm.files.reading import FilePath, display_name
-from pyhf_gvm.numerics.factorisation import mirrored
-from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.files.sheets import Row, Sheet, read_sheet, without_empty_columns
+from pyhf_gvm.linalg.factorisation import mirrored
 
 _MATRIX_KEYS = ("covariance", "correlation", "matrix")
 
@@ -35,7 +35,7 @@ def read_labelled_matrix(path: FilePath, expected: Labels = None) -> LabelledMat
     with naming(display_name(path)):
         if path == "-" or Path(path).suffix.lower() in DOCUMENT_SUFFIXES:
             return _from_document(read_document(path))
-        return matrix_in_grid(read_grid(path), expected)
+        return matrix_in_sheet(read_sheet(path), expected)
 
 
 def square_matrix(rows: Sequence[Sequence[float] | Array]) -> Array:
@@ -107,7 +107,7 @@ def _from_entries(entries: list[Entry], notation: Notation) -> LabelledMatrix:
     return LabelledMatrix(_completed(matrix), labels)
 
 
-def matrix_in_grid(grid: Grid, expected: Labels = None) -> LabelledMatrix:
+def matrix_in_sheet(grid: Sheet, expected: Labels = None) -> LabelledMatrix:
     """The matrix among a sheet's rows. It may have titles above it, labels, and notes below."""
     if downloaded := hepdata_csv_entries(grid.rows):
         return _from_entries(downloaded, grid.notation)

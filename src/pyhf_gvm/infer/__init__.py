@@ -8,19 +8,20 @@ Every function takes `data` and a model, which is one of ours or a stock `pyhf.M
 - `ntoys`, `seed`, `executor`, `track_progress`: for any toys
 """
 
-from pyhf_gvm.infer.calibration import coverage
-from pyhf_gvm.infer.chi_square_tests import goodness_of_fit, joint_test
-from pyhf_gvm.infer.fitting import fit
-from pyhf_gvm.infer.grid_files import read_grid
-from pyhf_gvm.infer.grids import grid
-from pyhf_gvm.infer.hypotests import cls, hypotest, significance
-from pyhf_gvm.infer.intervals import interval
-from pyhf_gvm.infer.likelihood_scans import likelihood_scan
-from pyhf_gvm.infer.limits import cls_scan, upper_limit
-from pyhf_gvm.infer.rankings import impacts, sensitivity
-from pyhf_gvm.infer.setting_scans import correlation_scan, epsilon_scan
-from pyhf_gvm.infer.toy_files import read_toys, write_toys
-from pyhf_gvm.infer.toy_tests import merge_toys, toy_result, toys
+from pyhf_gvm.infer.estimation.best_fit import fit
+from pyhf_gvm.infer.estimation.impacts import impacts
+from pyhf_gvm.infer.estimation.intervals import interval
+from pyhf_gvm.infer.estimation.likelihood_scans import likelihood_scan
+from pyhf_gvm.infer.estimation.sensitivities import sensitivity
+from pyhf_gvm.infer.estimation.setting_scans import correlation_scan, epsilon_scan
+from pyhf_gvm.infer.testing.chi_square_tests import goodness_of_fit, joint_test
+from pyhf_gvm.infer.testing.coverage import coverage
+from pyhf_gvm.infer.testing.hypotests import cls, hypotest, significance
+from pyhf_gvm.infer.testing.toy_tests import merge_toys, toy_result, toys
+from pyhf_gvm.infer.testing.upper_limits import cls_scan, upper_limit
+from pyhf_gvm.infer.workflows.grid_files import read_grid
+from pyhf_gvm.infer.workflows.signal_grids import grid
+from pyhf_gvm.infer.workflows.toy_files import read_toys, write_toys
 
 __all__ = [
     "cls",

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pyhf_gvm.infer.limits import scan_past
-from pyhf_gvm.infer.options import Procedure, set_up
-from pyhf_gvm.results.estimates import Array
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.infer.profiling.setup import Procedure, set_up
+from pyhf_gvm.infer.testing.upper_limits import scan_past
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
 from pyhf_gvm.spec.compiled import CompiledModel
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pyhf_gvm.results.estimates import Array, Interval
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.results.estimates import Interval
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Table

@@ -1,5 +1,6 @@
 """Results that say what the parameters are: fits, intervals, scans and impacts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -7,20 +8,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
-
-Array = NDArray[np.float64]
-
-
-class ErrorSource(Protocol):
-    """Computes a fit's uncertainties, which on a large model cost more than the fit."""
-
-    def uncertainty(self) -> Array: ...
-
-    def correlation(self) -> Array: ...
-
-    def bartlett_factor(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,22 @@ class TermFit:
     parameters: tuple[str, ...]
 
 
+class Details(Protocol):
+    """Computes the parts of a fit's result that can cost more than the fit."""
+
+    def uncertainty(self) -> Array: ...
+
+    def correlation(self) -> Array: ...
+
+    def bartlett_factor(self) -> float: ...
+
+    def prefit(self) -> Array: ...
+
+    def prefit_width(self) -> Array: ...
+
+    def terms(self) -> tuple[TermFit, ...]: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult(Result):
     """The global minimum of the likelihood. A fit that fails raises `FitError` instead."""
@@ -45,11 +51,6 @@ class FitResult(Result):
     twice_nll: float
     poi: str | None
     fixed: NDArray[np.bool_]
-    prefit: Array
-    """Each constrained parameter's auxiliary measurement, and each free one's starting value."""
-    prefit_width: Array
-    """Each constrained parameter's nominal width; 0 for a free one."""
-    terms: tuple[TermFit, ...]
     at_bound: tuple[str, ...]
     """The parameters that stopped at a bound."""
     at_zero_yield: tuple[str, ...]
@@ -58,7 +59,21 @@ class FitResult(Result):
     iterations: int
     optimizer: str
     bartlett: str
-    errors: ErrorSource = field(repr=False)
+    details: Details = field(repr=False)
+
+    @cached_property
+    def prefit(self) -> Array:
+        """Each constrained parameter's auxiliary measurement, and each free one's starting value."""
+        return self.details.prefit()
+
+    @cached_property
+    def prefit_width(self) -> Array:
+        """Each constrained parameter's nominal width; 0 for a free one."""
+        return self.details.prefit_width()
+
+    @cached_property
+    def terms(self) -> tuple[TermFit, ...]:
+        return self.details.terms()
 
     @cached_property
     def uncertainty(self) -> Array:
@@ -66,17 +81,17 @@ class FitResult(Result):
 
         At a bound or along a flat direction it is the profile likelihood's: the reach of the one-sigma set.
         """
-        return self.errors.uncertainty()
+        return self.details.uncertainty()
 
     @cached_property
     def corr_mat(self) -> Array:
         """The correlations that go with `uncertainty`. Fixed parameters have rows of zeros."""
-        return self.errors.correlation()
+        return self.details.correlation()
 
     @cached_property
     def bartlett_factor(self) -> float:
         """E[w] for the parameter of interest at the best fit; 1 if there is none."""
-        return self.errors.bartlett_factor()
+        return self.details.bartlett_factor()
 
     @property
     def scales(self) -> dict[str, float]:
@@ -128,6 +143,11 @@ class Interval(Result):
     bartlett: str
     bartlett_factor: float
     """E[w] at the best fit."""
+
+    @property
+    def half_width(self) -> float:
+        """Half the total length of the pieces."""
+        return half_width(self.pieces)
 
     def _tables(self) -> list[Table]:
         """A row for each piece."""
@@ -231,6 +251,8 @@ class SensitivityRow:
     """The change of the value, in units of the original uncertainty."""
     widening: float
     """The relative change of the uncertainty."""
+    is_estimate: bool = False
+    """Whether the numbers come from the linearised model, and not from fits."""
 
 
 @dataclass(frozen=True)
@@ -246,14 +268,23 @@ class Sensitivity(Result):
     def _tables(self) -> list[Table]:
         """A row for each systematic."""
         rows = [
-            (r.name, *with_error(r.value, r.uncertainty), Rounded(r.shift, 0.1), Rounded(100 * r.widening, 1))
-            for r in self.rows
+            (
+                row.name + " (≈)" * row.is_estimate,
+                *with_error(row.value, row.uncertainty),
+                Rounded(row.shift, 0.1),
+                Rounded(100 * row.widening, 1),
+            )
+            for row in self.rows
         ]
+        notes = ["≈: estimated from the linearised model. Raise top to refit more."]
         estimate = _estimate(self.poi, self.value, self.uncertainty)
         header = ["systematic", "value", "uncertainty", "shift / σ", "widening (%)"]
-        return [
-            Table(f"What ε = {self.epsilon:g} on each systematic in turn does to {estimate}", header, rows)
-        ]
+        title = f"What ε = {self.epsilon:g} on each systematic in turn does to {estimate}"
+        return [Table(title, header, rows, notes * any(row.is_estimate for row in self.rows))]
+
+
+def half_width(pieces: Iterable[tuple[float, float]]) -> float:
+    return sum(high - low for low, high in pieces) / 2
 
 
 def correction_note(bartlett: str, factor: float) -> str:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.results.estimates import Array, correction_note
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.results.estimates import correction_note
 from pyhf_gvm.results.result import Result, with_doubts
 from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated
 

@@ -25,7 +25,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "–": "--", "±": r"$\pm$", "×": r"$\times$"}
     | {"²": "$^2$", "√": r"$\surd$", "ŝ": r"$\hat{s}$", "∞": r"$\infty$", "…": r"\dots{}", "→": r"$\to$"}
-    | {"≤": r"$\leq$", "≥": r"$\geq$", "∪": r"$\cup$"}
+    | {"≈": r"$\approx$", "≤": r"$\leq$", "≥": r"$\geq$", "∪": r"$\cup$"}
     | {letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK, strict=True)}
     | {letter: f"$\\{name}$" for letter, name in zip("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITAL_GREEK, strict=True)}
 )

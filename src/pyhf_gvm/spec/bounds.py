@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from pyhf_gvm.numerics.terms import Array, Indices
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.spec.parameters import Parameters
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
 from pyhf_gvm.spec.edits import Epsilon, with_covariance
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import PLAIN_VERSION, Spec, plain_copy, with_block
 from pyhf_gvm.spec.validation import require_one_per_bin, validate_document, validate_workspace
@@ -47,7 +48,7 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
         raise InputError(
             f"the data have shape {values.shape}, for {bins} bins and {len(model.auxdata)} auxiliary values."
         )
-    if not (model.settings.is_smooth("normsys") and model.settings.is_smooth("histosys")):
+    if any(map(model.settings.has_corner, MODIFIERS)):
         log.warning("A workspace cannot hold interpolation codes. Pass modifier_settings to model() again.")
     if (model.settings.clip_sample_data, model.settings.clip_bin_data) != (None, None):
         log.warning("A workspace cannot hold clipping. Pass it to model() again.")

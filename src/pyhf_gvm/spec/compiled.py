@@ -7,17 +7,17 @@ from itertools import chain
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.numerics.bins import Bins
-from pyhf_gvm.numerics.constraints import Constraints
-from pyhf_gvm.numerics.likelihood import Likelihood, MainModel
-from pyhf_gvm.numerics.terms import Array, Mask, Term
-from pyhf_gvm.numerics.yields import Yields
+from pyhf_gvm.likelihood.auxiliary import Auxiliary
+from pyhf_gvm.likelihood.bins import Bins
+from pyhf_gvm.likelihood.likelihood import Likelihood
+from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
-from pyhf_gvm.spec.cells import YieldSettings, cells_of
+from pyhf_gvm.spec.cell_lists import YieldSettings, cells_of
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
+from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
-from pyhf_gvm.spec.terms import resolve_terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +55,21 @@ class CompiledModel:
 
     def expected(self, pars: Sequence[float] | Array) -> Array:
         """The expected yield in each bin."""
-        return self.likelihood.main.yields.evaluate(np.asarray(pars, dtype=float)[None]).yields[0]
+        return self.likelihood.deviance.expected(np.ascontiguousarray(pars, dtype=float))
 
     def with_terms(self, stored: Sequence[Json]) -> "CompiledModel":
         """The same yields and settings under other constraint terms."""
         spec = {**self.spec, "gvm": {**self.spec.get("gvm", {}), "terms": list(stored)}}
-        fresh = _compile(spec, self.settings, self.parameters, self.poi_name, self.likelihood.main)
+        terms, likelihood = _likelihood(spec, self.settings, self.parameters, self.likelihood)
         measured = len(self.likelihood.constraints.constrained)
         names = [term.name for term in self.likelihood.terms.terms]
         estimates = dict(zip(names, self.auxdata[measured:], strict=True))
         auxdata = [
             *self.auxdata[:measured],
-            *(estimates.get(t.name, 1) for t in fresh.likelihood.terms.terms),
+            *(estimates.get(t.name, 1) for t in likelihood.terms.terms),
         ]
         return replace(
-            self, spec=spec, terms=fresh.terms, likelihood=fresh.likelihood, auxdata=np.array(auxdata)
+            self, spec=spec, terms=terms, likelihood=likelihood, auxdata=np.array(auxdata)
         )
 
     def suggested_bounds(self) -> Array:
@@ -107,34 +107,44 @@ def compile_model(
                 "give it a signal with a patch (-p) or a patchset (--patchset and --patch-name)."
             ) from None
     settings = YieldSettings(modifier_settings, clip_sample_data, clip_bin_data)
-    return _compile(model_spec, settings, parameters, poi_name or None, None)
-
-
-def _compile(
-    spec: Json, settings: YieldSettings, parameters: Parameters, poi_name: str | None, main: MainModel | None
-) -> CompiledModel:
-    def column(name: str) -> Array:
-        sets = parameters.sets.values()
-        return np.fromiter(
-            chain.from_iterable(getattr(each, name) or (0,) * each.size for each in sets), float
-        )
-
-    terms = resolve_terms(stored_terms(spec), parameters)
-    constraints = Constraints(column("sigmas"), column("factors"), terms)
-    if main is None or main.layout.is_local[constraints.correlated].any():
-        bins = _bins(spec)
-        keep_shared = constraints.correlated.tolist()
-        cells = cells_of(
-            spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson
-        )
-        main = MainModel(Yields(cells), bins)
-    likelihood = Likelihood(main, constraints)
-    auxdata = np.concatenate([column("auxdata")[constraints.constrained], np.ones(constraints.terms.count)])
+    terms, likelihood = _likelihood(model_spec, settings, parameters, None)
+    auxdata = _column(parameters, "auxdata")[likelihood.constraints.constrained]
     lower, upper = model_bounds(parameters).T.copy()
-    init, fixed = column("inits"), column("fixed") > 0
     return CompiledModel(
-        spec, settings, parameters, terms, likelihood, poi_name, init, lower, upper, fixed, auxdata
+        spec=model_spec,
+        settings=settings,
+        parameters=parameters,
+        terms=terms,
+        likelihood=likelihood,
+        poi_name=poi_name or None,
+        init=_column(parameters, "inits"),
+        lower=lower,
+        upper=upper,
+        fixed=_column(parameters, "fixed") > 0,
+        auxdata=np.concatenate([auxdata, np.ones(likelihood.terms.count)]),
     )
+
+
+def _column(parameters: Parameters, name: str) -> Array:
+    """One setting of every parameter; 0 where it has none."""
+    settings = (getattr(each, name) or (0,) * each.size for each in parameters.sets.values())
+    return np.fromiter(chain.from_iterable(settings), float)
+
+
+def _likelihood(
+    spec: Json, settings: YieldSettings, parameters: Parameters, similar: Likelihood | None
+) -> tuple[tuple[Term, ...], Likelihood]:
+    """A `similar` one, which differs only in its terms, lends its yields."""
+    terms = resolve_terms(stored_terms(spec), parameters)
+    if similar is None:
+        constraints = Auxiliary(_column(parameters, "sigmas"), _column(parameters, "factors"), terms)
+    else:
+        constraints = Auxiliary(similar.constraints.sigmas, similar.constraints.factors, terms)
+        if not similar.cells.layout.is_local[constraints.correlated].any():
+            return terms, Likelihood(similar.cells, similar.bins, constraints)
+    bins, keep_shared = _bins(spec), constraints.correlated.tolist()
+    cells = cells_of(spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson)
+    return terms, Likelihood(cells, bins, constraints)
 
 
 def _channel_sizes(spec: Json) -> dict[str, int]:
@@ -143,9 +153,6 @@ def _channel_sizes(spec: Json) -> dict[str, int]:
 
 def _bins(spec: Json) -> Bins:
     gaussian = {each["name"]: each["covariance"] for each in gaussian_channels(spec)}
-    covariances, start = [], 0
-    for name, size in _channel_sizes(spec).items():
-        if name in gaussian:
-            covariances.append((slice(start, start + size), np.array(gaussian[name], dtype=float)))
-        start += size
-    return Bins(start, covariances)
+    sizes = _channel_sizes(spec)
+    covariances = {i: np.array(gaussian[name], dtype=float) for i, name in enumerate(sizes) if name in gaussian}
+    return Bins(np.cumsum([0, *sizes.values()]), covariances)

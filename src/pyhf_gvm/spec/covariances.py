@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.labels import folded
 from pyhf_gvm.files.matrices import square_matrix
-from pyhf_gvm.numerics.factorisation import ROUNDING, factorise, standardised
-from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.linalg.factorisation import ROUNDING, factorise, standardised
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, modifiers_in, with_block, with_modifiers
 from pyhf_gvm.spec.validation import (

@@ -12,8 +12,8 @@ from pyhf_gvm.spec.groups import Group, groups_in, is_fixed, with_groups
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
+from pyhf_gvm.spec.stored_terms import check_epsilon
 from pyhf_gvm.spec.structure import Spec, parameters_in, plain_copy
-from pyhf_gvm.spec.terms import check_epsilon
 from pyhf_gvm.spec.validation import validate_document
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,10 @@
 """Write an extended workspace as plain pyhf, where the likelihood stays exactly the same."""
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.numerics.terms import Term
+from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.modifiers import MODIFIERS, Correlation
 from pyhf_gvm.spec.parameters import Json, Parameters, ParameterSet, parameters_of
+from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import (
     Spec,
     gaussian_channels,
@@ -12,7 +13,6 @@ from pyhf_gvm.spec.structure import (
     with_block,
     with_modifiers,
 )
-from pyhf_gvm.spec.terms import resolve_terms
 from pyhf_gvm.spec.validation import require_unique, some_of
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from pyhf_gvm.spec.parameters import Json, Parameters
+from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import Spec, stored_terms, with_block
-from pyhf_gvm.spec.terms import resolve_terms
 from pyhf_gvm.spec.validation import require_unique
 
 

@@ -5,35 +5,30 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.numerics.problem import Problem
-from pyhf_gvm.numerics.terms import Array
+from pyhf_gvm.likelihood.problem import Problem
 from pyhf_gvm.spec.compiled import CompiledModel
 
 
 def pose(
     model: CompiledModel, data: Any, init_pars: Any = None, par_bounds: Any = None, fixed_params: Any = None
 ) -> tuple[Problem, Array]:
-    """The problem as a batch of one, and its starting point."""
-    size = len(model.init)
-    start = model.init if init_pars is None else _numbers("init_pars", init_pars, (size,))
-    fixed = model.fixed if fixed_params is None else _numbers("fixed_params", fixed_params, (size,)) != 0
-    lower, upper = model.lower, model.upper
+    """The problem, and its starting point."""
+    start, lower, upper = model.init, model.lower, model.upper
+    if init_pars is not None:
+        start = _numbers("init_pars", init_pars, start.shape)
+    fixed = model.fixed if fixed_params is None else _numbers("fixed_params", fixed_params, start.shape) != 0
     if par_bounds is not None:
-        lower, upper = _numbers("par_bounds", par_bounds, (size, 2)).T
-        lower, upper = np.where(np.isnan(lower), -np.inf, lower), np.where(np.isnan(upper), np.inf, upper)
-    for wrong, cause in (
-        (~np.isfinite(start), "a starting value that is not finite"),
-        (lower > upper, "reversed bounds"),
-    ):
+        bounds = _numbers("par_bounds", par_bounds, (len(start), 2))
+        lower, upper = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).T
+    for wrong, cause in ((~np.isfinite(start), "a starting value that is not finite"), (lower > upper, "reversed bounds")):
         if np.count_nonzero(wrong):
             raise InputError(f'parameter "{model.labels[wrong.argmax()]}" has {cause}.')
     lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)
-    problem = Problem(model.likelihood.unpack(_checked_data(model, data)[None]), lower[None], upper[None])
-    if not model.likelihood.bins.any_poisson:
-        # Tension leaves a combination's minimum very flat, and its steps cost little.
-        problem = problem._replace(tolerance=1e-9)
-    return problem, problem.clip(start[None])
+    # Tension leaves a combination's minimum very flat, and its steps cost little.
+    tolerance = 1e-6 if model.likelihood.bins.any_poisson else 1e-9
+    return Problem(model.likelihood.unpack(_checked_data(model, data)), lower, upper, tolerance), start
 
 
 def _numbers(name: str, values: Sequence[Any], shape: tuple[int, ...]) -> Array:

@@ -7,7 +7,7 @@ from fnmatch import translate
 
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.spec.parameters import Parameters
-from pyhf_gvm.spec.terms import require_gaussian
+from pyhf_gvm.spec.stored_terms import require_gaussian
 from pyhf_gvm.spec.validation import some_of
 
 log = logging.getLogger(__name__)

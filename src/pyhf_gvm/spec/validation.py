@@ -9,11 +9,12 @@ import numpy as np
 
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.screens import Screen, screen_for
-from pyhf_gvm.numerics.factorisation import ROUNDING, standardised
+from pyhf_gvm.linalg.factorisation import ROUNDING, standardised
 from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
 from pyhf_gvm.spec.modifiers.interface import require_one_per_bin
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.schemas import PYHF_SCHEMAS, load_schema
+from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import (
     EXTENDED_VERSION,
     PLAIN_VERSION,
@@ -24,7 +25,6 @@ from pyhf_gvm.spec.structure import (
     parameters_in,
     stored_terms,
 )
-from pyhf_gvm.spec.terms import resolve_terms
 
 
 def validate_document(document: Any, schema_name: str) -> None:

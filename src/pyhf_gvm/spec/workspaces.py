@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterable
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import naming
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
-from pyhf_gvm.numerics.terms import Array
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json

@@ -6,7 +6,8 @@ import click
 import numpy as np
 
 from pyhf_gvm import infer
-from pyhf_gvm.infer.doubts import merged
+from pyhf_gvm.infer.estimation.sensitivities import REFITTED
+from pyhf_gvm.infer.profiling.doubts import merged
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
@@ -161,10 +162,17 @@ def impacts(
     show_default=True,
     help="The error on the error to try on each systematic in turn.",
 )
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    default=REFITTED,
+    show_default=True,
+    help="Refit this many leaders. The other rows are estimates.",
+)
 @options.bartlett_option
 @options.output_options(plot="the ranking")
-def sensitivity(source: Source, output: Output, trial_epsilon: float, bartlett: str) -> None:
+def sensitivity(source: Source, output: Output, trial_epsilon: float, **how: Any) -> None:
     """Rank systematics by what an error on their error would change."""
     with source.compiled(every_source=True) as (data, model):
-        result = infer.sensitivity(data, model, epsilon=trial_epsilon, bartlett=bartlett)
+        result = infer.sensitivity(data, model, epsilon=trial_epsilon, **how)
     output.write(result, result.tables, lambda plot: plot.sensitivity(result))

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination import loading
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.errors import FitError, InputError, naming
@@ -16,7 +17,6 @@ from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.presentation.cli.output import record_input
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
-from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.patches import Patch, Patchset
 from pyhf_gvm.spec.preparation import Preparation

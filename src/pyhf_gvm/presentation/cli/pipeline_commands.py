@@ -9,8 +9,8 @@ import click
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.errors import import_extra, naming
 from pyhf_gvm.files.reading import display_name
-from pyhf_gvm.infer import grids
-from pyhf_gvm.infer.grid_files import grid_in
+from pyhf_gvm.infer.workflows import signal_grids
+from pyhf_gvm.infer.workflows.grid_files import grid_in
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source, read_input, read_patchset
 from pyhf_gvm.presentation.cli.output import Output, check_destination, emit, provenance
@@ -54,7 +54,7 @@ def grid(
     spec, patchset, edits = read_input("workspace", source.file), read_patchset(signals), source.preparation()
     try:
         with source.named():
-            result = grids.grid(
+            result = signal_grids.grid(
                 spec,
                 patchset,
                 quantity="limit" if limits else "cls",

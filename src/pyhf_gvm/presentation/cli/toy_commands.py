@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from pyhf_gvm import infer
+from pyhf_gvm.calibration.recipes import ANALYTIC_RECIPES
 from pyhf_gvm.errors import GVMError, InputError, naming
 from pyhf_gvm.files.reading import display_name
-from pyhf_gvm.infer.correction import RECIPES
-from pyhf_gvm.infer.toy_files import toy_document, toys_in
+from pyhf_gvm.infer.workflows.toy_files import toy_document, toys_in
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.inputs import Source, read_input
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document
@@ -19,7 +19,6 @@ from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 
 log = logging.getLogger(__name__)
 
-_ANALYTIC = [recipe for recipe in RECIPES if recipe != "toys"]
 
 
 def _parse_shard(ctx: click.Context, param: click.Parameter, written: str | None) -> tuple[int, int] | None:
@@ -104,9 +103,9 @@ def _write(drawn: ToySet, result: HypotestResult | None, output: Output) -> None
 @click.option("--exclusion", is_flag=True, help="Also count how often CLs excludes the true signal.")
 @click.option(
     "--bartlett",
-    type=click.Choice(_ANALYTIC),
+    type=click.Choice(ANALYTIC_RECIPES),
     multiple=True,
-    default=_ANALYTIC,
+    default=ANALYTIC_RECIPES,
     help="A recipe to check. Repeatable.  [default: all]",
 )
 @options.run_options

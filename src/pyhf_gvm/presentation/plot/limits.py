@@ -8,6 +8,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.presentation.plot.canvas import (
     ONE_SIGMA,
@@ -20,7 +21,6 @@ from pyhf_gvm.presentation.plot.canvas import (
     name_rows,
     new_figure,
 )
-from pyhf_gvm.results.estimates import Array
 from pyhf_gvm.results.grids import Grid, GridPoint
 from pyhf_gvm.results.hypotheses import ClsScan
 

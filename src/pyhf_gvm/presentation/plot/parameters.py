@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.presentation.plot.canvas import (
     BLUE,
     ONE_SIGMA,
@@ -20,7 +21,7 @@ from pyhf_gvm.presentation.plot.canvas import (
     name_rows,
     new_figure,
 )
-from pyhf_gvm.results.estimates import Array, FitResult, Impacts, Sensitivity
+from pyhf_gvm.results.estimates import FitResult, Impacts, Sensitivity
 from pyhf_gvm.results.table import with_error
 
 _ROWS_PER_COLUMN = 66

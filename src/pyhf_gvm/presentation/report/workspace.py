@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from pyhf_gvm import infer
-from pyhf_gvm.infer.doubts import one_of_each_kind
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.infer.profiling.doubts import one_of_each_kind
 from pyhf_gvm.presentation import plot
 from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_past_limit
 from pyhf_gvm.presentation.report import explanations
 from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
-from pyhf_gvm.results.estimates import Array, FitResult
+from pyhf_gvm.results.estimates import FitResult
 from pyhf_gvm.results.hypotheses import BAND_COLUMNS
 from pyhf_gvm.results.table import Cell, Table, with_interval
 from pyhf_gvm.spec.compiled import CompiledModel

@@ -1,8 +1,13 @@
 """histosys: a shift of each bin, interpolated between the yields at ±1σ."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.spec.modifiers.interface import ModifierType, require_one_per_bin
 
 
@@ -12,9 +17,16 @@ class Histosys(ModifierType):
     constraint = "normal"
     init = 0.0
     bounds = (-5.0, 5.0)
+    interpolation_codes = ("code4p", "code0")
 
     def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
         for name, data in modifiers.items():
             if not len(data["hi_data"]) == len(data["lo_data"]) == bins:
                 for key, values in data.items():
                     require_one_per_bin(f'"{key}" of histosys "{name}"', values, bins)
+
+    def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
+        variations = chain.from_iterable(map(itemgetter("hi_data", "lo_data"), modifiers))
+        yields = np.fromiter(chain.from_iterable(variations), float).reshape(len(modifiers), 2, -1)
+        high, low = yields[:, 0], yields[:, 1]
+        return (high - low) / 2, (high + low) / 2 - nominal

@@ -1,9 +1,10 @@
 """What a modifier type says about itself. Each overrides only what differs from the defaults here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.parameter_sets import Bounds, Constraint, Json, Parameters, ParameterSet
 
@@ -55,6 +56,10 @@ class ModifierType:
     required_settings: Json = MappingProxyType({})
     """What a measurement must set, with an example of each."""
     is_in_pyhf = True
+    interpolation_codes: tuple[str, str] | None = None
+    """The smooth one, which is the default, and the older one with a corner at 0."""
+    can_be_signal = True
+    """Whether it makes sense to test a parameter of this type against 0."""
 
     def parameters(self, name: str, start: int, uses: Sequence[Use]) -> ParameterSet:
         """The parameters of one name, before a measurement's settings. A scalar gets no `uses`."""
@@ -74,6 +79,14 @@ class ModifierType:
 
     def check_shared(self, name: str, data: Any, first: Any) -> None:
         """Refuse data that do not fit those of the name's first use. Not asked of a scalar."""
+
+    def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
+        """For a shift: the odd and the even part of the effect, with a row for each parameter of each."""
+        raise NotImplementedError
+
+    def variations(self, modifiers: Iterable[Any]) -> Iterable[tuple[float, float]]:
+        """For a norm: each one's factors at +1σ and −1σ."""
+        raise NotImplementedError
 
     def pyhf_reads(self, name: str) -> bool:
         """Whether stock pyhf accepts a modifier of this type and name."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.modifiers.interface import Correlation, ModifierType, Use, common_size, require_one_per_bin
 from pyhf_gvm.spec.parameter_sets import Json, Parameters, ParameterSet
@@ -37,6 +38,10 @@ class Linearsys(ModifierType):
                 raise InputError(
                     f'linearsys "{name}" has {len(data["labels"])} labels for {count} responses.'
                 )
+
+    def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
+        responses = np.array([response for data in modifiers for response in data["responses"]], dtype=float)
+        return responses, np.zeros(responses.shape)
 
     def check_shared(self, name: str, data: Any, first: Any) -> None:
         here, elsewhere = len(data["responses"]), len(first["responses"])

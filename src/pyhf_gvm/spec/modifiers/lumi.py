@@ -7,6 +7,7 @@ from pyhf_gvm.spec.modifiers.interface import ModifierType
 
 class Lumi(ModifierType):
     name = "lumi"
+    can_be_signal = False
     effect = "factor"
     constraint = "normal"
     init = 1.0

@@ -1,6 +1,7 @@
 """normsys: a factor on a whole sample, interpolated between its values at ±1σ."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 from pyhf_gvm.errors import InputError
@@ -13,6 +14,7 @@ class Normsys(ModifierType):
     constraint = "normal"
     init = 0.0
     bounds = (-5.0, 5.0)
+    interpolation_codes = ("code4", "code1")
     shares_parameter_with = "histosys"
 
     def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
@@ -22,3 +24,6 @@ class Normsys(ModifierType):
                     f'normsys "{name}" has hi = {data["hi"]:g} and lo = {data["lo"]:g}. They are factors, '
                     "interpolated by their logarithm, so both must be above 0. For -100%, use a histosys."
                 )
+
+    def variations(self, modifiers: Iterable[Any]) -> Iterable[tuple[float, float]]:
+        return map(itemgetter("hi", "lo"), modifiers)

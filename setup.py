@@ -1,0 +1,43 @@
+"""Build `pyhf_gvm._compiled`. The metadata are in pyproject.toml.
+
+The modules below are Python, with Cython's type annotations. They are compiled as one unit, so that they
+call each other at the speed of C without a second set of declarations in .pxd files.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+# Each comes after those that it uses.
+MODULES = """
+    linalg/memory linalg/blas linalg/jacobian linalg/information linalg/parameter_space linalg/bin_space
+    minimize/objective minimize/newton
+    likelihood/interpolation likelihood/clipping likelihood/yields likelihood/yield_curvature
+    likelihood/densities likelihood/constraints likelihood/deviance
+    search/local_fit search/shortlist search/valleys search/tails search/global_fit
+    calibration/bartlett calibration/term_trials
+""".split()  # noqa: SIM905
+
+# Sums may be reordered, so that they use vector instructions. Infinities and NaN keep their meaning.
+FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-fno-math-errno"]
+
+sources = [f"src/pyhf_gvm/{module}.py" for module in MODULES]
+unit = Path("build", "_compiled.pyx")
+unit.parent.mkdir(exist_ok=True)
+unit.write_text("".join(f'include "{source}"\n' for source in sources))
+extension = Extension(
+    "pyhf_gvm._compiled",
+    [str(unit)],
+    include_dirs=[np.get_include()],
+    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+    extra_compile_args=[] if sys.platform == "win32" else FLAGS,
+)
+directives = {"language_level": 3, "infer_types": True, "cdivision": True, "auto_pickle": False}
+setup(
+    packages=[*find_packages("src"), "pyhf_gvm.schemas"],
+    package_dir={"": "src", "pyhf_gvm.schemas": "schemas"},
+    ext_modules=cythonize([extension], include_path=["."], compiler_directives=directives, quiet=True),
+)

@@ -1,0 +1,11 @@
+"""The names of array types, for every layer."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+"""Of floats."""
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]

@@ -1,0 +1,1 @@
+"""From a statistic to a p-value: asymptotic formulae, Bartlett factors and toys."""

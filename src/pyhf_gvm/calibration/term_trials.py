@@ -1,0 +1,42 @@
+"""What another ε would do to each term in turn, in the model linearised at one fit. Compiled."""
+
+from typing import Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from pyhf_gvm.likelihood.constraints import profiled_scale, scale_penalty
+    from pyhf_gvm.likelihood.deviance import LEAST_YIELD, Deviance
+    from pyhf_gvm.linalg.memory import INFINITY, Index, as_flags
+
+
+def try_each_term(deviance: Deviance, held: Any, k: float, watched: Index) -> tuple[Any, Any]:
+    """The change of the deviance, and of one parameter, if a term alone had this k = 2ε².
+
+    It is for the fit at which the evaluator was last put. A scale r times larger moves the term's
+    parameters by a share (r − 1) / (1 + measured × (r − 1)) of their pull.
+    """
+    c = deviance.constraints
+    rises, shifts = np.zeros(c.terms), np.zeros(c.terms)
+    deviance.differentiate()
+    deviance.factorise_fisher(c.scales, as_flags(held, deviance.size), LEAST_YIELD)
+    deviance.information.invert()
+    column = deviance.information.column(watched)
+    for g in range(c.terms):
+        scale, squared, estimate, size = c.scales[g], c.pull_squared[g], c.estimates[g], c.term_size[g]
+        measured, lowest, leverage = deviance.measured_share(g), INFINITY, 0.0
+        for m in range(c.first_member[g], c.first_member[g + 1]):
+            leverage += column[c.members[m]] * c.weighted[c.members[m]] / scale
+        # From the present scale, and from a far larger one, which may lead to another minimum.
+        for ratio in (1.0, 1e4):
+            for _ in range(30):
+                stretch = ratio / (1 + measured * (ratio - 1))
+                ratio = profiled_scale(squared * stretch * stretch, estimate, k, size) / scale
+            share = (ratio - 1) / (1 + measured * (ratio - 1))
+            rise = scale_penalty(ratio * scale, estimate, k, size) - share * squared / scale
+            if rise < lowest:
+                lowest, shifts[g] = rise, share * leverage
+        # A term without ε has k near 0, where this is rounding noise over k.
+        rises[g] = lowest - (scale_penalty(scale, estimate, c.k[g], size) if c.k[g] > 1e-12 else 0)
+    return rises, shifts

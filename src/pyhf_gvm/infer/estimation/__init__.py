@@ -1,0 +1,1 @@
+"""What the parameters are: fits, intervals, scans and rankings."""

@@ -1,0 +1,150 @@
+"""Which parameters matter: how far the parameter of interest moves with each, and with groups of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm._compiled import Valleys
+from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.infer.estimation.uncertainties import FitDetails
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.results.estimates import Impact, Impacts
+from pyhf_gvm.results.result import reported
+from pyhf_gvm.search.minimum import local_minimum
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.selection import matching
+
+_UNDERESTIMATE = 1.5
+"""A parameter is refitted unless its impact would have to be this many times its estimate to be listed."""
+_COLUMNS_AT_ONCE = 50
+
+
+def impacts(
+    data: Any,
+    model: Any,
+    *,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    top: int | None = None,
+    **options: Any,
+) -> Impacts:
+    """Refit with each parameter moved up and down by its nominal and by its fitted width.
+
+    `groups` maps a name to patterns of parameters. `top` keeps that many parameters, and saves refitting
+    those that the covariance shows to be far behind.
+    """
+    if top is not None and top < 1:
+        raise InputError(f"top is {top}, but must be 1 or more.")
+    fitter, correction, _ = set_up(data, model, **options)
+    poi, labels, fixed = fitter.floating_index(), fitter.model.labels, fitter.problem.fixed
+    members = {name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()}
+    best = fitter.best()
+    refits = _Refits(FitDetails(fitter, best, correction), poi)
+    rows = tuple(refits.row(*leader) for leader in refits.leaders(top))
+    found = doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best)
+    if poi in fitter.resting(best):
+        found.append(f"{labels[poi]} rests on its bound, which hides the impacts that push against it.")
+    by_group = {name: refits.group_impact(each[~fixed[each]]) for name, each in members.items()}
+    return reported(Impacts(labels[poi], float(best.x[poi]), float(refits.errors[poi]), rows, by_group, doubts=found))
+
+
+class _Refits:
+    """The fits stay in the best fit's valley: an impact is local."""
+
+    def __init__(self, details: FitDetails, poi: int) -> None:
+        self.details, self.poi, self.fitter, self.x = details, poi, details.fitter, details.best.x
+        self.covariance, self.errors = details.covariance, details.uncertainty()
+        self.widths, self.prefit = details.prefit_width(), details.prefit()
+        self.with_poi = self.covariance.columns(np.array([poi]))[:, 0].copy()
+
+    def leaders(self, top: int | None) -> list[tuple[int, Array, list[float]]]:
+        """By their post-fit impact: each parameter, how the others follow it, and its shifts up and down."""
+        is_ranked = ~self.fitter.problem.fixed & np.isfinite(self.errors)
+        is_ranked[self.poi] = False
+        estimates = self._estimates()
+        order = np.flatnonzero(is_ranked)[np.argsort(-estimates[is_ranked], kind="stable")]
+        top = top or len(order)
+        order, found = order[: 2 * top + 10], []
+        for first in range(0, len(order), _COLUMNS_AT_ONCE):
+            indices = order[first : first + _COLUMNS_AT_ONCE]
+            for index, column in zip(indices.tolist(), self.covariance.columns(indices).T, strict=True):
+                if len(found) >= top and _UNDERESTIMATE * estimates[index] <= _size(found[top - 1]):
+                    return found[:top]
+                slopes = column / column[index] if column[index] > 0 else 0 * self.x
+                found.append((index, slopes, [self._shift(index, slopes, move) for move in self._postfit_moves(index)]))
+                if len(found) >= top:
+                    found.sort(key=_size, reverse=True)
+        return sorted(found, key=_size, reverse=True)[:top]
+
+    def _estimates(self) -> Array:
+        """From the covariance, and from the part of an interpolated parameter's effect that is not linear."""
+        likelihood, errors = self.fitter.likelihood, np.where(np.isfinite(self.errors), self.errors, 0)
+        linear = self.with_poi * errors / np.maximum(self.covariance.variances, 1e-300)
+        if likelihood.cells.is_linear:
+            return np.abs(linear)
+        yields = likelihood.deviance.expected(self.x)
+        likelihood.deviance.at(self.x, self.fitter.problem.data)
+        likelihood.deviance.slope()
+        # A rise of the yields by Δ lowers the parameter of interest by leverage · Δ.
+        leverage = likelihood.deviance.effect(self.with_poi) / np.where(likelihood.bins.is_poisson, yields.clip(0.1), 1)
+        up, down, tangent = (likelihood.tool(Valleys).responses(leverage, self.x + step * errors) for step in (1, -1, 1e-4))
+        return np.maximum(np.abs(linear - (up - tangent / 1e-4)), np.abs(linear + (down + tangent / 1e-4)))
+
+    def _postfit_moves(self, index: int) -> Sequence[float]:
+        if self.covariance.profiled and not self.widths[index]:
+            # Near a bound a free parameter's interval is lopsided, and its error would overshoot one end.
+            low, high = self.covariance.one_sigma_search(index, self.fitter.problem.fixed).central_piece()
+            if np.isfinite([low, high]).all():
+                return high - self.x[index], low - self.x[index]
+        return self.errors[index], -self.errors[index]
+
+    def _shift(self, index: int, slopes: Array, move: float) -> float:
+        problem = self.fitter.problem
+        value = min(max(self.x[index] + move, problem.lower[index]), problem.upper[index])
+        if value == self.x[index]:
+            return 0.0
+        problem = problem.holding(index, value)
+        found = local_minimum(self.fitter.likelihood, problem, self.x + (value - self.x[index]) * slopes)
+        if not found.converged:
+            found = self.fitter.minimise(problem, self.x)
+        return float(found.x[self.poi] - self.x[self.poi])
+
+    def row(self, index: int, slopes: Array, postfit: list[float]) -> Impact:
+        width = float(self.widths[index])
+        pull = (self.x[index] - self.prefit[index]) / width if width else self.x[index]
+        prefit = [self._shift(index, slopes, move) for move in (width, -width)]
+        name, error = self.fitter.model.labels[index], float(self.errors[index]) / (width or 1)
+        return Impact(name, float(pull), error, width > 0, *prefit, *postfit)
+
+    def group_impact(self, members: Indices) -> float:
+        """What fixing these removes. The correction's widening goes to the terms that cause it."""
+        likelihood, with_poi = self.fitter.likelihood, self.with_poi
+        slopes = np.linalg.lstsq(self.covariance.columns(members)[members], with_poi[members], rcond=None)[0]
+        removed = with_poi[members] @ slopes
+        if excess := self.details.bartlett_factor() - 1:
+            tested = np.array([self.poi])
+            shares = self.details.correction.ratio_excess(likelihood, self.fitter.problem, tested, self.x).clip(0)
+            by_parameter = likelihood.constraints.spread(shares / likelihood.terms.size, 0)
+            removed += with_poi[self.poi] * excess * by_parameter[members].sum() / (shares.sum() or 1)
+        return float(np.sqrt(max(removed, 0)))
+
+
+def _size(leader: tuple[int, Array, list[float]]) -> float:
+    return max(map(abs, leader[2]))
+
+
+def _matching(model: CompiledModel, group: str, patterns: Sequence[str], poi: int) -> Indices:
+    found: set[int] = set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        known = [*model.parameters.sets, *model.labels]
+        names = [pattern] if pattern in known else matching(pattern, known)
+        matches = {index for name in names for index in model.parameters.indices(name)}
+        if not matches:
+            raise InputError(
+                f'group "{group}": "{pattern}" matches no parameter.'
+                + near_misses(pattern, model.parameters.sets)
+            )
+        found |= matches
+    return np.array(sorted(found - {poi}), dtype=np.intp)

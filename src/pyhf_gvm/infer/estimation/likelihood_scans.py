@@ -1,0 +1,106 @@
+"""The profile likelihood on a grid of one or two parameters."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer.estimation.intervals import confidence_set
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.infer.profiling.setup import FIT_SETTINGS, as_compiled, method_of
+from pyhf_gvm.infer.profiling.statistic import Profile
+from pyhf_gvm.parallel.execution import run_tasks
+from pyhf_gvm.results.estimates import LikelihoodScan
+from pyhf_gvm.results.result import reported
+
+MAX_POINTS = 1_000_000
+_TASK = 200
+_SHOWN_CL = 0.99
+_MATTERS = 25
+"""Beyond 5σ a bound decides nothing that is read off a scan."""
+
+
+def likelihood_scan(
+    data: Any,
+    model: Any,
+    parameters: Mapping[str, Sequence[float] | Array | None] | None = None,
+    *,
+    points: int = 41,
+    **options: Any,
+) -> LikelihoodScan:
+    """Scan `{name: values}`; by default, the parameter of interest.
+
+    Where the values are None, `points` of them span the 99% confidence set.
+    """
+    fit_settings = [options.pop(key, None) for key in FIT_SETTINGS]
+    method = method_of(**options)
+    (fitter, correction, _), run = method.in_this_process().set_up(data, as_compiled(model), *fit_settings), method.toys
+    wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
+    if len(wanted) > 2:
+        raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")
+    sizes = [points if values is None else np.size(values) for values in wanted.values()]
+    if min(sizes) < 1 or math.prod(sizes) > MAX_POINTS:
+        raise InputError(
+            f"the scan has {' × '.join(map(str, sizes))} points, but must have from 1 to {MAX_POINTS:,}."
+        )
+    tested = np.array([fitter.floating_index(name) for name in wanted])
+    axes = tuple(
+        _span(fitter, name, points, correction.analytic)
+        if values is None
+        else np.array(values, dtype=float).ravel()
+        for name, values in wanted.items()
+    )
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+    if not np.isfinite(grid).all():
+        raise InputError("the values to scan must be finite.")
+    for index, values in zip(tested, axes, strict=True):
+        fitter.require_within_bounds(index, values)
+    profile = Profile(fitter, tested, correction, fitter.best())
+    tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))
+    progress = "scan" if run.track_progress else None
+    done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=run.executor, progress=progress))
+    deviances, factors, lowest, bestfits, found = zip(
+        *(done[index] for index in range(len(tasks))), strict=True
+    )
+    scan = LikelihoodScan(
+        parameters=tuple(wanted),
+        values=axes,
+        bestfit=tuple(bestfits[int(np.argmin(lowest))].tolist()),
+        raw=(np.concatenate(deviances) - min(lowest)).clip(0).reshape(sizes),
+        bartlett_factor=np.concatenate(factors).reshape(sizes),
+        bartlett=correction.recipe,
+        doubts=doubts.merged(*found),
+    )
+    return reported(scan)
+
+
+def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Array, list[str]]:
+    """The deviances and factors at these points; the best fit, which they may have lowered; and doubts."""
+    profile = Profile(profile.fitter, profile.tested, profile.correction, profile.best)
+    ratios = [profile.at(point) for point in values]
+    best, shown = profile.best, [ratio.fit for ratio in ratios if ratio.corrected < _MATTERS]
+    deviances, factors = np.array([(ratio.fit.deviance, ratio.factor.value) for ratio in ratios]).T
+    found = doubts.of_fits(profile.fitter, best, shown, profile.tested.tolist())
+    return deviances, factors, best.deviance, best.x[profile.tested], found
+
+
+def _span(fitter: Fitter, name: str, points: int, correction: Correction) -> Array:
+    found, search = confidence_set(fitter, name, _SHOWN_CL, correction)
+    reach = 20 * search.width
+    low, high = found.pieces[0][0], found.pieces[-1][1]
+    low, high = (
+        low if math.isfinite(low) else found.value - reach,
+        high if math.isfinite(high) else found.value + reach,
+    )
+    pad = (high - low) / 10
+    return np.linspace(
+        max(low - pad, search.bounds[0]),
+        min(high + pad, search.bounds[1]),
+        points,
+    )

@@ -1,0 +1,113 @@
+"""Where the corrected likelihood ratio of one parameter is below a threshold."""
+
+import math
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.errors import FitError
+from pyhf_gvm.infer.profiling.ratio_curve import RatioCurve
+from pyhf_gvm.infer.profiling.statistic import Profile
+
+_ROUNDS = 100
+_POINTS_AMONG_RIVALS = 41
+_UNLIMITED = 1e12
+"""A set that reaches this many widths from the best fit has no end."""
+
+
+def highest_piece(largest_factor: float, level: float) -> float:
+    """A minimum that lies higher than this has no piece, if no Bartlett factor exceeds `largest_factor`."""
+    return level**2 * largest_factor + 0.5
+
+
+def search_set(profile: Profile, level: float) -> "SetSearch":
+    """Where √w* is below the level. A lower best fit met on the way starts the search again."""
+    for _ in range(10):
+        if (search := SetSearch(profile, level)).run():
+            return search
+    raise FitError("the interval search kept finding lower minima. Check the model for a runaway parameter.")
+
+
+class SetSearch:
+    """After `run`, `pieces` is the confidence set."""
+
+    def __init__(self, profile: Profile, level: float) -> None:
+        self.profile, self.level, self.best = profile, level, profile.best
+        self.index, problem = int(profile.tested[0]), profile.fitter.problem
+        self.centre, self.factor = profile.bestfit, profile.factor(self.best.x)
+        self.width = profile.width() * math.sqrt(self.factor.value)
+        self.bounds = float(problem.lower[self.index]), float(problem.upper[self.index])
+        tolerance = 1e-3 * min(level, 1) if self.factor.error is None else 1e-2
+        self.curve = RatioCurve(tolerance, self.centre, self.width)
+        self.curve.add_fit(self.centre, 0.0, self.best)
+        self.pieces: list[tuple[float, float]] = []
+        self.at_bound = False
+
+    def central_piece(self) -> tuple[float, float]:
+        return min(self.pieces, key=lambda piece: max(piece[0] - self.centre, self.centre - piece[1]))
+
+    def run(self) -> bool:
+        """False if the best fit had to be replaced."""
+        wanted = self._first_points()
+        for attempt in range(1, _ROUNDS):
+            for value, start in wanted:
+                self._evaluate(value, start)
+                if self.profile.best is not self.best:
+                    return False
+            if not (wanted := [(value, self.curve.start_at(value)) for value in self._next_values(attempt)]):
+                return True
+        raise FitError("the ends of the interval could not be located. Look at the likelihood with a scan.")
+
+    def _evaluate(self, value: float, start: Array) -> None:
+        if value in self.curve.positions:
+            return
+        try:
+            ratio = self.profile.at(value, start)
+        except FitError as error:
+            raise FitError(
+                f"the search for the interval's ends got as far as {value:.4g}, where {error} "
+                "If that is far out, the data hardly bound the parameter: give it bounds."
+            ) from None
+        self.curve.add_fit(value, math.sqrt(ratio.corrected), ratio.fit)
+
+    def _first_points(self) -> list[tuple[float, Array]]:
+        """Both expected ends; and, if there are other minima, those and a grid among them. Each with a start."""
+        fitter, level = self.profile.fitter, self.level
+        highest = self.best.deviance + highest_piece(self.profile.correction.largest_factor(fitter.likelihood, fitter.problem), level)
+        rivals = [x for deviance, x in self.best.rivals if deviance < highest]
+        anchors = {round((x[self.index] - self.centre) / self.width, 1): x for x in rivals}
+        anchors[0] = self.best.x
+        offsets = [-level, level]
+        if max(map(abs, anchors)) > level / 2:
+            offsets += np.linspace(min(anchors) - 2 * level, max(anchors) + 2 * level, _POINTS_AMONG_RIVALS).tolist()
+        points = [(float(x[self.index]), x) for offset, x in anchors.items() if abs(offset) > level / 2]
+        for offset in offsets:
+            nearest = min(anchors, key=lambda anchor: abs(anchor - offset))
+            points.append((self._within_bounds(self.centre + offset * self.width), anchors[nearest]))
+        return points
+
+    def _next_values(self, attempt: int) -> list[float]:
+        """Once there are none, `pieces` is final."""
+        curve = self.curve
+        crossings = curve.crossings(self.level, attempt)
+        values = [crossing.position for crossing in crossings if not crossing.settled]
+        ends = [crossing.position for crossing in crossings]
+        for side in (0, -1):
+            outermost = curve.positions[side]
+            if curve.heights[side] > self.level:
+                continue
+            is_open = outermost == self.bounds[side] or abs(outermost - self.centre) > _UNLIMITED * self.width
+            if is_open or math.isinf(further := self._within_bounds(curve.beyond(self.level, side))):
+                self.at_bound = True
+                ends.append(self.bounds[side])
+            elif self.level - curve.heights[side] < 1e-9:
+                ends.append(outermost)
+            else:
+                values.append(further)
+        if not values:
+            ends.sort()
+            self.pieces = list(zip(ends[::2], ends[1::2], strict=True))
+        return values
+
+    def _within_bounds(self, value: float) -> float:
+        return min(max(value, self.bounds[0]), self.bounds[1])

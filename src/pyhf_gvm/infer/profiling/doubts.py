@@ -1,0 +1,147 @@
+"""The reasons to distrust a result, each decided and worded in one place.
+
+Each function gives a list of sentences, which is empty for an ordinary fit.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from pyhf_gvm._compiled import poisson_deviance
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter
+from pyhf_gvm.likelihood.curvature import undetermined
+from pyhf_gvm.likelihood.problem import Minimum
+
+CLOSE_RIVAL = 1.0
+"""Within this of the best minimum, a rival matters even if only the predicted yields differ."""
+_OTHER_YIELDS = 0.1
+"""The χ² between two predictions from which they are not the same."""
+_FEW_EVENTS = 5
+"""Below this, an asymptotic limit is typically off by more than 5%."""
+_BIASED_FIT_TEST = 0.25
+"""In standard deviations of the χ²."""
+_NAMED = 5
+
+NO_DEGREES_OF_FREEDOM = "There are no degrees of freedom, so the fit cannot be tested."
+OUT_OF_TOYS = "No toy was as extreme, so a p-value is only an upper bound. Raise ntoys to measure it."
+_USE_TOYS = 'Tests and limits can use calctype="toybased".'
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+
+
+def merged(*groups: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(doubt for group in groups for doubt in group))
+
+
+def kind_of(doubt: str) -> str:
+    """The same for doubts that differ only in their numbers and in what they list."""
+    return re.sub(r"(?<= )-?\d[\d.e+-]*", "", doubt.partition(":")[0])
+
+
+def one_of_each_kind(*groups: Iterable[str]) -> list[str]:
+    """For a result of many points, where a doubt would otherwise recur with other numbers."""
+    kinds: dict[str, str] = {}
+    for doubt in merged(*groups):
+        kinds.setdefault(kind_of(doubt), doubt)
+    return list(kinds.values())
+
+
+def of_fits(fitter: Fitter, best: Minimum, others: Iterable[Minimum] = (), tested: Sequence[int] = ()) -> list[str]:
+    """For a result from the best fit, and from other fits in which the `tested` parameters were held."""
+    model, found = fitter.model, []
+    stops = _stops(fitter, best, ())
+    for fit in others:
+        stops += _stops(fitter, fit, tested)
+    if stops:
+        found.append(f"A fit stopped at a bound: {listed(merged(stops))}.")
+    if bins := [model.bin_labels[index] for index in fitter.at_zero_yield(best)]:
+        found.append(f"The fit stopped where an empty bin's yield is zero: {listed(bins)}.")
+    if best.may_be_flat and len(lost := undetermined(fitter.likelihood, fitter.problem, best.x)[0]):
+        names = [model.labels[index] for index in lost]
+        found.append(f"The data do not determine {listed(names)}: other values fit as well.")
+    if fitter.rescues:
+        found.append("A fit needed Minuit to converge, so its minimum is less certain.")
+    return found
+
+
+def _stops(fitter: Fitter, fit: Minimum, tested: Sequence[int]) -> list[str]:
+    model, stops = fitter.model, []
+    for index in fitter.resting(fit, tested):
+        value, label = fit.x[index], model.labels[index]
+        # The asymptotic formulae allow for a signal of 0, and an empty bin often takes its own factor there.
+        if not 0 <= value <= 1e-10 or (label != model.poi_name and model.parameters.owners[index].is_scalar):
+            stops.append(f"{label} = {value:g}")
+    return stops
+
+
+def of_rivals(fitter: Fitter, best: Minimum, index: int | None = None) -> list[str]:
+    """For other minima that predict other yields, or that put parameter `index` (the POI) elsewhere."""
+    model, deviance, x = fitter.model, fitter.likelihood.deviance, best.x
+    if not best.rivals:
+        return []
+    if index is None and model.poi_name is not None:
+        index = model.parameters.index(model.poi_name)
+    yields = model.expected(x)
+    weights = 1 / np.where(fitter.likelihood.bins.is_poisson, np.maximum(yields, 1), 1)
+    deviance.at(x, fitter.problem.data)
+    deviance.use_fisher(fitter.problem.fixed, 0.1)
+    variances = deviance.variances()
+    variances[~(variances > 0)] = np.inf
+    for height, rival in sorted(best.rivals, key=lambda each: each[0]):
+        rise, distances = height - best.deviance, (rival - x) ** 2 / variances
+        # Farther away than a single parabola would allow at that height.
+        if index is not None and rise < RIVAL_MARGIN and distances[index] > rise + 1:
+            moved = index
+        elif rise < CLOSE_RIVAL and deviance.whitened(model.expected(rival) - yields) ** 2 @ weights > _OTHER_YIELDS:
+            moved = int(distances.argmax())
+        else:
+            continue
+        return [
+            f"Another minimum lies only {max(rise, 0):.2f} higher in −2 ln L, at {model.labels[moved]} = "
+            f"{rival[moved]:.6g} in place of {x[moved]:.6g}. A small change of the data could swap them."
+        ]
+    return []
+
+
+def of_counts(fitter: Fitter, first: Array, second: Array) -> list[str]:
+    """For an asymptotic test between two fits, if few events tell their yields apart.
+
+    The number of events is that of one Poisson count with the same skewness as the test statistic.
+    """
+    bins, deviance = fitter.likelihood.bins, fitter.likelihood.deviance
+    if not bins.any_poisson:
+        return []
+    one, other = deviance.expected(first), deviance.expected(second)
+    variance = third_moment = seen = 0.0
+    columns = (bins.is_poisson, deviance.whitened(one - other), (one + other) / 2, fitter.problem.data.counts)
+    for is_poisson, change, mean, count in zip(*[column.tolist() for column in columns], strict=True):
+        if not is_poisson:
+            variance, seen = variance + change**2, seen + change**2
+        elif mean > 1e-12:
+            weight = abs(change) / mean
+            variance, seen = variance + weight**2 * mean, seen + weight**2 * count
+            third_moment += weight**3 * mean
+    if not third_moment > 1e-18 or variance**2 * min(seen, variance) >= _FEW_EVENTS * third_moment**2:
+        return []
+    return [f"The bins that matter have too few events for the asymptotic formulae. {_USE_TOYS}"]
+
+
+def of_fit_test(fitter: Fitter, best: Array, ndof: int) -> list[str]:
+    """For an asymptotic goodness of fit, if sparse bins keep the deviance from following a χ²."""
+    if not ndof:
+        return [NO_DEGREES_OF_FREEDOM]
+    yields = fitter.model.expected(best)
+    counted = yields[fitter.likelihood.bins.is_poisson & (yields > 1e-12)]
+    sparse = counted[counted < 2 * _FEW_EVENTS, None]
+    counts = np.arange(8 * _FEW_EVENTS)
+    chances = np.exp(counts * np.log(sparse) - sparse - [math.lgamma(n + 1) for n in counts])
+    bias = float((chances * np.vectorize(poisson_deviance, otypes=[float])(counts, sparse)).sum()) - len(sparse)
+    is_all_sparse = fitter.likelihood.bins.is_poisson.all() and (counted < _FEW_EVENTS).all()
+    if abs(bias) < _BIASED_FIT_TEST * math.sqrt(2 * ndof) and not is_all_sparse:
+        return []
+    return [f"The bins have too few events for the statistic to follow a χ². {_USE_TOYS}"]

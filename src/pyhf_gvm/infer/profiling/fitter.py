@@ -1,0 +1,135 @@
+"""What every kind of inference starts from: a model, its data, and fits that succeed or raise."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.errors import FitError, InputError, near_misses
+from pyhf_gvm.likelihood.likelihood import Likelihood
+from pyhf_gvm.likelihood.problem import Minimum, Problem
+from pyhf_gvm.search.minimum import by_minuit, global_minimum
+from pyhf_gvm.spec.compiled import CompiledModel
+
+OPTIMIZERS = ("newton", "minuit")
+RIVAL_MARGIN = 4.0
+"""Another minimum that is more than 2σ above the best one is not looked for."""
+
+
+def choice(name: str, value: str, choices: tuple[str, ...]) -> str:
+    """The value of an option, if it is one of the choices."""
+    if value not in choices:
+        raise InputError(
+            f'{name} is "{value}", but must be one of {", ".join(choices)}.{near_misses(str(value), choices)}'
+        )
+    return value
+
+
+def probability(name: str, value: float) -> float:
+    """The value of an option, if it lies strictly between 0 and 1."""
+    if not 0 < value < 1:
+        hint = f" For {value:g}%, write {value / 100:g}." if 1 < value < 100 else ""
+        raise InputError(f"{name} is {value}, but must lie between 0 and 1.{hint}")
+    return value
+
+
+class Fitter:
+    """A model and one problem for it: the user's, or that of Asimov data or of a toy."""
+
+    __slots__ = ("likelihood", "model", "optimizer", "problem", "rescues", "start")
+
+    def __init__(self, model: CompiledModel, problem: Problem, start: Array, optimizer: str = "newton") -> None:
+        self.model, self.problem, self.start, self.optimizer = model, problem, start, optimizer
+        self.likelihood: Likelihood = model.likelihood
+        self.rescues: list[Minimum] = []
+        """The fits that needed Minuit."""
+
+    def of_problem(self, problem: Problem, start: Array | None = None) -> "Fitter":
+        """For another part of the same result, so the two share their `rescues`."""
+        other = Fitter(self.model, problem, self.start if start is None else start, self.optimizer)
+        other.rescues = self.rescues
+        return other
+
+    def floating_index(self, name: str | None = None) -> int:
+        """The position of a parameter to test; by default, of the parameter of interest."""
+        name = self.model.poi_name if name is None else name
+        if name is None:
+            raise InputError("the model has no parameter of interest. Set the measurement's poi.")
+        index = self.model.parameters.index(name)
+        if self.problem.lower[index] == self.problem.upper[index]:
+            raise InputError(f'parameter "{name}" is fixed, so it cannot be tested. Let it float.')
+        return index
+
+    def require_within_bounds(self, index: int, values: Iterable[float]) -> None:
+        """A value outside a parameter's bounds is no part of the model, so it cannot be tested."""
+        low, high = self.problem.lower[index], self.problem.upper[index]
+        if outside := [f"{value:g}" for value in values if not low <= value <= high]:
+            shown = " and ".join(list(dict.fromkeys(outside))[:2])
+            raise InputError(
+                f'this tests "{self.model.labels[index]}" at {shown}, outside its bounds [{low:g}, {high:g}]. '
+                "Widen them, in the measurement or with par_bounds."
+            )
+
+    def best(self, margin: float = RIVAL_MARGIN) -> Minimum:
+        """The global minimum, with its rivals."""
+        return self.possible(self.minimise(self.problem, self.start, margin))
+
+    def best_of_toy(self) -> Minimum:
+        """The same search. Data that no parameters can give are a failed toy, not a fault of the input."""
+        best = self.minimise(self.problem, self.start)
+        if best.deviance == np.inf:
+            raise FitError("no parameters can give this toy.")
+        return best
+
+    def minimise(self, problem: Problem, start: Array, margin: float = 0.0) -> Minimum:
+        """The global minimum of any problem. Where no parameters can give the data, the deviance is ∞."""
+        if self.optimizer == "minuit" and (reached := by_minuit(self.likelihood, problem, start)).converged:
+            start = reached.x
+        found = global_minimum(self.likelihood, problem, start, margin)
+        return found if found.converged else self._rescue(problem, found, margin)
+
+    def _rescue(self, problem: Problem, stuck: Minimum, margin: float) -> Minimum:
+        """Let Minuit try a different way down."""
+        reached = by_minuit(self.likelihood, problem, stuck.x)
+        found = global_minimum(self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x, margin)
+        if found.converged:
+            self.rescues.append(found)
+            return found
+        farthest = np.nan_to_num(np.abs(found.x - self.model.init), nan=np.inf).argmax()
+        raise FitError(
+            f'the fit did not converge. It stopped with "{self.model.labels[farthest]}" at '
+            f"{found.x[farthest]:.4g}, the farthest from its start. Check that the model can describe "
+            "the data, or give other starting values or bounds."
+        )
+
+    def possible(self, found: Minimum) -> Minimum:
+        """The fit, unless it has events with no yield or a negative yield."""
+        if found.deviance < np.inf:
+            return found
+        counts, yields, bins = self.problem.data.counts, self.model.expected(found.x), self.likelihood.bins
+        least = np.where(bins.empty(counts), -self.problem.tolerance, 1e-20)
+        where = (bins.is_poisson & (yields < least)).argmax()
+        raise InputError(
+            f'bin "{self.model.bin_labels[where]}" has {counts[where]:g} observed, but its expected '
+            f"yield is {round(yields[where], 12):g} and no allowed parameters raise it. "
+            "Give it a background, or drop the bin."
+        )
+
+    def resting(self, fit: Minimum, tested: Collection[int] = ()) -> list[int]:
+        """The floating parameters that rest on a bound, in a fit that held the `tested` ones."""
+        if not fit.is_on_edge:
+            return []
+        is_resting = (fit.x <= self.problem.lower) != (fit.x >= self.problem.upper)
+        return [index for index in is_resting.nonzero()[0].tolist() if index not in tested]
+
+    def at_bound(self, fit: Minimum, tested: Collection[int] = ()) -> tuple[str, ...]:
+        return tuple([self.model.labels[index] for index in self.resting(fit, tested)])
+
+    def at_zero_yield(self, fit: Minimum) -> list[int]:
+        """The empty bins whose yield would go below 0, if it could."""
+        if not fit.is_at_wall:
+            return []
+        model, tolerance = self.model, self.problem.tolerance
+        at_zero: Mask = self.likelihood.bins.empty(self.problem.data.counts) & (model.expected(fit.x) < tolerance)
+        # A bin that never had a yield doesn't count.
+        return (at_zero & (model.expected(model.init) > tolerance)).nonzero()[0].tolist()

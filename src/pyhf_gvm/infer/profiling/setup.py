@@ -1,0 +1,98 @@
+"""The options that every kind of inference takes, in one place."""
+
+from typing import Any, NamedTuple
+
+from pyhf_gvm.calibration.recipes import RECIPES, Correction
+from pyhf_gvm.calibration.toy_runs import ToyOptions
+from pyhf_gvm.infer.profiling.fitter import OPTIMIZERS, Fitter, choice
+from pyhf_gvm.infer.profiling.statistic import TEST_STATS
+from pyhf_gvm.infer.profiling.toy_correction import ToyCorrection
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.problems import pose
+
+FIT_SETTINGS = ("init_pars", "par_bounds", "fixed_params")
+CALCTYPES = ("asymptotics", "toybased")
+
+
+class Setup(NamedTuple):
+    fitter: Fitter
+    correction: Correction
+    toys: ToyOptions
+
+
+class Method(NamedTuple):
+    """The options that can be checked without a model."""
+
+    optimizer: str
+    recipe: str
+    toys: ToyOptions
+
+    def set_up(self, data: Any, model: CompiledModel, *fit_settings: Any) -> Setup:
+        fitter = Fitter(model, *pose(model, data, *fit_settings), self.optimizer)
+        correction = ToyCorrection("toys", self.toys, model) if self.recipe == "toys" else Correction(self.recipe)
+        return Setup(fitter, correction, self.toys)
+
+    def in_this_process(self) -> "Method":
+        """For the tasks of a scan: it is they that are spread over the executor, so any toys stay with them."""
+        return self._replace(toys=ToyOptions(self.toys.ntoys, self.toys.seed))
+
+
+class Procedure(NamedTuple):
+    """How a test of the parameter of interest finds its p-values."""
+
+    test_stat: str
+    calctype: str
+    clipped: bool
+
+    @classmethod
+    def of(
+        cls,
+        test_stat: str = "qtilde",
+        calctype: str = "asymptotics",
+        calc_base_dist: str = "normal",
+        *,
+        statistics: tuple[str, ...] = TEST_STATS,
+    ) -> "Procedure":
+        return cls(
+            choice("test_stat", test_stat, statistics),
+            choice("calctype", calctype, CALCTYPES),
+            choice("calc_base_dist", calc_base_dist, ("normal", "clipped_normal")) == "clipped_normal",
+        )
+
+
+def method_of(
+    *,
+    bartlett: str = "conditional",
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Any = None,
+    track_progress: bool = False,
+    **unknown: Any,
+) -> Method:
+    if unknown:
+        known = (*FIT_SETTINGS, *(method_of.__kwdefaults__ or ()))
+        raise TypeError(f"unexpected option {min(unknown)!r}. The common ones are {', '.join(known)}.")
+    toys = ToyOptions.of(ntoys, seed, executor, track_progress)
+    return Method(choice("optimizer", optimizer, OPTIMIZERS), choice("bartlett", bartlett, RECIPES), toys)
+
+
+def set_up(
+    data: Any,
+    model: Any,
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    **options: Any,
+) -> Setup:
+    """Check a call's data, model and options."""
+    return method_of(**options).set_up(data, as_compiled(model), init_pars, par_bounds, fixed_params)
+
+
+def as_compiled(model: Any) -> CompiledModel:
+    """The fast form of one of our models or of a stock pyhf one."""
+    if isinstance(compiled := getattr(model, "compiled", model), CompiledModel):
+        return compiled
+    from pyhf_gvm.extension.internals import compiled_for
+
+    return compiled_for(model)

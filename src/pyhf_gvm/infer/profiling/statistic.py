@@ -1,0 +1,89 @@
+"""The profile likelihood ratio, corrected. This is the one test statistic: of data, Asimov data and toys."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.calibration.recipes import Correction, Factor
+from pyhf_gvm.errors import FitError
+from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.likelihood.problem import Minimum
+
+TEST_STATS = ("qtilde", "q", "q0")
+_LOWER = 1e-3
+"""A conditional fit this far below the best one shows that the search missed the global minimum."""
+
+
+class Ratio(NamedTuple):
+    raw: float
+    factor: Factor
+    fit: Minimum
+    """With the tested parameters held."""
+
+    @property
+    def corrected(self) -> float:
+        return self.raw / self.factor.value
+
+
+class Profile:
+    """For one problem, given its best fit. A conditional fit that is lower replaces that."""
+
+    def __init__(self, fitter: Fitter, tested: Indices, correction: Correction, best: Minimum) -> None:
+        self.fitter, self.tested, self.correction, self.best = fitter, tested, correction, best
+
+    def under(self, correction: Correction) -> "Profile":
+        return Profile(self.fitter, self.tested, correction, self.best)
+
+    def conditional(self, values: Array | float, start: Array | None = None, margin: float = 0.0) -> Minimum:
+        fitter = self.fitter
+        fit = fitter.minimise(fitter.problem.holding(self.tested, values), self.best.x if start is None else start, margin)
+        if fit.deviance < self.best.deviance - _LOWER:
+            former, again = self.best, fitter.of_problem(fitter.problem, fit.x).best()
+            if again.deviance < former.deviance:
+                self.best = again._replace(rivals=(*again.rivals, *former.rivals, (former.deviance, former.x)))
+        return fit
+
+    def at(self, values: Array | float, start: Array | None = None) -> Ratio:
+        """w, at these values of the tested parameters."""
+        return self.of(self.conditional(values, start))
+
+    def of(self, fit: Minimum) -> Ratio:
+        """w, from a conditional fit."""
+        raw = max(fit.deviance - self.best.deviance, 0.0)
+        return Ratio(raw, self.factor(self.best.x if math.isinf(raw) else fit.x), fit)
+
+    def one_sided(self, test_stat: str, value: float, start: Array | None = None) -> Ratio:
+        """q, q̃ or q0: w, or 0 where the best fit lies on the side that doesn't count against the value."""
+        ratio = self.at(value, start)
+        return ratio if self.counts_against(test_stat, value) else Ratio(0.0, ratio.factor, ratio.fit)
+
+    def counts_against(self, test_stat: str, value: float) -> bool:
+        return bool(self.bestfit > value if test_stat == "q0" else self.bestfit < value)
+
+    @property
+    def bestfit(self) -> float:
+        """Of the first tested parameter."""
+        return float(self.best.x[self.tested[0]])
+
+    def factor(self, x: Array) -> Factor:
+        """For a conditional fit that ended at x."""
+        factor = self.correction.ratio(self.fitter.likelihood, self.fitter.problem, self.tested, x, self.best.x)
+        if not factor.value > 0:
+            raise FitError("the Bartlett factor is undefined here. Fix any parameter that the data do not determine.")
+        return factor
+
+    def width(self) -> float:
+        """A rough uncertainty of the first tested parameter, to place the first points."""
+        likelihood, problem, index = self.fitter.likelihood, self.fitter.problem, self.tested[0]
+        unit, size = np.zeros(likelihood.size), abs(self.bestfit)
+        unit[index] = 1
+        likelihood.deviance.at(self.best.x, problem.data)
+        # An empty bin at zero yield would claim infinite information.
+        likelihood.deviance.use_fisher(problem.fixed, 0.1)
+        width = min(math.sqrt(abs(likelihood.deviance.solve(unit)[index])), problem.upper[index] - problem.lower[index])
+        if not likelihood.cells.is_linear:
+            # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.
+            width = min(width, 10 * max(size, 1))
+        return float(width) if 0 < width < 1e40 else 1 + size

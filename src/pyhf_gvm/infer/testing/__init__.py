@@ -1,0 +1,1 @@
+"""Tests of a hypothesis: CLs, limits, significances and the goodness of fit."""

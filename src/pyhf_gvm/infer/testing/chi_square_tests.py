@@ -1,0 +1,79 @@
+"""Tests whose statistic is a χ²: the goodness of fit, and several parameters at once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration.distributions import chi_square_tail
+from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.toy_runs import ToySource, run_toys, tail_fraction
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fit_quality import fit_statistic, fit_test
+from pyhf_gvm.infer.profiling.fitter import Fitter, choice
+from pyhf_gvm.infer.profiling.setup import CALCTYPES, set_up
+from pyhf_gvm.infer.profiling.statistic import Profile
+from pyhf_gvm.likelihood.problem import Problem
+from pyhf_gvm.results.hypotheses import ChiSquareTest
+from pyhf_gvm.results.result import reported
+from pyhf_gvm.spec.compiled import CompiledModel
+
+
+def goodness_of_fit(
+    data: Any,
+    model: Any,
+    *,
+    calctype: str = "asymptotics",
+    **options: Any,
+) -> ChiSquareTest:
+    """Compare the best fit with the saturated model. With few events in a bin, use `calctype="toybased"`."""
+    fitter, correction, toy_options = set_up(data, model, **options)
+    choice("calctype", calctype, CALCTYPES)
+    best = fitter.best()
+    if calctype == "asymptotics":
+        return reported(fit_test(fitter, best, correction))
+    test = fit_test(fitter, best, correction.analytic)
+    if not test.ndof:
+        return reported(test)
+    source = ToySource.at(fitter.likelihood, fitter.problem, best.x)
+    toys = run_toys(source, partial(_toy_statistic, fitter.model, correction.analytic, test.ndof), toy_options)
+    tail = tail_fraction(toys, test.statistic)
+    by_toys = replace(
+        test,
+        p_value=tail.p_value,
+        p_value_error=tail.error,
+        toys=toy_options.count(toys),
+        is_upper_bound=tail.is_bound,
+        doubts=doubts.of_fits(fitter, best) + [doubts.OUT_OF_TOYS] * tail.is_bound,
+    )
+    return reported(by_toys)
+
+
+def joint_test(
+    data: Any,
+    model: Any,
+    values: Mapping[str, float],
+    **options: Any,
+) -> ChiSquareTest:
+    """Test values of several parameters at once. Valid where they are away from their bounds."""
+    fitter, correction, _ = set_up(data, model, **options)
+    point = np.array(list(values.values()), dtype=float)
+    if not point.size or not np.isfinite(point).all():
+        raise InputError(f"values is {dict(values)}, but must give a finite value for at least one parameter.")
+    tested = [fitter.floating_index(name) for name in values]
+    for index, value in zip(tested, point, strict=True):
+        fitter.require_within_bounds(index, [value])
+    profile = Profile(fitter, np.array(tested), correction, fitter.best())
+    ratio, ndof = profile.at(point), len(tested)
+    found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(fitter, profile.best.x, ratio.fit.x)
+    p_value = chi_square_tail(ratio.corrected, ndof)
+    return reported(ChiSquareTest(ratio.corrected, ndof, p_value, ratio.raw, correction.recipe, *ratio.factor, doubts=found))
+
+
+def _toy_statistic(model: CompiledModel, correction: Correction, ndof: int, toy: Problem, truth: Array) -> list[float]:
+    fitter = Fitter(model, toy, truth)
+    return [fit_statistic(fitter, fitter.best_of_toy(), correction, ndof)[0]]

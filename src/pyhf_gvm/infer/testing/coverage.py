@@ -1,0 +1,111 @@
+"""How often intervals cover and tests reject, on toys from the user's own model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration import asymptotics
+from pyhf_gvm.calibration.distributions import ONE_SIGMA, chi_square_tail, sigmas
+from pyhf_gvm.calibration.recipes import ANALYTIC_RECIPES, Correction
+from pyhf_gvm.calibration.toy_runs import ToySource, fraction_with_error, run_toys, successful
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fit_quality import degrees_of_freedom, fit_statistic
+from pyhf_gvm.infer.profiling.fitter import Fitter, choice, probability
+from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.statistic import Profile
+from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
+from pyhf_gvm.likelihood.problem import Problem, Truth
+from pyhf_gvm.results.hypotheses import Coverage, CoverageRow, Rate
+from pyhf_gvm.results.result import reported
+from pyhf_gvm.spec.compiled import CompiledModel
+
+
+def coverage(
+    data: Any,
+    model: Any,
+    *,
+    parameter: str | None = None,
+    true_value: float | None = None,
+    cl: Sequence[float] = (ONE_SIGMA, 0.95),
+    level: float = 0.05,
+    exclusion: bool = False,
+    bartlett: str | Sequence[str] = ANALYTIC_RECIPES,
+    **options: Any,
+) -> Coverage:
+    """Draw toys and count, for each recipe, how often its intervals hold the true value.
+
+    The truth is the fit to the data at `true_value` (by default the best fit), with every variance scale
+    at 1. The fit test, and with `exclusion` the CLs of the true value, are counted at `level`.
+    """
+    fitter, _, toy_options = set_up(data, model, **options)
+    recipes = [
+        choice("bartlett", name, ANALYTIC_RECIPES)
+        for name in ([bartlett] if isinstance(bartlett, str) else bartlett)
+    ]
+    thresholds = [sigmas((1 - probability("cl", each)) / 2) ** 2 for each in cl]
+    probability("level", level)
+    index = fitter.floating_index(parameter)
+    best = truth = fitter.best()
+    if true_value is not None:
+        if not math.isfinite(true_value):
+            raise InputError(f"true_value is {true_value}, but must be finite.")
+        fitter.require_within_bounds(index, [true_value])
+        truth = fitter.possible(fitter.minimise(fitter.problem.holding(index, true_value), truth.x))
+    value = float(truth.x[index])
+    if exclusion and value <= 0:
+        raise InputError(
+            f"the true value is {value:g}, so there is no signal to exclude. Give a positive true_value."
+        )
+    ndof, scales = degrees_of_freedom(fitter, best), np.ones(fitter.likelihood.terms.count)
+    source = ToySource(fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x)))
+    statistic = _Statistics(fitter.model, index, [Correction(recipe) for recipe in recipes], ndof, exclusion)
+    toys = run_toys(source, statistic, toy_options, columns=3 * len(recipes))
+    by_recipe = successful(toys).T.reshape(len(recipes), 3, -1)
+    rows = [
+        CoverageRow(
+            recipe,
+            tuple(
+                Rate(each, *fraction_with_error(ratio <= top))
+                for each, top in zip(cl, thresholds, strict=True)
+            ),
+            Rate(level, *fraction_with_error(fit_p < level)) if ndof else None,
+            Rate(level, *fraction_with_error(true_cls < level)) if exclusion else None,
+        )
+        for recipe, (ratio, fit_p, true_cls) in zip(recipes, by_recipe, strict=True)
+    ]
+    found = doubts.of_fits(fitter, best, [truth], [index])
+    return reported(
+        Coverage(fitter.model.labels[index], value, tuple(rows), toy_options.count(toys), doubts=found)
+    )
+
+
+@dataclass(frozen=True)
+class _Statistics:
+    """For each toy and recipe: w* at the true value, the fit's p-value, and CLs of the true value."""
+
+    model: CompiledModel
+    index: int
+    corrections: list[Correction]
+    ndof: int
+    exclusion: bool
+
+    def __call__(self, toy: Problem, truth: Array) -> list[float]:
+        fitter, value, row = Fitter(self.model, toy, truth), float(truth[self.index]), []
+        profile = Profile(fitter, np.array([self.index]), Correction("none"), fitter.best_of_toy())
+        conditional = profile.conditional(value)
+        for correction in self.corrections:
+            ratio = profile.under(correction).of(conditional)
+            p_value = chi_square_tail(fit_statistic(fitter, profile.best, correction, self.ndof)[0], self.ndof)
+            row += [ratio.corrected, p_value, self._cls(profile, correction, value) if self.exclusion else 1.0]
+        return row
+
+    def _cls(self, profile: Profile, correction: Correction, value: float) -> float:
+        hypotheses = Hypotheses.of(profile.fitter, "qtilde", self.index)
+        best = profile.best if profile.bestfit >= 0 else hypotheses.fitter.best_of_toy()
+        observed, expected = Calculator(hypotheses, correction, best).pair(value)
+        return asymptotics.observed(observed.corrected, expected.corrected, "qtilde").cls

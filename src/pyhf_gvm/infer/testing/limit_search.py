@@ -1,0 +1,162 @@
+"""Asymptotic upper limits: the last value at which CLs falls to a level."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from operator import truediv
+from typing import NamedTuple
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration import asymptotics
+from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.errors import FitError
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.ratio_curve import RatioCurve
+from pyhf_gvm.infer.profiling.statistic import Ratio
+from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
+from pyhf_gvm.likelihood.problem import Minimum
+from pyhf_gvm.results.hypotheses import Limit
+
+TOLERANCE = 3e-3
+"""In σ. The last interpolation leaves a limit about a hundred times closer."""
+_ROUNDS = 120
+_UNLIMITED = 1e11
+"""A limit this many widths above the best fit is infinite."""
+_LOOK_BEYOND = 1e3
+"""Up to this multiple of a crossing, a growing Bartlett factor may bring CLs back above the level."""
+_SMOOTH_FACTOR = 1.02
+"""Between two points whose factors differ by less than this, the factor is taken to have no jump."""
+_NARROWEST_ISLAND = 1e-3
+"""Relative to its position."""
+
+
+class _Correction(NamedTuple):
+    """What the Bartlett factor does at one point of a curve."""
+
+    factors: list[float]
+    lowest_height: float
+    """The height there under the largest factor possible."""
+
+
+class _LimitCurve(RatioCurve):
+    """A curve whose raw statistic only rises, but whose correction can pull it back below a level."""
+
+    def __init__(self, tolerance: float, origin: float, width: float, at_origin: Minimum) -> None:
+        super().__init__(tolerance, origin, width)
+        self.add_fit(origin, 0.0, at_origin)
+        self.corrections: dict[float, _Correction] = {}
+
+    def unchecked(self, level: float, crossing: float) -> list[float]:
+        """Values above the crossing to evaluate, before all of them can be called excluded."""
+        above = [point for point in zip(self.positions, self.heights, strict=True) if point[0] >= crossing and point[0] in self.corrections]
+        if not above:
+            return []
+        wanted = []
+        for (low, height), (high, _) in pairwise(above):
+            growth = max(map(truediv, self.corrections[high].factors, self.corrections[low].factors))
+            may_dip = growth > _SMOOTH_FACTOR and height / math.sqrt(growth) <= level
+            if may_dip and high - low > _NARROWEST_ISLAND * high:
+                wanted.append(math.sqrt(low * high))
+        last = above[-1][0]
+        if (lowest := self.corrections[last].lowest_height) <= level and last < _LOOK_BEYOND * crossing:
+            longest = 2 if last < 10 * crossing else 5
+            wanted.append(last * min(max(1.1 * level / max(lowest, 1e-3), 1.3), longest))
+        return wanted
+
+
+def asymptotic_limit(
+    hypotheses: Hypotheses,
+    correction: Correction,
+    level: float,
+    *,
+    clipped: bool = False,
+    tolerance: float = TOLERANCE,
+) -> Limit:
+    """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
+    search = _Search(hypotheses, correction, level, clipped, tolerance if correction is correction.analytic else 1e-2)
+    if math.isfinite(limit := search.observed_limit()):
+        return search.result(limit, [search.expected_limit(height) for height in search.heights])
+    raise FitError(
+        f'CLs does not fall to {level:g} for good at any "{hypotheses.name}" up to '
+        f"{search.observed.positions[-1]:.3g}, so there is no limit. Check that the signal is not empty, and "
+        "that no free or heavy-tailed parameter can absorb it."
+    )
+
+
+class _Search:
+    """The observed CLs and the Asimov √q_A, as far as they are known."""
+
+    def __init__(
+        self, hypotheses: Hypotheses, correction: Correction, level: float, clipped: bool, tolerance: float
+    ) -> None:
+        self.hypotheses, fitter = hypotheses, hypotheses.fitter
+        self.observed_height = asymptotics.cls_height(level)
+        self.heights = [asymptotics.separation_to_exclude(level, n, clipped=clipped) for n in asymptotics.BAND]
+        self.largest_factor = correction.largest_factor(fitter.likelihood, fitter.problem)
+        self.calculator = Calculator(hypotheses, correction, margin=self.observed_height**2 * self.largest_factor + 1)
+        self.tolerance, self.width = tolerance, self.calculator.asimov.width()
+        self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width, self.calculator.at_alternative)
+        self.far = _UNLIMITED * self.width
+
+    def observed_limit(self) -> float:
+        """A lower best fit met on the way starts the search again."""
+        profile, best = self.calculator.observed, None
+        while best is not profile.best:
+            best, bestfit = profile.best, max(profile.bestfit, 0)
+            width = max(profile.width(), self.width) if bestfit else self.width
+            self.far = max(self.far, _UNLIMITED * width + 2 * bestfit)
+            # Up to the best fit q is 0, and CLs is at least a half.
+            is_past_best = bestfit and self.observed_height > asymptotics.cls_height(0.5)
+            origin, at_origin = (bestfit, best) if is_past_best else (0.0, self.calculator.at_alternative)
+            self.observed = _LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width, at_origin)
+            self._add_observed(guess := bestfit + width * self.observed_height)
+            # Another minimum above the best fit can keep larger values from being excluded.
+            for _, x in best.rivals:
+                if x[self.hypotheses.poi] > guess:
+                    self._add_observed(float(x[self.hypotheses.poi]), x)
+            limit = self._last_crossing(self.observed, self.observed_height, self._add_observed)
+        return limit
+
+    def expected_limit(self, height: float) -> float:
+        return self._last_crossing(self.asimov, height, self._add_expected)
+
+    def _last_crossing(self, curve: _LimitCurve, height: float, add: Callable[[float], None]) -> float:
+        for attempt in range(1, _ROUNDS):
+            position, settled = curve.last_crossing(height, attempt)
+            if not position < self.far:
+                return math.inf
+            if not (wanted := curve.unchecked(height, position) if settled else [position]):
+                return position
+            for value in wanted:
+                add(value)
+        raise FitError("a limit could not be located. Look at CLs with a scan.")
+
+    def _add_observed(self, value: float, start: Array | None = None) -> None:
+        starts = self.observed.start_at(value) if start is None else start, self.asimov.start_at(value)
+        observed, expected = self.calculator.pair(value, starts)
+        self._add(self.observed, value, [observed, expected])
+        self._add(self.asimov, value, [expected])
+
+    def _add_expected(self, value: float) -> None:
+        ratio = self.calculator.asimov.one_sided(self.hypotheses.test_stat, value, self.asimov.start_at(value))
+        self._add(self.asimov, value, [ratio])
+
+    def _add(self, curve: _LimitCurve, value: float, ratios: list[Ratio]) -> None:
+        curve.add_fit(value, self._height([ratio.corrected for ratio in ratios]), ratios[0].fit)
+        if self.largest_factor > 1:
+            lowest = self._height([ratio.raw / self.largest_factor for ratio in ratios])
+            curve.corrections[value] = _Correction([ratio.factor.value for ratio in ratios], lowest)
+
+    def _height(self, statistics: list[float]) -> float:
+        """From q_A alone, or from q and q_A."""
+        if len(statistics) == 1:
+            return math.sqrt(statistics[0])
+        q, q_asimov = statistics
+        return asymptotics.cls_height(asymptotics.observed(q, q_asimov, self.hypotheses.test_stat).cls)
+
+    def result(self, limit: float, expected: list[float]) -> Limit:
+        fitter, at_limit = self.hypotheses.fitter, self.observed.nearest_fit(limit)
+        asimov_fits = [self.asimov.nearest_fit(value) for value in expected if math.isfinite(value)]
+        found = self.calculator.doubts([at_limit, *asimov_fits])
+        found += doubts.of_counts(fitter, self.calculator.at_alternative.x, at_limit.x)
+        return Limit(limit, expected, doubts=found, at_bound=fitter.at_bound(at_limit, [self.hypotheses.poi]))

@@ -1,0 +1,207 @@
+"""Hypothesis tests from toys, whole or in shards."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration.asymptotics import BAND
+from pyhf_gvm.calibration.distributions import normal_tail
+from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.toy_runs import (
+    BLOCK,
+    TIE,
+    ToyOptions,
+    ToySource,
+    blocks_of,
+    run_toys,
+    successful,
+    tail_fraction,
+    unreached_bound,
+)
+from pyhf_gvm.errors import FitError, InputError
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fitter import Fitter, choice
+from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.statistic import TEST_STATS, Profile
+from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
+from pyhf_gvm.likelihood.problem import Problem
+from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
+from pyhf_gvm.results.result import reported
+
+IMPOSSIBLE = 1e100
+"""The statistic of data that a hypothesis cannot give. Toy files have no infinity."""
+
+
+def toys(
+    poi_test: float,
+    data: Any,
+    model: Any,
+    init_pars: Any = None,
+    par_bounds: Any = None,
+    fixed_params: Any = None,
+    *,
+    test_stat: str = "qtilde",
+    shard: tuple[int, int] = (0, 1),
+    **options: Any,
+) -> ToySet:
+    """Draw and fit `ntoys` under each hypothesis, or only shard (index, count) of them, counted from 0."""
+    if not 0 <= shard[0] < shard[1]:
+        raise InputError(
+            f"shard is {shard[0]} of {shard[1]}, but shards are counted from 0 to {shard[1] - 1}."
+        )
+    if options.get("seed") is None and shard[1] > 1:
+        raise InputError("shards need a seed, the same for all of them.")
+    fitter, correction, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
+    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, TEST_STATS))
+    drawn = draw_toy_set(hypotheses, hypotheses.checked(poi_test), correction, toy_options, shard)
+    return reported(replace(drawn, fingerprint=_fingerprint(hypotheses.fitter)))
+
+
+def draw_toy_set(
+    hypotheses: Hypotheses,
+    poi_test: float,
+    correction: Correction,
+    options: ToyOptions,
+    shard: tuple[int, int] = (0, 1),
+) -> ToySet:
+    """The corrected statistic is compared, as it depends less than the raw one on the unknown scales.
+
+    Only toys that are to be stored need a fingerprint, which is left empty here.
+    """
+    fitter, index, test_stat, _ = hypotheses
+    calculator, blocks = Calculator(hypotheses, correction.analytic), blocks_of(options.ntoys, shard)
+    profile = calculator.observed
+    ratio = profile.one_sided(test_stat, poi_test)
+    statistic = partial(toy_statistics, hypotheses, [poi_test], profile.correction)
+    tested, alternative = (
+        run_toys(
+            ToySource.at(fitter.likelihood, fitter.problem, fit.x, profile.tested), statistic, options, stream=stream, blocks=blocks
+        ).ravel()
+        for stream, fit in enumerate([ratio.fit, calculator.at_alternative])
+    )
+    return ToySet(
+        fingerprint="",
+        poi=hypotheses.name,
+        poi_test=poi_test,
+        test_stat=test_stat,
+        bartlett=profile.correction.recipe,
+        seed=options.seed,
+        ntoys=options.ntoys,
+        statistic=min(ratio.raw, IMPOSSIBLE),
+        bartlett_factor=ratio.factor.value,
+        poi_bestfit=profile.bestfit,
+        at_bound=fitter.at_bound(ratio.fit, [index]),
+        numbers=tuple(
+            n for block in blocks for n in range(block * BLOCK, min((block + 1) * BLOCK, options.ntoys))
+        ),
+        tested=tested,
+        alternative=alternative,
+        doubts=calculator.doubts([ratio.fit]),
+    )
+
+
+def merge_toys(shards: Iterable[ToySet]) -> ToySet:
+    """Join shards of one run, in any order."""
+    shards = list(shards)
+    if not shards:
+        raise InputError("there are no toy sets to merge.")
+    for position, shard in enumerate(shards[1:], start=2):
+        for key in ("fingerprint", "poi", "poi_test", "test_stat", "bartlett", "seed", "ntoys"):
+            mine, first = getattr(shard, key), getattr(shards[0], key)
+            if mine != first:
+                what = (
+                    "another model, or other data or fit settings"
+                    if key == "fingerprint"
+                    else f"{key} {mine}, not {first}"
+                )
+                raise InputError(f"toy set {position} is from another run than the first: it has {what}.")
+    numbers = np.array([number for shard in shards for number in shard.numbers], dtype=np.intp)
+    order = np.argsort(numbers)
+    if (repeated := np.flatnonzero(np.diff(numbers[order]) == 0)).size:
+        raise InputError(
+            f"toy {numbers[order][repeated[0]]} is a duplicate: a shard is given twice, or shards overlap."
+        )
+    return replace(
+        shards[0],
+        numbers=tuple(numbers[order].tolist()),
+        tested=np.concatenate([shard.tested for shard in shards])[order],
+        alternative=np.concatenate([shard.alternative for shard in shards])[order],
+    )
+
+
+def toy_result(toy_set: ToySet) -> HypotestResult:
+    """CLs, or the discovery p-value, from the toys at hand."""
+    return reported(result_of(toy_set))
+
+
+def result_of(toy_set: ToySet) -> HypotestResult:
+    observed = toy_set.statistic / toy_set.bartlett_factor
+    clsb, clb = (tail_fraction(each, observed) for each in (toy_set.tested, toy_set.alternative))
+    tested, alternative = np.sort(successful(toy_set.tested)), np.sort(successful(toy_set.alternative))
+    per_toy, value, error = _share_reaching(tested, alternative), clsb.p_value, clsb.error
+    shares = np.array([normal_tail(n) for n in BAND])
+    bounds = np.full(len(BAND), unreached_bound(len(tested)))
+    if toy_set.test_stat != "q0":
+        if clb.is_bound:
+            raise FitError(
+                f"too few toys: none of the {len(alternative)} without signal is as extreme as the data. "
+                'Raise ntoys, or use calctype="asymptotics".'
+            )
+        per_toy = np.minimum(per_toy / _share_reaching(alternative, alternative), 1)
+        value, bounds = min(clsb.p_value / clb.p_value, 1.0), np.minimum(bounds / shares, 1)
+        error = math.hypot(clsb.error, value * clb.error) / clb.p_value
+    is_unreached = np.quantile(per_toy, shares, method="lower") == 0
+    is_upper_bound = (clsb.is_bound, *is_unreached.tolist())
+    return HypotestResult(
+        poi=toy_set.poi,
+        poi_test=toy_set.poi_test,
+        test_stat=toy_set.test_stat,
+        calctype="toybased",
+        cls=value,
+        clsb=clsb.p_value,
+        clb=clb.p_value,
+        expected=tuple(np.where(is_unreached, bounds, np.quantile(per_toy, shares)).tolist()),
+        statistic=toy_set.statistic,
+        bartlett=toy_set.bartlett,
+        bartlett_factor=toy_set.bartlett_factor,
+        poi_bestfit=toy_set.poi_bestfit,
+        at_bound=toy_set.at_bound,
+        cls_error=error,
+        toys=ToyOptions(toy_set.ntoys, toy_set.seed).count(toy_set.tested, toy_set.alternative),
+        is_upper_bound=is_upper_bound,
+        doubts=toy_set.doubts + [doubts.OUT_OF_TOYS] * any(is_upper_bound),
+    )
+
+
+def _share_reaching(ordered: Array, values: Array) -> Array:
+    return 1 - np.searchsorted(ordered, values - TIE) / len(ordered)
+
+
+def toy_statistics(
+    hypotheses: Hypotheses, values: Sequence[float], correction: Correction, toy: Problem, truth: Array
+) -> list[float]:
+    """A toy's corrected statistic at each value."""
+    fitter, test_stat = Fitter(hypotheses.fitter.model, toy, truth), hypotheses.test_stat
+    profile = Profile(fitter, np.array([hypotheses.poi]), correction, fitter.best_of_toy())
+    return [
+        min(profile.one_sided(test_stat, value).corrected, IMPOSSIBLE) if profile.counts_against(test_stat, value) else 0.0
+        for value in values
+    ]
+
+
+def _fingerprint(fitter: Fitter) -> str:
+    model, problem = fitter.model, fitter.problem
+    text = json.dumps(
+        [model.spec, vars(model.settings)], sort_keys=True, default=lambda array: array.tolist()
+    )
+    digest = hashlib.sha256(text.encode())
+    for array in (*problem.data, problem.lower, problem.upper, fitter.start):
+        digest.update(array.astype("<f8").tobytes())
+    return digest.hexdigest()

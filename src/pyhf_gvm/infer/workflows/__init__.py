@@ -1,0 +1,1 @@
+"""Work that outlives a process: signal grids, checkpoints and toy files."""

@@ -1,0 +1,67 @@
+"""Every constraint of a model, as arrays over its parameters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.likelihood.bins import gaussian_saturated
+from pyhf_gvm.likelihood.terms import ScaledTerms, Term
+
+_SMALLEST_ESTIMATE = 1e-100
+
+
+class Auxiliary:
+    def __init__(self, sigmas: Array, factors: Array, terms: Sequence[Term]) -> None:
+        """Gaussian widths and Poisson control counts, with 0 where there is no such constraint."""
+        self.sigmas, self.factors, self.terms = sigmas, factors, ScaledTerms(terms)
+        normal, self.poisson = sigmas.nonzero()[0], factors.nonzero()[0]
+        self._per_unit = factors + (sigmas > 0)
+        self.constrained = self._per_unit.nonzero()[0]
+        self.widths = sigmas.copy()
+        """Nominal, and 0 for a free parameter."""
+        self.widths[self.poisson] = factors[self.poisson] ** -0.5
+        self.term_of = np.full(len(sigmas), self.terms.count)
+        """For each parameter; one past the last term if it has no ε."""
+        self.term_of[self.terms.members] = np.arange(self.terms.count).repeat(self.terms.size)
+        self.inverse_variance = np.zeros(len(sigmas))
+        """The diagonal of C⁻¹."""
+        self.inverse_variance[normal] = sigmas[normal] ** -2
+        self.log_determinant = float(np.log(2 * np.pi * sigmas[normal] ** 2).sum())
+        self._correlate([(t.indices, t.correlation) for t in terms if t.correlation is not None])
+
+    def _correlate(self, groups: list[tuple[Array, Array]]) -> None:
+        self.correlated = np.concatenate([np.zeros(0, np.intp), *(indices for indices, _ in groups)])
+        self._root = np.zeros((len(self.correlated),) * 2)
+        self.coupling = self._root.copy()
+        """C⁻¹ among the correlated parameters, without its diagonal."""
+        start = 0
+        for indices, correlation in groups:
+            own = slice(start, start := start + len(indices))
+            self._root[own, own] = root = np.linalg.cholesky(correlation)
+            precision = np.linalg.inv(correlation) / np.outer(self.sigmas[indices], self.sigmas[indices])
+            self.inverse_variance[indices] = np.diag(precision)
+            self.coupling[own, own] = precision - np.diag(np.diag(precision))
+            self.log_determinant += gaussian_saturated(root) - gaussian_saturated(np.eye(len(root)))
+
+    def spread(self, by_term: Array, elsewhere: float = 1.0) -> Array:
+        """Give each parameter its term's value."""
+        return np.append(by_term, elsewhere)[self.term_of]
+
+    def preferred(self, auxiliary: Array, otherwise: Array) -> Array:
+        """The value that each parameter's auxiliary measurement points to, if it has one."""
+        return np.divide(auxiliary, self._per_unit, out=otherwise.copy(), where=self._per_unit > 0)
+
+    def expected(self, x: Array) -> Array:
+        """The mean auxiliary measurement of each parameter."""
+        return x * self._per_unit
+
+    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator") -> tuple[Array, Array]:
+        """`count` draws of the auxiliary measurements and of v, for true parameters and scales."""
+        noise = rng.standard_normal((count, len(x)))
+        noise[:, self.correlated] = noise[:, self.correlated] @ self._root.T
+        mean = self.expected(x)
+        auxiliary = mean + noise * (self.sigmas * np.sqrt(self.spread(scales)))
+        auxiliary[:, self.poisson] = rng.poisson(np.maximum(mean[self.poisson], 0), (count, len(self.poisson)))
+        shape = 1 / (2 * k)
+        return auxiliary, np.maximum(rng.gamma(shape, scales / shape, (count, len(k))), _SMALLEST_ESTIMATE)

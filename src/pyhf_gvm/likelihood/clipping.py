@@ -1,0 +1,18 @@
+"""pyhf's `clip_sample_data` and `clip_bin_data`, with a corner that a fit can round off. Compiled."""
+
+import cython
+
+if not cython.compiled:
+    from pyhf_gvm.linalg.memory import INFINITY, fabs, hypot
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def floored(value: float, floor: float, rounding: float) -> tuple[float, float, float]:
+    """max(value, floor), or a hyperbola that hugs it; its slope; and its *sharpness*: second derivative / slope²."""
+    if rounding == 0 or floor == -INFINITY:
+        return max(value, floor), 1.0 if value >= floor else 0.0, 0.0
+    excess = value - floor
+    root = hypot(excess, rounding)
+    height = (root + excess if excess > 0 else rounding * rounding / (root + fabs(excess))) / 2
+    return floor + height, height / root, rounding * rounding / (2 * root * height * height)

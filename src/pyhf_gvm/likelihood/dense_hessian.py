@@ -1,0 +1,109 @@
+"""The exact Hessian of a curved model, inverted: local parameters bin by bin, then the shared ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
+
+from pyhf_gvm._compiled import Deviance
+from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.likelihood.likelihood import Likelihood
+
+_NO_INFORMATION = 1e-100
+
+
+class _Locals(NamedTuple):
+    """One channel's local parameters."""
+
+    parameters: Indices
+    """(bins, slots); one past the last parameter in an unused slot."""
+    inverse: Array
+    """(bins, slots, slots): their covariance with the shared ones held."""
+    response: Array
+    """(bins × slots, columns): how far they move against each shared one."""
+    places: Indices
+    """Of the channel's columns, among all shared parameters."""
+
+
+class DenseHessian:
+    """Raises `LinAlgError` unless the matrix is positive definite."""
+
+    def __init__(
+        self, likelihood: Likelihood, deviance: Deviance, held: Mask, weight: Array, diagonal: Array, scales: Array
+    ) -> None:
+        """`diagonal` is what the constraints and the yields' own curvature add, and `scales` is by parameter."""
+        layout, constraints = likelihood.cells.layout, likelihood.constraints
+        self._shared = np.flatnonzero(~layout.is_local)
+        place = np.cumsum(~layout.is_local) - 1
+        # One more entry, which unused slots point to.
+        self._floating, self._diagonal = np.append(~held, False), np.append(diagonal, 1)
+        table = np.full((likelihood.bins.count, layout.slots.max()), likelihood.size)
+        table[layout.local_bin, layout.local_slot] = layout.local
+        matrix = np.diag(diagonal[self._shared] + _NO_INFORMATION)
+        self._channels: list[_Locals] = []
+        for channel, slots in enumerate(layout.slots.tolist()):
+            bins = slice(*layout.first_bin[channel : channel + 2])
+            places = place[layout.shared[slice(*layout.first_column[channel : channel + 2])]]
+            block = self._eliminate(*deviance.channel_parts(channel), weight[bins], table[bins, :slots], places)
+            matrix.ravel()[places[:, None] * len(matrix) + places] += block
+        correlated = place[constraints.correlated]
+        matrix[np.ix_(correlated, correlated)] += constraints.coupling / scales[constraints.correlated]
+        self._inverse = _inverse_among(matrix, self._floating[self._shared])
+
+    def _eliminate(
+        self, jacobian: Array, shared_half: Array, local_half: Array, weight: Array, parameters: Indices, places: Indices
+    ) -> Array:
+        """One channel's share of the matrix among the shared parameters."""
+        columns, (bins, slots) = len(places), parameters.shape
+        rows = jacobian[:, :columns] * np.sqrt(weight)[:, None]
+        block = rows.T @ rows + shared_half + shared_half.T
+        if not slots:
+            return block
+        floating = self._floating[parameters]
+        local = local_half + (weight[:, None] * jacobian[:, columns:])[..., None] * jacobian[:, None, :]
+        among = local[..., columns:] + local_half[..., columns:].swapaxes(1, 2)
+        among *= floating[..., None] & floating[:, None, :]
+        among += np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)[..., None] * np.eye(slots)
+        whitener = np.linalg.inv(np.linalg.cholesky(among)) * floating[:, None, :]
+        whitened = np.einsum("bij,bjc->bic", whitener, local[..., :columns])
+        response = np.einsum("bij,bic->bjc", whitener, whitened).reshape(bins * slots, columns)
+        self._channels.append(_Locals(parameters, whitener.swapaxes(1, 2) @ whitener, response, places))
+        whitened = whitened.reshape(bins * slots, columns)
+        return block - whitened.T @ whitened
+
+    def solve(self, vectors: Array) -> Array:
+        """(parameters, n)"""
+        padded = np.vstack([vectors, np.zeros(vectors.shape[1])])
+        pushed, solved = vectors[self._shared], np.zeros(padded.shape)
+        for each in self._channels:
+            pushed[each.places] -= each.response.T @ padded[each.parameters.ravel()]
+        solved[self._shared] = shared = self._inverse @ pushed
+        for each in self._channels:
+            own = (each.inverse @ padded[each.parameters]).reshape(len(each.response), -1)
+            solved[each.parameters.ravel()] = own - each.response @ shared[each.places]
+        return solved[:-1]
+
+    def variances(self) -> Array:
+        variances = np.zeros(len(self._floating))
+        variances[self._shared] = np.diag(self._inverse)
+        for each in self._channels:
+            carried = each.response @ self._inverse[each.places[:, None], each.places]
+            own = np.einsum("bii->bi", each.inverse).ravel()
+            variances[each.parameters.ravel()] = own + np.einsum("ic,ic->i", carried, each.response)
+        return variances[:-1]
+
+
+def _inverse_among(matrix: Array, floating: Mask) -> Array:
+    """Overwrites the matrix. Held rows and columns come out as 0."""
+    if not len(matrix):
+        return matrix
+    held = np.flatnonzero(~floating)
+    matrix[held], matrix[:, held], matrix[held, held] = 0, 0, 1
+    factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the Hessian is not positive definite")
+    inverse = dpotri(factor, lower=True, overwrite_c=True)[0].T
+    diagonal = np.diag(inverse) * floating
+    inverse += inverse.T.copy()
+    np.fill_diagonal(inverse, diagonal)
+    return inverse

@@ -1,0 +1,47 @@
+"""HistFactory's interpolation between the down, nominal and up variations. Compiled.
+
+Each function returns a value and its first two derivatives.
+"""
+
+import cython
+
+if not cython.compiled:
+    from pyhf_gvm.linalg.memory import Vector, fabs
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def smooth_modulus(alpha: float) -> tuple[float, float, float]:
+    """|α| as code4p rounds it."""
+    if fabs(alpha) >= 1:
+        return fabs(alpha), 1.0 if alpha > 0 else -1.0, 0.0
+    square = alpha * alpha
+    return (
+        square * (15 + square * (-10 + 3 * square)) / 8,
+        alpha * (30 + square * (-40 + 18 * square)) / 8,
+        (30 + square * (-120 + 90 * square)) / 8,
+    )
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def cornered_modulus(alpha: float, rounding: float) -> tuple[float, float, float]:
+    """|α| as in code0 and code1. While fitting, a parabola replaces it within `rounding` of 0."""
+    if fabs(alpha) >= rounding:
+        return fabs(alpha), 1.0 if alpha >= 0 else -1.0, 0.0
+    return (alpha * alpha / rounding + rounding) / 2, alpha / rounding, 1 / rounding
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def norm_polynomial(c: Vector, alpha: float) -> tuple[float, float, float]:
+    """code4 within |α| < 1, from its six coefficients. Horner's scheme gives all three at once."""
+    value, slope, half_second = c[5] * alpha + c[4], c[5], 0.0
+    for power in range(4):
+        half_second = half_second * alpha + slope
+        slope = slope * alpha + value
+        value = value * alpha + c[3 - power]
+    return value * alpha + 1, slope * alpha + value, 2 * (half_second * alpha + slope)

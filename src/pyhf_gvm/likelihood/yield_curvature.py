@@ -1,0 +1,174 @@
+"""The yields' own share of the Hessian: Σ score × ∂²yield, where a bin's score is ∂(−ln L)/∂yield. Compiled.
+
+A fit needs only its diagonal and its product with a vector, which cost as much as the yields do. A
+covariance needs the matrix, which comes channel by channel.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from pyhf_gvm.likelihood.yields import Yields
+    from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, add_scaled, as_vector, dot, fill
+
+
+@cython.final
+@cython.cclass
+class YieldCurvature(Memory):
+    """Set `score`, and call `update` after the yields were evaluated."""
+
+    yields: Yields
+    score: Vector
+    diagonal: Vector
+    """For each parameter, without the products of one of its modifiers with another."""
+    sample_score: Vector
+    """Σ score × yield over each sample's cells."""
+    even_score: Vector
+    """For each source, Σ score × multiplier × even over its shifts."""
+    _row: Vector
+    _cell_row: Vector
+
+    def __init__(self, yields: Yields) -> None:
+        self.yields, jacobian = yields, yields.jacobian
+        self.score, self.diagonal = self.zeros(jacobian.bins), self.zeros(jacobian.size)
+        self.sample_score = self.zeros(yields.first_sample[jacobian.channels])
+        self.even_score = self.zeros(2 * jacobian.size)
+        self._row, self._cell_row = self.zeros(jacobian.widest), self.zeros(jacobian.widest)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def update(self) -> Nothing:
+        yields, jacobian = self.yields, self.yields.jacobian
+        shifts, norms = yields.shifts, yields.norms
+        fill(jacobian.size, self.diagonal, 0)
+        fill(2 * jacobian.size, self.even_score, 0)
+        for channel in range(jacobian.channels):
+            score = self.score + jacobian.first_bin[channel]
+            for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+                first = yields.first_cell[sample]
+                for cell in range(first, yields.first_cell[sample + 1]):
+                    pushed = score[cell - first] * yields.multiplier[cell]
+                    for e in range(shifts.first[cell], shifts.first[cell + 1]):
+                        self.even_score[shifts.source[e]] += pushed * shifts.even[e]
+                total = self.sample_score[sample] = dot(jacobian.rows_in(channel), score, yields.cells + first)
+                for e in range(norms.first[sample], norms.first[sample + 1]):
+                    self.diagonal[norms.source[e] >> 1] += total * yields.norm_second[e]
+        for i in range(yields.curved_count):
+            source = yields.curved[i]
+            self.diagonal[source >> 1] += self.even_score[source] * yields.modulus_second[source]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def add_times(self, vector: Vector, out: Vector) -> Nothing:
+        """out += the matrix times the vector."""
+        yields, jacobian = self.yields, self.yields.jacobian
+        source, slope = yields.norms.source, yields.norm_slope
+        for i in range(jacobian.size):
+            out[i] += self.diagonal[i] * vector[i]
+        for channel in range(jacobian.channels):
+            score = self.score + jacobian.first_bin[channel]
+            for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+                first, norms = yields.first_cell[sample], (yields.norms.first[sample], yields.norms.first[sample + 1])
+                norm_change = change = 0.0
+                for e in range(norms[0], norms[1]):
+                    norm_change += slope[e] * vector[source[e] >> 1]
+                for cell in range(first, yields.first_cell[sample + 1]):
+                    change += self._add_cell_times(cell, score[cell - first], norm_change, vector, out)
+                total = self.sample_score[sample]
+                for e in range(norms[0], norms[1]):
+                    out[source[e] >> 1] += slope[e] * (change - total * slope[e] * vector[source[e] >> 1])
+            if yields.is_clipped and yields.rounding:
+                self._add_corners_times(channel, vector, out)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _add_cell_times(self, cell: Index, score: float, norm_change: float, vector: Vector, out: Vector) -> float:
+        """The rows of a cell's shifts and factors. Returns score × the change of its yield along the vector."""
+        yields = self.yields
+        source, odd, even = yields.shifts.source, yields.shifts.odd, yields.shifts.even
+        factor, factors = yields.factors.source, (yields.factors.first[cell], yields.factors.first[cell + 1])
+        relative_change, shift_change = norm_change, 0.0
+        for e in range(factors[0], factors[1]):
+            relative_change += vector[factor[e]] / yields.factor_values[factor[e]]
+        multiplier, value = score * yields.multiplier[cell], score * yields.cells[cell]
+        for e in range(yields.shifts.first[cell], yields.shifts.first[cell + 1]):
+            slope = multiplier * (odd[e] + even[e] * yields.modulus_slope[source[e]])
+            shift_change += slope * vector[source[e] >> 1]
+            out[source[e] >> 1] += slope * relative_change
+        for e in range(factors[0], factors[1]):
+            # Summed afresh: taking its own part from the total would leave nothing at a factor of 0.
+            by_others = norm_change
+            for other in range(factors[0], factors[1]):
+                if other != e:
+                    by_others += vector[factor[other]] / yields.factor_values[factor[other]]
+            out[factor[e]] += (shift_change + value * by_others) / yields.factor_values[factor[e]]
+        return shift_change + value * relative_change
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add_corners_times(self, channel: Index, vector: Vector, out: Vector) -> Nothing:
+        """A rounded corner adds sharpness × g gᵀ, where g is the gradient past it. No parameter is local here."""
+        yields, jacobian = self.yields, self.yields.jacobian
+        columns, parameter = jacobian.columns_in(channel), jacobian.shared + jacobian.first_column[channel]
+        for row in range(jacobian.rows_in(channel)):
+            b = jacobian.first_bin[channel] + row
+            fill(columns, self._row, 0)
+            for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+                cell = yields.first_cell[sample] + row
+                fill(columns, self._cell_row, 0)
+                yields.add_cell_gradient(sample, cell, 1, self._cell_row, True)
+                add_scaled(columns, 1, self._cell_row, self._row)
+                weight = self.score[b] * yields.cell_sharpness[cell]
+                _add_outer_times(columns, parameter, weight, self._cell_row, vector, out)
+            _add_outer_times(columns, parameter, self.score[b] * yields.bin_sharpness[b], self._row, vector, out)
+
+    @cython.cfunc
+    def halves(self, channel: Index) -> Any:
+        """One channel's matrix, off `diagonal`, is X + Xᵀ. These are X's shared rows, and each bin's local ones."""
+        yields, jacobian = self.yields, self.yields.jacobian
+        rows, columns, width = jacobian.rows_in(channel), jacobian.columns_in(channel), jacobian.width[channel]
+        slots, score = width - columns, self.score + jacobian.first_bin[channel]
+        shared_rows, local_rows = np.zeros((columns, columns)), np.zeros((rows, slots, width))
+        shared, local = as_vector(shared_rows, columns * columns), as_vector(local_rows, rows * slots * width)
+        norms, factors = yields.norms, yields.factors
+        for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+            first, total = yields.first_cell[sample], self.sample_score[sample]
+            fill(width, self._row, 0)
+            for row in range(rows):
+                yields.add_cell_gradient(sample, first + row, score[row], self._row, False)
+                for e in range(factors.first[first + row], factors.first[first + row + 1]):
+                    column = factors.column[e]
+                    target = shared + column * columns if column < columns else local + (row * slots + column - columns) * width
+                    self._add_factor_row(sample, first + row, e, score[row], target)
+            # Each pair of norms would otherwise be counted twice.
+            for e in range(norms.first[sample], norms.first[sample + 1]):
+                self._row[norms.column[e]] -= total * yields.norm_slope[e] / 2
+            for e in range(norms.first[sample], norms.first[sample + 1]):
+                target, slope = shared + norms.column[e] * columns, yields.norm_slope[e]
+                add_scaled(columns, slope, self._row, target)
+                target[norms.column[e]] -= total * slope * slope / 2
+        return shared_rows, local_rows
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add_factor_row(self, sample: Index, cell: Index, entry: Index, score: float, target: Vector) -> Nothing:
+        """A pair of factors goes to the row of the one with the later column."""
+        yields, factors = self.yields, self.yields.factors
+        weight = score / yields.factor_values[factors.source[entry]]
+        yields.add_cell_gradient(sample, cell, weight, target, False)
+        for e in range(factors.first[cell], factors.first[cell + 1]):
+            if factors.column[e] < factors.column[entry]:
+                target[factors.column[e]] += weight * yields.cells[cell] / yields.factor_values[factors.source[e]]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _add_outer_times(count: Index, parameter: cython.p_int, weight: float, row: Vector, vector: Vector, out: Vector) -> Nothing:
+    change = 0.0
+    for i in range(count):
+        change += row[i] * vector[parameter[i]]
+    for i in range(count):
+        out[parameter[i]] += weight * change * row[i]

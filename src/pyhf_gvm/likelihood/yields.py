@@ -1,0 +1,207 @@
+"""The expected yields, and their first derivatives. `Cells` says what the words mean. Compiled."""
+
+from typing import Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from pyhf_gvm.likelihood.clipping import floored
+    from pyhf_gvm.likelihood.interpolation import cornered_modulus, norm_polynomial, smooth_modulus
+    from pyhf_gvm.linalg.jacobian import Jacobian
+    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, exp, fabs, fill
+
+_NEARLY_ZERO = cython.declare(float, 1e-40)
+"""Added to each factor, so that yield / factor is the derivative even where the factor is 0."""
+_LARGEST_EXPONENT = cython.declare(float, 300.0)
+
+
+@cython.final
+@cython.cclass
+class Modifiers(Memory):
+    """`Entries`, as pointers."""
+
+    first: Positions
+    source: Positions
+    column: Positions
+    odd: Vector
+    even: Vector
+
+    def __init__(self, entries: Any) -> None:
+        self.first, self.source = self.positions(entries.first), self.positions(entries.source)
+        self.column = self.positions(entries.column)
+        self.odd, self.even = self.vector(entries.odd), self.vector(entries.even)
+
+
+@cython.final
+@cython.cclass
+class Yields(Memory):
+    jacobian: Jacobian
+    shifts: Modifiers
+    norms: Modifiers
+    factors: Modifiers
+    first_sample: Positions
+    first_cell: Positions
+    nominal: Vector
+    polynomials: Vector
+    curved: Positions
+    """The sources that need a rounded |α|."""
+    curved_count: Index
+    is_linear: Bool
+    has_corners: Bool
+    is_clipped: Bool
+    rounding: float
+    """The width of corners: in α, and as a share of a bin's typical yield."""
+    typical: Vector
+    _sample_floor: float
+    _bin_floor: float
+    _bin_offset: Vector
+
+    # At the last point evaluated.
+    totals: Vector
+    """The yield of each bin."""
+    cells: Vector
+    multiplier: Vector
+    """Of each cell: the product of its norms and factors."""
+    alpha: Vector
+    """By source, as are the next three: the rounded |α| and its derivatives."""
+    modulus: Vector
+    modulus_slope: Vector
+    modulus_second: Vector
+    factor_values: Vector
+    norm_slope: Vector
+    """For each norm, its first derivative over its value."""
+    norm_second: Vector
+    cell_sharpness: Vector
+    bin_sharpness: Vector
+
+
+    def __init__(self, cells: Any, jacobian: Jacobian) -> None:
+        self.jacobian, size, bins, count = jacobian, jacobian.size, jacobian.bins, len(cells.nominal)
+        self.shifts, self.norms, self.factors = map(Modifiers, (cells.shifts, cells.norms, cells.factors))
+        self.first_sample, self.first_cell = self.positions(cells.first_sample), self.positions(cells.first_cell)
+        self.nominal, self.polynomials = self.vector(cells.nominal), self.vector(cells.norm_polynomials)
+        curved = cells.curved_sources
+        self.curved, self.curved_count, self.is_linear = self.positions(curved), len(curved), cells.is_linear
+        self.is_clipped = cells.clipping is not None
+        self.has_corners = self.is_clipped or (curved % 2).any()
+        self.totals, self.cells, self.multiplier = self.zeros(bins), self.zeros(count), self.zeros(count)
+        self.alpha, self.modulus = self.zeros(2 * size), self.zeros(2 * size)
+        self.modulus_slope, self.modulus_second = self.zeros(2 * size), self.zeros(2 * size)
+        self.norm_slope, self.norm_second = self.zeros(len(cells.norms.odd)), self.zeros(len(cells.norms.odd))
+        self.factor_values, self.typical = self.zeros(size), self.zeros(bins)
+        if self.is_clipped:
+            self._sample_floor, self._bin_floor, offset = cells.clipping
+            self._bin_offset, self.cell_sharpness = self.vector(offset), self.zeros(count)
+            self.bin_sharpness = self.zeros(bins)
+        at_rest = np.zeros(size)
+        at_rest[cells.factors.source] = 1
+        self.evaluate(self.vector(at_rest))
+        for b in range(bins):
+            self.typical[b] = max(fabs(self.totals[b]), 0.01)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def evaluate(self, x: Vector) -> Nothing:
+        jacobian = self.jacobian
+        self._interpolate(x)
+        fill(jacobian.bins, self.totals, 0)
+        for channel in range(jacobian.channels):
+            totals = self.totals + jacobian.first_bin[channel]
+            for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
+                norm, first = self._norm_of(sample), self.first_cell[sample]
+                for cell in range(first, self.first_cell[sample + 1]):
+                    self._evaluate_cell(cell, norm)
+                    totals[cell - first] += self.cells[cell]
+        if self.is_clipped:
+            self._clip()
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _interpolate(self, x: Vector) -> Nothing:
+        for i in range(self.jacobian.size):
+            self.alpha[2 * i] = self.alpha[2 * i + 1] = x[i]
+            self.factor_values[i] = x[i] + _NEARLY_ZERO
+        for i in range(self.curved_count):
+            source = self.curved[i]
+            alpha = self.alpha[source]
+            found = cornered_modulus(alpha, self.rounding) if source % 2 else smooth_modulus(alpha)
+            self.modulus[source], self.modulus_slope[source], self.modulus_second[source] = found
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _norm_of(self, sample: Index) -> float:
+        source, odd, even = self.norms.source, self.norms.odd, self.norms.even
+        product, exponent = 1.0, 0.0
+        for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
+            alpha = self.alpha[source[e]]
+            if fabs(alpha) < 1 and not source[e] & 1:
+                value, slope, second = norm_polynomial(self.polynomials + 6 * e, alpha)
+                product *= value
+                inverse = 1 / value
+                self.norm_slope[e], self.norm_second[e] = slope * inverse, second * inverse
+            else:
+                exponent += odd[e] * alpha + even[e] * self.modulus[source[e]]
+                slope = odd[e] + even[e] * self.modulus_slope[source[e]]
+                self.norm_slope[e] = slope
+                self.norm_second[e] = slope * slope + even[e] * self.modulus_second[source[e]]
+        return product * exp(min(exponent, _LARGEST_EXPONENT)) if exponent else product
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _evaluate_cell(self, cell: Index, norm: float) -> Nothing:
+        source, odd, even, shift = self.shifts.source, self.shifts.odd, self.shifts.even, 0.0
+        for e in range(self.shifts.first[cell], self.shifts.first[cell + 1]):
+            shift += odd[e] * self.alpha[source[e]] + even[e] * self.modulus[source[e]]
+        for e in range(self.factors.first[cell], self.factors.first[cell + 1]):
+            norm *= self.factor_values[self.factors.source[e]]
+        self.multiplier[cell], self.cells[cell] = norm, (self.nominal[cell] + shift) * norm
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _clip(self) -> Nothing:
+        """Every derivative is proportional to a cell or to its multiplier, so scaling those is the chain rule."""
+        jacobian = self.jacobian
+        for channel in range(jacobian.channels):
+            samples = self.first_sample[channel], self.first_sample[channel + 1]
+            for row in range(jacobian.rows_in(channel)):
+                b = jacobian.first_bin[channel] + row
+                total, rounding = self._bin_offset[b], self.rounding * self.typical[b]
+                for sample in range(samples[0], samples[1]):
+                    total += floored(self.cells[self.first_cell[sample] + row], self._sample_floor, rounding)[0]
+                self.totals[b], bin_slope, self.bin_sharpness[b] = floored(total, self._bin_floor, rounding)
+                for sample in range(samples[0], samples[1]):
+                    cell = self.first_cell[sample] + row
+                    _, slope, sharpness = floored(self.cells[cell], self._sample_floor, rounding)
+                    self.cell_sharpness[cell] = sharpness / max(bin_slope, 1e-100)
+                    self.cells[cell] *= slope * bin_slope
+                    self.multiplier[cell] *= slope * bin_slope
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def differentiate(self) -> Nothing:
+        """Fill the Jacobian, at the last point evaluated."""
+        jacobian = self.jacobian
+        for channel in range(jacobian.channels):
+            for row in range(jacobian.rows_in(channel)):
+                entries = jacobian.block(channel) + row * jacobian.width[channel]
+                fill(jacobian.width[channel], entries, 0)
+                for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
+                    self.add_cell_gradient(sample, self.first_cell[sample] + row, 1, entries, True)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def add_cell_gradient(self, sample: Index, cell: Index, weight: float, row: Vector, with_factors: Bool) -> Nothing:
+        """Add weight × the cell's derivatives to a row of its channel's columns."""
+        source, column, odd, even = self.shifts.source, self.shifts.column, self.shifts.odd, self.shifts.even
+        multiplier, value = weight * self.multiplier[cell], weight * self.cells[cell]
+        for e in range(self.shifts.first[cell], self.shifts.first[cell + 1]):
+            row[column[e]] += multiplier * (odd[e] + even[e] * self.modulus_slope[source[e]])
+        column = self.norms.column
+        for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
+            row[column[e]] += value * self.norm_slope[e]
+        if with_factors:
+            for e in range(self.factors.first[cell], self.factors.first[cell + 1]):
+                row[self.factors.column[e]] += value / self.factor_values[self.factors.source[e]]

@@ -1,0 +1,1 @@
+"""Linear algebra, which knows nothing of likelihoods."""

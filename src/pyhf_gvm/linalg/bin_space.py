@@ -1,0 +1,163 @@
+"""The information through the covariance of the bins: for models with more parameters than bins. Compiled.
+
+Each uncorrelated constrained parameter is *absorbed* into that covariance, V = W⁻¹ + J precision⁻¹ Jᵀ
+(Woodbury's identity). Only the free and the correlated ones are kept as a dense block, Jᵀ V⁻¹ J + precision.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from pyhf_gvm.linalg.blas import (
+        add_gram,
+        add_product,
+        add_transposed_product,
+        cholesky,
+        invert_factorised,
+        row_products,
+        solve_factorised,
+    )
+    from pyhf_gvm.linalg.information import Information
+    from pyhf_gvm.linalg.jacobian import Jacobian
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Index,
+        Nothing,
+        Positions,
+        Vector,
+        add_scaled,
+        copy,
+        dot,
+        fill,
+        sqrt,
+    )
+
+
+@cython.final
+@cython.cclass
+class BinSpace(Information):
+    _absorbed_count: Index
+    _absorbed: Positions
+    _row_of: Positions
+    _rows: Vector
+    """(shared, bins): Jᵀ, with the absorbed parameters first and each times its width."""
+    _kept_rows: Vector
+    _weighed_kept: Vector
+    """(kept, bins): Jᵀ V⁻¹."""
+    _width: Vector
+    _factor: Vector
+    """Of V."""
+    _projector: Vector
+    """V⁻¹, less what the kept parameters take up."""
+    _projected: Vector
+    _gathered: Vector
+    _kept_inverse: Vector
+    _by_row: Vector
+    _by_bin: Vector
+
+    def __init__(self, jacobian: Jacobian, kept: Any, correlated: Any, coupling: Any, absorbed: Any) -> None:
+        super().__init__(jacobian, kept, correlated, coupling)
+        bins, shared = jacobian.bins, len(absorbed) + len(kept)
+        row_of = np.full(jacobian.size, -1)
+        row_of[np.concatenate([absorbed, kept])] = np.arange(shared)
+        self._absorbed_count, self._absorbed = len(absorbed), self.positions(absorbed)
+        self._row_of, self._width = self.positions(row_of), self.vector(np.ones(jacobian.size))
+        self._rows, self._projected = self.zeros(shared * bins), self.zeros(shared * bins)
+        self._kept_rows = self._rows + self._absorbed_count * jacobian.bins
+        self._weighed_kept, self._kept_inverse = self.zeros(len(kept) * bins), self.zeros(len(kept) ** 2)
+        self._factor, self._projector = self.zeros(bins**2), self.zeros(bins**2)
+        self._gathered = self.zeros(2 * shared * bins)
+        self._by_row, self._by_bin = self.zeros(shared), self.zeros(bins)
+
+    @cython.cfunc
+    def fill_block(self) -> Nothing:
+        jacobian, bins = self.jacobian, self.jacobian.bins
+        for i in range(self._absorbed_count):
+            parameter = self._absorbed[i]
+            self._width[parameter] = 0 if self.held[parameter] else 1 / sqrt(self.precision[parameter])
+        for channel in range(jacobian.channels):
+            block, rows, stride = jacobian.block(channel), jacobian.rows_in(channel), jacobian.width[channel]
+            for column in range(jacobian.columns_in(channel)):
+                parameter = jacobian.shared[jacobian.first_column[channel] + column]
+                target = self._rows + self._row_of[parameter] * bins + jacobian.first_bin[channel]
+                for row in range(rows):
+                    target[row] = self._width[parameter] * block[row * stride + column]
+        self._factorise_bins()
+        copy(self.kept_count * bins, self._kept_rows, self._weighed_kept)
+        for i in range(self.kept_count):
+            solve_factorised(bins, self._factor, self._weighed_kept + i * bins)
+        row_products(self.kept_count, self.kept_count, bins, self._kept_rows, self._weighed_kept, self.block)
+
+    @cython.cfunc
+    def _factorise_bins(self) -> Nothing:
+        """If a bin's own variance is lost in the rounding of the rest, the diagonal is raised until it works."""
+        bins, ridge = self.jacobian.bins, 0.0
+        while ridge < 1:
+            fill(bins * bins, self._factor, 0)
+            add_gram(self._absorbed_count, bins, self._rows, self._factor)
+            for b in range(bins):
+                self._factor[b * bins + b] += ridge * self._factor[b * bins + b] + 1 / self.reduced_weight[b]
+            if cholesky(bins, self._factor):
+                return
+            ridge = max(100 * ridge, 1e-14)
+
+    @cython.cfunc
+    def solve_shared(self, vector: Vector, pushed: Vector) -> Nothing:
+        bins, absorbed, kept = self.jacobian.bins, self._absorbed_count, self.kept_count
+        moved, kept_moved = self._by_row, self._by_row + absorbed
+        # What the absorbed parameters would do to the bins on their own, and how the kept ones answer.
+        for i in range(absorbed):
+            moved[i] = -self._width[self._absorbed[i]] * vector[self._absorbed[i]]
+        add_transposed_product(absorbed, bins, self._rows, bins, moved, pushed)
+        for i in range(kept):
+            answer = vector[self.kept[i]] + dot(bins, self._weighed_kept + i * bins, pushed)
+            kept_moved[i] = 0 if self.held[self.kept[i]] else answer
+        solve_factorised(kept, self.block, kept_moved)
+        solve_factorised(bins, self._factor, pushed)
+        for i in range(kept):
+            vector[self.kept[i]] = kept_moved[i]
+            add_scaled(bins, -kept_moved[i], self._weighed_kept + i * bins, pushed)
+        for i in range(absorbed):
+            moved[i] = -moved[i]
+        add_product(absorbed, bins, self._rows, bins, pushed, moved)
+        for i in range(absorbed):
+            vector[self._absorbed[i]] = self._width[self._absorbed[i]] * moved[i]
+
+    @cython.cfunc
+    def invert_shared(self) -> Nothing:
+        bins, kept = self.jacobian.bins, self.kept_count
+        invert_factorised(kept, self.block, self._kept_inverse)
+        invert_factorised(bins, self._factor, self._projector)
+        for i in range(kept):
+            if self.held[self.kept[i]]:
+                self._kept_inverse[i * kept + i] = 0
+            self.variance[self.kept[i]] = self._kept_inverse[i * kept + i]
+            fill(bins, self._by_bin, 0)
+            add_transposed_product(kept, bins, self._weighed_kept, bins, self._kept_inverse + i * kept, self._by_bin)
+            for b in range(bins):
+                add_scaled(bins, -self._weighed_kept[i * bins + b], self._by_bin, self._projector + b * bins)
+        for b in range(bins):
+            self.bin_precision[b] = self._projector[b * bins + b]
+        row_products(self._absorbed_count, bins, bins, self._rows, self._projector, self._projected)
+        for i in range(self._absorbed_count):
+            measured = dot(bins, self._rows + i * bins, self._projected + i * bins)
+            self.variance[self._absorbed[i]] = self._width[self._absorbed[i]] ** 2 * (1 - measured)
+
+    @cython.cfunc
+    def shared_covariance(self, count: Index, parameters: Positions, out: Vector) -> Bool:
+        bins = self.jacobian.bins
+        for i in range(count):
+            if not 0 <= self._row_of[parameters[i]] < self._absorbed_count:
+                return False
+        rows, projected = self._gathered, self._gathered + count * bins
+        for i in range(count):
+            copy(bins, self._rows + self._row_of[parameters[i]] * bins, rows + i * bins)
+            copy(bins, self._projected + self._row_of[parameters[i]] * bins, projected + i * bins)
+        row_products(count, count, bins, rows, projected, out)
+        for i in range(count):
+            for j in range(count):
+                out[i * count + j] *= -self._width[parameters[i]] * self._width[parameters[j]]
+            out[i * count + i] = self.variance[parameters[i]]
+        return True

@@ -1,0 +1,1 @@
+"""Local minimisers. They see an objective, not a HistFactory model."""

@@ -1,0 +1,304 @@
+"""A truncated Newton method with bounds (Nocedal and Wright, Numerical Optimization, section 7.1). Compiled.
+
+Far from a minimum it steps with the preconditioner alone, which for a likelihood is Fisher scoring. Nearer, it
+solves Newton's equations by preconditioned conjugate gradients, and so never forms the Hessian. Progress is
+judged by the *decrement*: the fall in −2 ln L that a step promises.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.cpython.exc import PyErr_CheckSignals
+
+if not cython.compiled:
+    from pyhf_gvm.linalg.memory import (
+        INFINITY,
+        Bool,
+        Flags,
+        Index,
+        Memory,
+        Nothing,
+        Vector,
+        add_scaled,
+        copy,
+        dot,
+        fabs,
+        fill,
+        sqrt,
+    )
+    from pyhf_gvm.minimize.objective import Objective
+
+
+@cython.final
+@cython.cclass
+class Newton(Memory):
+    """Set `lower` and `upper`, which are equal for a fixed variable, and call `descend`."""
+
+    objective: Objective
+    size: Index
+    lower: Vector
+    upper: Vector
+    give_up_above: float
+    """A descent ends, unconverged, once it clearly won't get below this value."""
+    known_minimum: Vector
+    """It also ends once it is clearly heading for this point, if there is one."""
+    converged: Bool
+    gave_up: Bool
+    iterations: Index
+    """Since it was last set to 0."""
+    products = cython.declare(Index, visibility="public")
+    gradient: Vector
+    held: Flags
+
+    _step: Vector
+    _direction: Vector
+    _right_side: Vector
+    _residual: Vector
+    _preconditioned: Vector
+    _search: Vector
+    _product: Vector
+    _trial: Vector
+    _extra_diagonal: Vector
+    _damping: float
+    _is_far: Bool
+    _tolerance: float
+    _stale_products: float
+    _is_exact: Bool
+
+    # See `NewtonSettings`.
+    _switch_to_hessian: float
+    _most_scoring_steps: Index
+    _forcing: float
+    _longest_newton_step: float
+    _most_cg_steps: Index
+    _step_limit: float
+    _sufficient_decrease: float
+    _damping_threshold: float
+    _damping_growth: float
+    _damping_decay: float
+    _least_damping: float
+    _last_step: float
+    _most_pins: Index
+    _most_iterations: Index
+    _rounding_noise: float
+    _optimism: float
+    _retreat: float
+
+    def __init__(self, objective: Objective, settings: Any) -> None:
+        self.objective, size = objective, objective.size
+        self.size, self.give_up_above = size, INFINITY
+        self.lower, self.upper, self.gradient = self.zeros(size), self.zeros(size), self.zeros(size)
+        self._step, self._direction, self._trial = self.zeros(size), self.zeros(size), self.zeros(size)
+        self._right_side, self._residual, self._search = self.zeros(size), self.zeros(size), self.zeros(size)
+        self._preconditioned, self._product = self.zeros(size), self.zeros(size)
+        self._extra_diagonal, self.held = self.zeros(size), self.flags(np.zeros(size))
+        self._switch_to_hessian = settings.switch_to_hessian
+        self._most_scoring_steps = settings.most_scoring_steps
+        self._forcing = settings.forcing
+        self._longest_newton_step = settings.longest_newton_step
+        self._most_cg_steps = settings.most_cg_steps
+        self._step_limit = settings.step_limit
+        self._sufficient_decrease = settings.sufficient_decrease
+        self._damping_threshold = settings.damping_threshold
+        self._damping_growth = settings.damping_growth
+        self._damping_decay = settings.damping_decay
+        self._least_damping = settings.least_damping
+        self._last_step = settings.last_step
+        self._most_pins = settings.most_pins
+        self._most_iterations = settings.most_iterations
+        self._rounding_noise = settings.rounding_noise
+        self._optimism = settings.optimism
+        self._retreat = settings.retreat
+
+    @cython.cfunc
+    def descend(self, x: Vector, tolerance: float, is_far: Bool) -> float:
+        """Move x to the nearest minimum, and return the value there. The objective is left at x."""
+        self.clip(x)
+        self.converged = self.gave_up = False
+        self._damping, self._is_far, self._tolerance = 0, is_far, tolerance
+        self._stale_products = INFINITY
+        value, first_distance = self.objective.value(x), self._distance_to_known(x)
+        for iteration in range(self._most_iterations):
+            PyErr_CheckSignals()
+            self.iterations += 1
+            self.objective.gradient(self.gradient)
+            decrement = self._choose_step(x)
+            if not decrement < INFINITY:
+                break
+            is_cautious = self._is_far or self._damping > 0
+            if not is_cautious and decrement < tolerance * 1e-6:
+                self.converged = True
+                break
+            if self._is_hopeless(x, value, decrement, first_distance, iteration):
+                self.gave_up = True
+                break
+            reached, length = self._line_search(x, value, decrement)
+            fall, value = 2 * (value - reached), reached
+            if not is_cautious and length == 0:
+                self.converged = decrement < self._rounding_noise + 1e-10 * value
+                break
+            # Where the quadratic model was this good, the step that would follow is negligible.
+            is_as_promised = length == 1 and self._is_exact and fabs(fall - decrement) < 0.02 * decrement
+            if not is_cautious and decrement < tolerance * (self._last_step if is_as_promised else 1):
+                self.converged = True
+                break
+            self._update_damping(length, decrement)
+            if length == 0 or decrement < self._switch_to_hessian or iteration >= self._most_scoring_steps:
+                self._stale_products = INFINITY if self._is_far else self._stale_products
+                self._is_far = False
+        return value
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def clip(self, x: Vector) -> Nothing:
+        for i in range(self.size):
+            x[i] = min(max(x[i], self.lower[i]), self.upper[i])
+
+    @cython.cfunc
+    def _choose_step(self, x: Vector) -> float:
+        """Follow Newton's step to the first bound, pin that variable there, aim again, and so on."""
+        has_changed = self._is_far or self._damping > 0
+        for i in range(self.size):
+            bound = self.lower[i] if self.gradient[i] > 0 else self.upper[i]
+            has_changed |= self.held[i] != (x[i] == bound)
+            self.held[i] = x[i] == bound
+            self._right_side[i] = 0 if self.held[i] else -self.gradient[i]
+            self._extra_diagonal[i] = self._damping * self.objective.is_nonlinear[i]
+        fill(self.size, self._step, 0)
+        self._is_exact = True
+        for _ in range(self._most_pins):
+            if has_changed or self._stale_products + 3 > self.objective.preconditioner_cost:
+                self.objective.update_preconditioner(self.held, self._extra_diagonal, self._is_far)
+                self._stale_products = INFINITY if self._damping else 0
+            self._solve_newton()
+            has_changed = self._advance_to_bound(x)
+            if not has_changed:
+                break
+            self._is_exact = False
+        return -dot(self.size, self.gradient, self._step)
+
+    @cython.cfunc
+    def _advance_to_bound(self, x: Vector) -> Bool:
+        """Add as much of `_direction` to the step as the bounds allow. True if a variable was pinned."""
+        share = 1.0
+        for i in range(self.size):
+            self._trial[i] = self._room(x, i)
+            if self._trial[i] == 0 or not self.objective.is_separable[i]:
+                share = min(share, self._trial[i])
+        for i in range(self.size):
+            self._step[i] += share * self._direction[i]
+            self._right_side[i] *= 1 - share
+            if self._trial[i] <= share < 1:
+                # Past the bound, so that clipping lands exactly on it.
+                self._step[i] *= 1 + 1e-12
+                self.held[i], self._right_side[i] = True, 0
+            elif self._trial[i] < 1:
+                self._is_exact = False
+        return share < 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _room(self, x: Vector, i: Index) -> float:
+        """The share of `_direction` after which a variable meets its bound, if that is less than 1."""
+        reached, move = x[i] + self._step[i], self._direction[i]
+        if reached + move < self.lower[i] and move < 0:
+            return max((self.lower[i] - reached) / move, 0)
+        if reached + move > self.upper[i] and move > 0:
+            return max((self.upper[i] - reached) / move, 0)
+        return 1
+
+    @cython.cfunc
+    def _solve_newton(self) -> Nothing:
+        """Steihaug's conjugate gradients (algorithm 7.2), with lengths measured by the preconditioner."""
+        size, solution, search = self.size, self._direction, self._search
+        residual, product = self._residual, self._product
+        self.objective.precondition(self._right_side, search)
+        remaining = first = dot(size, self._right_side, search)
+        if self._is_far or not first > 0:
+            copy(size, search, solution)
+            return
+        wanted = max(first * min(self._forcing, first), self._tolerance * 1e-3)
+        radius_squared, solution_squared, overlap, search_squared = self._longest_newton_step**2 * first, 0.0, 0.0, first
+        copy(size, self._right_side, residual)
+        fill(size, solution, 0)
+        for _ in range(self._most_cg_steps):
+            self.objective.hessian_times(search, product)
+            self.products += 1
+            self._stale_products += 1
+            for i in range(size):
+                product[i] = 0 if self.held[i] else product[i] + self._extra_diagonal[i] * search[i]
+            curvature = dot(size, search, product)
+            room = overlap * overlap + search_squared * (radius_squared - solution_squared)
+            longest = (sqrt(room) - overlap) / search_squared
+            if not curvature * longest > remaining:
+                add_scaled(size, longest, search, solution)
+                break
+            length = remaining / curvature
+            add_scaled(size, length, search, solution)
+            add_scaled(size, -length, product, residual)
+            self.objective.precondition(residual, self._preconditioned)
+            ratio = dot(size, residual, self._preconditioned) / remaining
+            remaining *= ratio
+            if not remaining > wanted:
+                return
+            solution_squared += length * (2 * overlap + length * search_squared)
+            overlap = ratio * (overlap + length * search_squared)
+            search_squared = remaining + ratio * ratio * search_squared
+            for i in range(size):
+                search[i] = self._preconditioned[i] + ratio * search[i]
+        self._is_exact = False
+
+    @cython.cfunc
+    def _line_search(self, x: Vector, value: float, decrement: float) -> tuple[float, float]:
+        """Backtrack until Armijo's condition holds. Returns the new value and the share of the step taken."""
+        length = 1.0
+        for i in range(self.size):
+            if self.objective.is_nonlinear[i] and fabs(length * self._step[i]) > self._step_limit + fabs(x[i]):
+                length = (self._step_limit + fabs(x[i])) / fabs(self._step[i])
+        while True:
+            for i in range(self.size):
+                self._trial[i] = x[i] + length * self._step[i]
+            self.clip(self._trial)
+            reached, promised = self.objective.value(self._trial), length * decrement
+            if reached < value - self._sufficient_decrease * promised:
+                copy(self.size, self._trial, x)
+                return reached, length
+            if not promised > 1e-13 * (1 + fabs(value)):
+                return self.objective.value(x), 0.0
+            parabola = promised / (2 * (reached - value + promised))
+            length *= min(parabola, 0.5) if parabola > 0.2 else 0.2
+
+    @cython.cfunc
+    def _update_damping(self, length: float, decrement: float) -> Nothing:
+        """Levenberg's damping of the nonlinear variables, so that one of them doesn't hold back all others."""
+        distance = 0.0
+        for i in range(self.size):
+            distance += self.objective.is_nonlinear[i] * self._step[i] * self._step[i]
+        if 0 < length < self._damping_threshold and distance > 0.1:
+            needed = decrement / distance * (1 / length - 1)
+            self._damping = max(self._damping * self._damping_growth, needed / self._damping_growth)
+        else:
+            self._damping /= self._damping_decay
+        if self._damping < self._least_damping or length == 0:
+            self._damping = 0
+
+    @cython.cfunc
+    def _is_hopeless(self, x: Vector, value: float, decrement: float, first_distance: float, iteration: Index) -> Bool:
+        if self.known_minimum == cython.NULL:
+            return False
+        for i in range(self.size):
+            self._trial[i] = x[i] + self._step[i]
+        if self._distance_to_known(self._trial) < self._retreat * min(first_distance, 1):
+            return True
+        is_behind = 2 * (value - self.give_up_above) > self._optimism * decrement
+        return is_behind and self._damping == 0 and (iteration > 2 or decrement < 0.05)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _distance_to_known(self, x: Vector) -> float:
+        """The largest difference of a variable, in its widths."""
+        distance = 0.0
+        for i in range(self.size if self.known_minimum != cython.NULL else 0):
+            distance = max(distance, fabs(x[i] - self.known_minimum[i]) * self.objective.inverse_width[i])
+        return distance

@@ -1,0 +1,1 @@
+"""Running independent tasks in this process, on local processes or on a cluster."""

@@ -1,0 +1,111 @@
+"""A local minimum in spite of the likelihood's edges: corners, negative yields and empty bins. Compiled."""
+
+from typing import Any
+
+import cython
+
+if not cython.compiled:
+    from pyhf_gvm.likelihood.densities import STEEP_BARRIER, Densities
+    from pyhf_gvm.likelihood.deviance import Deviance
+    from pyhf_gvm.linalg.memory import INFINITY, Bool, Index, Memory, Vector, copy, fabs
+    from pyhf_gvm.minimize.newton import Newton
+
+_FIRST_ROUNDING, _LAST_ROUNDING = cython.declare(float, 1e-2), cython.declare(float, 1e-8)
+"""Of a corner. A fit sharpens it tenfold at a time."""
+_GENTLE_BARRIER = cython.declare(float, 0.1)
+_WALL_GROWTH = cython.declare(float, 30.0)
+_NO_YIELD = cython.declare(float, 1e-20)
+
+
+@cython.final
+@cython.cclass
+class LocalFit(Memory):
+    deviance: Deviance
+    newton: Newton
+    _densities: Densities
+    _start: Vector
+
+    def __init__(self, deviance: Deviance, settings: Any) -> None:
+        self.deviance, self._densities = deviance, deviance.densities
+        self.newton, self._start = Newton(deviance, settings), self.zeros(deviance.size)
+
+    @cython.cfunc
+    def run(self, x: Vector, tolerance: float, is_far: Bool) -> float:
+        """Move x to the nearest minimum with no negative yield. The deviance is ∞ if there is none."""
+        copy(self.deviance.size, x, self._start)
+        self._densities.reset_edges()
+        value = self._across_corners(x, tolerance, is_far, _FIRST_ROUNDING)
+        if self.newton.gave_up or not self._densities.is_past_edge:
+            return 2 * value
+        self.newton.known_minimum = cython.NULL
+        if self._has_events_without_yield(STEEP_BARRIER):
+            value = self._over_gentler_barriers(x, tolerance)
+        for _ in range(12):
+            if not self.newton.converged or not self._move_walls(tolerance):
+                break
+            value = self._across_corners(x, min(tolerance, 1e-8), False, _LAST_ROUNDING)
+        return self._without_walls(2 * value, tolerance)
+
+    @cython.cfunc
+    def _across_corners(self, x: Vector, tolerance: float, is_far: Bool, rounding: float) -> float:
+        """A minimum often lies right on a corner of code0, code1 or clipping, so round those, less and less."""
+        yields = self.deviance.yields
+        if not yields.has_corners:
+            return self.newton.descend(x, tolerance, is_far)
+        while rounding > _LAST_ROUNDING / 2:
+            yields.rounding = rounding
+            self.newton.descend(x, tolerance, is_far)
+            if self.newton.gave_up:
+                break
+            self.newton.known_minimum, rounding, is_far = cython.NULL, rounding / 10, False
+        yields.rounding = 0
+        return self.deviance.value(x)
+
+    @cython.cfunc
+    def _has_events_without_yield(self, share: float) -> Bool:
+        densities, totals = self._densities, self.deviance.yields.totals
+        for b in range(densities.jacobian.bins):
+            if densities.is_poisson[b] and densities.counts[b] > 0 and totals[b] <= share * densities.counts[b] + _NO_YIELD:
+                return True
+        return False
+
+    @cython.cfunc
+    def _over_gentler_barriers(self, x: Vector, tolerance: float) -> float:
+        copy(self.deviance.size, self._start, x)
+        self._densities.barrier = _GENTLE_BARRIER
+        while self._densities.barrier > 1e3 * STEEP_BARRIER:
+            self._across_corners(x, tolerance, True, _FIRST_ROUNDING)
+            self._densities.barrier /= 300
+        was_found, self._densities.barrier = self.newton.converged, STEEP_BARRIER
+        value = self._across_corners(x, tolerance, True, _FIRST_ROUNDING)
+        # If even a gentle barrier can't lift a yield above 0, that is the answer, however the steep one ends.
+        self.newton.converged |= was_found and self._has_events_without_yield(0)
+        return value
+
+    @cython.cfunc
+    def _move_walls(self, tolerance: float) -> Bool:
+        """The method of multipliers: move and stiffen each wall until its yield rests at 0. False if all do."""
+        densities, totals, error = self._densities, self.deviance.yields.totals, 0.0
+        for b in range(densities.jacobian.bins):
+            if (depth := self._depth(b)) > 0:
+                error = max(error, fabs(totals[b]) * max(densities.stiffness[b] * depth, 1))
+        if error <= tolerance / 100:
+            return False
+        for b in range(densities.jacobian.bins):
+            depth = self._depth(b)
+            densities.wall[b] = depth / _WALL_GROWTH
+            densities.stiffness[b] *= _WALL_GROWTH if depth > 0 else 1
+        return True
+
+    @cython.cfunc
+    def _depth(self, b: Index) -> float:
+        is_empty = self._densities.is_poisson[b] and self._densities.counts[b] == 0
+        return max(self._densities.wall[b] - self.deviance.yields.totals[b], 0) if is_empty else 0
+
+    @cython.cfunc
+    def _without_walls(self, deviance: float, tolerance: float) -> float:
+        for b in range(self._densities.jacobian.bins):
+            if self._depth(b) > 0 and self.deviance.yields.totals[b] < -tolerance:
+                return INFINITY
+            deviance -= self._densities.stiffness[b] * self._depth(b) ** 2
+        return INFINITY if self._has_events_without_yield(0) else deviance

@@ -1,0 +1,198 @@
+"""From a spec's channels to the lists of non-zero entries that yields are computed from."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.likelihood.cells import Cells, Clipping, Entries
+from pyhf_gvm.linalg.layout import Layout
+from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
+from pyhf_gvm.spec.parameters import Json, Parameters, by_name
+
+
+@dataclass(frozen=True)
+class YieldSettings:
+    """pyhf's options for how yields are interpolated and clipped."""
+
+    modifier_settings: Json | None = None
+    clip_sample_data: float | None = None
+    clip_bin_data: float | None = None
+
+    def clipping(self, absent_samples: Indices) -> Clipping | None:
+        """`absent_samples` counts, for each bin, the samples that its channel lacks."""
+        floors = (self.clip_sample_data, self.clip_bin_data)
+        if floors == (None, None):
+            return None
+        sample_floor, bin_floor = (-np.inf if floor is None else floor for floor in floors)
+        return Clipping(sample_floor, bin_floor, absent_samples * max(sample_floor, 0.0))
+
+    def has_corner(self, kind: str) -> bool:
+        """As in pyhf, a type that the given settings leave out gets the older code, with its corner."""
+        if self.modifier_settings is None or not (codes := MODIFIERS[kind].interpolation_codes):
+            return False
+        smooth, cornered = codes
+        code = self.modifier_settings.get(kind, {}).get("interpcode", cornered)
+        if code not in codes:
+            cause = " It is discontinuous." if code == "code2" else ""
+            raise InputError(
+                f'{kind} interpolation "{code}" is not supported.{cause} Use {smooth} or {cornered}.'
+            )
+        return code == cornered
+
+
+class _Listing:
+    """Entries of one kind, gathered owner (cell or sample) after owner."""
+
+    def __init__(self) -> None:
+        self.counts: list[Any] = []
+        self.sources: list[Any] = [np.zeros(0, np.intc)]
+        self.odd: list[Any] = [np.zeros(0)]
+        self.even: list[Any] = [np.zeros(0)]
+
+    def joined(self) -> Entries:
+        """With no columns yet."""
+        first = np.concatenate([[0], *self.counts]).cumsum()
+        source = np.concatenate(self.sources, dtype=np.intc, casting="unsafe")
+        return Entries(first, source, np.empty_like(source), np.concatenate(self.odd), np.concatenate(self.even))
+
+
+class _Gatherer:
+    """Goes through the samples in order."""
+
+    def __init__(self, parameters: Parameters, settings: YieldSettings) -> None:
+        self.sets = parameters.sets
+        self.starts = {name: each.start for name, each in self.sets.items()}
+        self.corners = {kind: settings.has_corner(kind) for kind in MODIFIERS}
+        self.nominal: list[float] = []
+        self.shifts, self.factors = _Listing(), _Listing()
+        self.norm_counts: list[int] = []
+        self.norm_sources: list[int] = []
+        self.variations: list[tuple[float, float]] = []
+        self.components_used: Counter[str] = Counter()
+        self.in_this_channel: Counter[str] = Counter()
+
+    def add_channel(self, channel: Json) -> None:
+        self.in_this_channel = Counter()
+        for sample in by_name(channel["samples"]):
+            self._add_sample(sample["data"], by_type(sample["modifiers"]))
+        self.components_used += self.in_this_channel
+
+    def _add_sample(self, nominal: Sequence[float], modifiers: dict[str, dict[str, Any]]) -> None:
+        self.nominal.extend(nominal)
+        shifts, factors, norms_before = [], [], len(self.norm_sources)
+        for kind, named in modifiers.items():
+            modifier, corner = MODIFIERS[kind], self.corners[kind]
+            if modifier.effect == "shift":
+                owners = chain.from_iterable(self.sets[name].indices for name in named)
+                parameters = np.fromiter(map(self.starts.get, named) if modifier.is_scalar else owners, np.intc)
+                shifts.append((2 * parameters + corner, *modifier.shifts(list(named.values()), nominal)))
+            elif modifier.effect == "norm":
+                self.norm_sources += [2 * self.starts[name] + corner for name in named]
+                self.variations += modifier.variations(named.values())
+            else:
+                factors += [self._factor(name, len(nominal)) for name in named]
+        self.norm_counts.append(len(self.norm_sources) - norms_before)
+        self._add_shifts(shifts, len(nominal))
+        self.factors.counts.append([len(factors)] * len(nominal))
+        self.factors.sources.append(list(chain.from_iterable(zip(*factors, strict=True))))
+
+    def _factor(self, name: str, bins: int) -> Sequence[int]:
+        """The parameter in each bin."""
+        owner = self.sets[name]
+        if owner.is_scalar:
+            return [owner.start] * bins
+        first = owner.start
+        if MODIFIERS[owner.kind].has_parameters_per_channel:
+            first, self.in_this_channel[name] = first + self.components_used[name], bins
+        return range(first, first + bins)
+
+    def _add_shifts(self, shifts: list[tuple[Indices, Array, Array]], bins: int) -> None:
+        if not shifts:
+            self.shifts.counts.append([0] * bins)
+            return
+        sources, odd, even = shifts[0] if len(shifts) == 1 else map(np.concatenate, zip(*shifts, strict=True))
+        is_entry = np.logical_or(odd, even).T
+        self.shifts.counts.append(is_entry.sum(axis=1))
+        self.shifts.sources.append(sources[is_entry.nonzero()[1]])
+        self.shifts.odd.append(odd.T[is_entry])
+        self.shifts.even.append(even.T[is_entry])
+
+    def norms(self) -> Entries:
+        up, down = np.log(np.fromiter(chain.from_iterable(self.variations), float).reshape(-1, 2)).T
+        is_entry = np.logical_or(up, down)
+        first = np.concatenate([[0], is_entry.cumsum()])[np.cumsum([0, *self.norm_counts])]
+        source = np.array(self.norm_sources, dtype=np.intc)[is_entry]
+        return Entries(first, source, np.empty_like(source), (up - down)[is_entry] / 2, (up + down)[is_entry] / 2)
+
+
+def cells_of(
+    channels: Sequence[Json],
+    parameters: Parameters,
+    settings: YieldSettings,
+    *,
+    keep_shared: Collection[int],
+    coupled_bins: Mask,
+) -> Cells:
+    """The parameters in `keep_shared`, and those that act on `coupled_bins`, are never local."""
+    channels, gatherer = by_name(channels), _Gatherer(parameters, settings)
+    for channel in channels:
+        gatherer.add_channel(channel)
+    bins = np.array([len(channel["samples"][0]["data"]) for channel in channels])
+    samples = np.array([len(channel["samples"]) for channel in channels])
+    first_bin, first_sample, first_cell = (
+        np.concatenate([[0], counts.cumsum()]) for counts in (bins, samples, bins.repeat(samples))
+    )
+    all_samples = len({sample["name"] for channel in channels for sample in channel["samples"]})
+    clipping = settings.clipping((all_samples - samples).repeat(bins))
+    shifts, norms, factors = gatherer.shifts.joined(), gatherer.norms(), gatherer.factors.joined()
+
+    bin_of_cell = np.arange(first_cell[-1]) + (first_bin[:-1].repeat(samples) - first_cell[:-1]).repeat(np.diff(first_cell))
+    may_be_local = np.array([not owner.is_scalar for owner in parameters.owners]) & (clipping is None)
+    may_be_local[list(keep_shared)] = False
+    local, local_bin = _locals(factors.source, bin_of_cell.repeat(np.diff(factors.first)), may_be_local, coupled_bins)
+    by_channel = [
+        (shifts, shifts.source // 2, shifts.first[first_cell[first_sample]]),
+        (norms, norms.source // 2, norms.first[first_sample]),
+        (factors, factors.source, factors.first[first_cell[first_sample]]),
+    ]
+    layout = _lay_out(len(may_be_local), first_bin, local, local_bin, by_channel)
+    return Cells(layout, first_sample, first_cell, np.array(gatherer.nominal, float), shifts, norms, factors, clipping)
+
+
+def _locals(parameter: Indices, in_bin: Indices, may_be_local: Mask, coupled_bins: Mask) -> tuple[Indices, Indices]:
+    """The factors that act on one bin alone, in order of that bin; and the bin."""
+    bin_of = np.full(len(may_be_local), -1)
+    bin_of[parameter] = in_bin
+    is_local = may_be_local & (bin_of >= 0)
+    is_local[parameter[(bin_of[parameter] != in_bin) | coupled_bins[in_bin]]] = False
+    local = is_local.nonzero()[0]
+    local = local[bin_of[local].argsort(kind="stable")]
+    return local, bin_of[local]
+
+
+def _lay_out(
+    size: int, first_bin: Indices, local: Indices, local_bin: Indices, by_channel: list[tuple[Entries, Indices, Indices]]
+) -> Layout:
+    """Give each entry its column. `by_channel` has entries, their parameters, and where each channel's start."""
+    local_slot = np.arange(len(local)) - local_bin.searchsorted(local_bin)
+    slots = np.maximum.reduceat(np.bincount(local_bin, minlength=first_bin[-1]), first_bin[:-1])
+    first_local, column_of, shared = local_bin.searchsorted(first_bin).tolist(), np.zeros(size, np.intc), []
+    for channel in range(len(slots)):
+        parts = [(entries, each, slice(first[channel], first[channel + 1])) for entries, each, first in by_channel]
+        own = slice(first_local[channel], first_local[channel + 1])
+        is_used = np.zeros(size, dtype=bool)
+        for _, parameter, part in parts:
+            is_used[parameter[part]] = True
+        is_used[local[own]] = False
+        shared.append(columns := is_used.nonzero()[0])
+        column_of[columns], column_of[local[own]] = np.arange(len(columns)), len(columns) + local_slot[own]
+        for entries, parameter, part in parts:
+            entries.column[part] = column_of[parameter[part]]
+    first_column = np.cumsum([0, *map(len, shared)])
+    return Layout(size, first_bin, first_column, np.concatenate(shared), slots, local, local_bin, local_slot)
