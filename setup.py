@@ -35,7 +35,7 @@ extension = Extension(
     define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
     extra_compile_args=[] if sys.platform == "win32" else FLAGS,
 )
-directives = {"language_level": 3, "infer_types": True, "cdivision": True, "auto_pickle": False}
+directives = {"language_level": 3, "infer_types": True, "cdivision": True, "cpow": True, "auto_pickle": False}
 setup(
     packages=[*find_packages("src"), "pyhf_gvm.schemas"],
     package_dir={"": "src", "pyhf_gvm.schemas": "schemas"},

@@ -30,7 +30,7 @@ if not cython.compiled:
         log,
     )
 
-_SCALE_TOLERANCE = cython.declare(float, 2e-3)
+_SCALE_TOLERANCE = cython.declare(cython.double, 2e-3)
 
 
 @cython.final
@@ -165,7 +165,7 @@ class Bartlett(Memory):
             own[m], moved[m] = column[members[m]], 0
         add_product(size, size, as_vector(share, size * size), size, own, moved)
         self._times_precision(term, own, self._gradient)
-        delta = inner = 0.0
+        delta, inner = 0.0, 0.0
         for m in range(size):
             delta += self._gradient[m] * own[m]
             inner += self._gradient[m] * moved[m]
@@ -177,7 +177,7 @@ class Bartlett(Memory):
         self._deviance.factorise_fisher(self._scales, held, LEAST_YIELD)
         information.invert()
         for g in range(self._terms):
-            trace = squares = 0.0
+            trace, squares = 0.0, 0.0
             if c.term_size[g] > 1 and (with_squares or c.first_correlated(g) >= 0):
                 size = self._find_share(g)
                 for i in range(size):

@@ -20,7 +20,7 @@ if not cython.compiled:
         log1p,
     )
 
-_SMALLEST_FACTOR = cython.declare(float, 1e-100)
+_SMALLEST_FACTOR = cython.declare(cython.double, 1e-100)
 
 
 @cython.cfunc

@@ -27,10 +27,10 @@ if not cython.compiled:
 
 EMPTY = 1e-5
 """A count below this is too weak a barrier to keep its yield positive, and is taken as 0."""
-STEEP_BARRIER = cython.declare(float, 1e-10)
-_FIRST_STIFFNESS = cython.declare(float, 10.0)
+STEEP_BARRIER = cython.declare(cython.double, 1e-10)
+_FIRST_STIFFNESS = cython.declare(cython.double, 10.0)
 """Of a wall, in units of 1 / the bin's typical yield."""
-_LEAST_WEIGHT = cython.declare(float, 1e-8)
+_LEAST_WEIGHT = cython.declare(cython.double, 1e-8)
 """Of the expected one. An empty bin has no curvature, but its variance must be finite."""
 
 

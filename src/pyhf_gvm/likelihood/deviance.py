@@ -34,9 +34,9 @@ if not cython.compiled:
     from pyhf_gvm.linalg.parameter_space import ParameterSpace
     from pyhf_gvm.minimize.objective import Objective
 
-_LEAST_PRECISION = cython.declare(float, 0.1)
+_LEAST_PRECISION = cython.declare(cython.double, 0.1)
 """The share of a constraint's curvature that the preconditioner keeps, however soft the true one is."""
-LEAST_YIELD = cython.declare(float, 1e-9)
+LEAST_YIELD = cython.declare(cython.double, 1e-9)
 
 
 @cython.final

@@ -71,7 +71,8 @@ class YieldCurvature(Memory):
             score = self.score + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
                 first, norms = yields.first_cell[sample], (yields.norms.first[sample], yields.norms.first[sample + 1])
-                norm_change = change = 0.0
+                norm_change: float = 0
+                change: float = 0
                 for e in range(norms[0], norms[1]):
                     norm_change += slope[e] * vector[source[e] >> 1]
                 for cell in range(first, yields.first_cell[sample + 1]):
@@ -90,7 +91,8 @@ class YieldCurvature(Memory):
         yields = self.yields
         source, odd, even = yields.shifts.source, yields.shifts.odd, yields.shifts.even
         factor, factors = yields.factors.source, (yields.factors.first[cell], yields.factors.first[cell + 1])
-        relative_change, shift_change = norm_change, 0.0
+        relative_change: float = norm_change
+        shift_change: float = 0
         for e in range(factors[0], factors[1]):
             relative_change += vector[factor[e]] / yields.factor_values[factor[e]]
         multiplier, value = score * yields.multiplier[cell], score * yields.cells[cell]
@@ -100,7 +102,7 @@ class YieldCurvature(Memory):
             out[source[e] >> 1] += slope * relative_change
         for e in range(factors[0], factors[1]):
             # Summed afresh: taking its own part from the total would leave nothing at a factor of 0.
-            by_others = norm_change
+            by_others: float = norm_change
             for other in range(factors[0], factors[1]):
                 if other != e:
                     by_others += vector[factor[other]] / yields.factor_values[factor[other]]

@@ -11,9 +11,9 @@ if not cython.compiled:
     from pyhf_gvm.linalg.jacobian import Jacobian
     from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, exp, fabs, fill
 
-_NEARLY_ZERO = cython.declare(float, 1e-40)
+_NEARLY_ZERO = cython.declare(cython.double, 1e-40)
 """Added to each factor, so that yield / factor is the derivative even where the factor is 0."""
-_LARGEST_EXPONENT = cython.declare(float, 300.0)
+_LARGEST_EXPONENT = cython.declare(cython.double, 300.0)
 
 
 @cython.final

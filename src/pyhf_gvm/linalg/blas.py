@@ -22,7 +22,7 @@ _SMALL_MATRIX = cython.declare(Size, 256)
 def add_product(rows: Size, columns: Size, matrix: Vector, stride: Size, x: Vector, out: Vector) -> Nothing:
     """out += A x. `stride` is the distance between rows."""
     one, step = cython.declare(cython.double, 1.0), cython.declare(Size, 1)
-    if cython.cast(float, rows) * columns < _SMALL_MATRIX:
+    if cython.cast(cython.double, rows) * columns < _SMALL_MATRIX:
         for row in range(rows):
             out[row] += dot(columns, matrix + row * stride, x)
     else:
@@ -36,7 +36,7 @@ def add_transposed_product(
 ) -> Nothing:
     """out += Aᵀ x."""
     one, step = cython.declare(cython.double, 1.0), cython.declare(Size, 1)
-    if cython.cast(float, rows) * columns < _SMALL_MATRIX:
+    if cython.cast(cython.double, rows) * columns < _SMALL_MATRIX:
         for row in range(rows):
             add_scaled(columns, x[row], matrix + row * stride, out)
     else:

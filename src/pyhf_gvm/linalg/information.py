@@ -14,11 +14,11 @@ if not cython.compiled:
     from pyhf_gvm.linalg.jacobian import Jacobian
     from pyhf_gvm.linalg.memory import Bool, Flags, Index, Memory, Nothing, Positions, Vector, copy, fill
 
-_RIDGE = cython.declare(float, 2e-15)
+_RIDGE = cython.declare(cython.double, 2e-15)
 """Of the diagonal. It keeps a flat direction invertible, and is too small to change any other."""
-_FREE_LOCAL_PRECISION = cython.declare(float, 1e-10)
+_FREE_LOCAL_PRECISION = cython.declare(cython.double, 1e-10)
 """Of its information. Smaller would lose all digits when it is summed into its bin."""
-_NO_INFORMATION = cython.declare(float, 1e-100)
+_NO_INFORMATION = cython.declare(cython.double, 1e-100)
 
 
 @cython.cclass

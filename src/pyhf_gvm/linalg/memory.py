@@ -9,16 +9,19 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t as Index
+from cython import bint as Bool
 from cython import p_char as Flags
 from cython import p_double as Vector
 from cython import p_int as Positions
 from cython import void as Nothing
 from cython.cimports import numpy as cnp
+from cython.cimports.libc.math import HUGE_VAL as INFINITY
+from cython.cimports.libc.math import exp, fabs, hypot, lgamma, log, log1p, sqrt
 
 __all__ = [
-    *("Bool", "Flags", "Index", "Nothing", "Positions", "Vector"),
-    *("INFINITY", "exp", "fabs", "hypot", "lgamma", "log", "log1p", "sqrt"),
-]
+    "INFINITY", "Bool", "Flags", "Index", "Nothing", "Positions", "Vector",
+    "exp", "fabs", "hypot", "lgamma", "log", "log1p", "sqrt",
+]  # fmt: skip
 
 cnp.import_array()
 

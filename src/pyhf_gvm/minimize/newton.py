@@ -158,7 +158,7 @@ class Newton(Memory):
     @cython.cfunc
     def _choose_step(self, x: Vector) -> float:
         """Follow Newton's step to the first bound, pin that variable there, aim again, and so on."""
-        has_changed = self._is_far or self._damping > 0
+        has_changed: Bool = self._is_far or self._damping > 0
         for i in range(self.size):
             bound = self.lower[i] if self.gradient[i] > 0 else self.upper[i]
             has_changed |= self.held[i] != (x[i] == bound)

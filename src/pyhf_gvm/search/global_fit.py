@@ -26,7 +26,7 @@ if not cython.compiled:
     from pyhf_gvm.search.tails import Tails
     from pyhf_gvm.search.valleys import Valleys
 
-_DISTINCT = cython.declare(float, 1e-4)
+_DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _MOST_MOVES = cython.declare(Index, 50)
 
@@ -88,7 +88,7 @@ class GlobalFit(Memory):
         """The fields of a `Minimum`, with its rivals within `margin`. A local fit looks for no others."""
         self._pose(problem, start, margin)
         self._newton.known_minimum = cython.NULL
-        self._adopt(self._local.run(self._trial, self._tolerance, self._deviance.densities.any_poisson and not is_local))
+        self._adopt(self._local.run(self._trial, self._tolerance, self._deviance.densities.any_poisson))
         for _ in range(0 if is_local else _MOST_MOVES):
             if not self._find_lower():
                 break
@@ -205,7 +205,7 @@ class GlobalFit(Memory):
         if newton.gave_up:
             return False
         # A fit that got lower without converging shows that the present minimum is not the answer.
-        is_better = deviance < self._lowest - _DISTINCT
+        is_better: Bool = deviance < self._lowest - _DISTINCT
         is_better |= newton.converged and not self._converged and deviance < self._lowest + _DISTINCT
         if not is_better:
             if newton.converged and deviance < self._lowest + self._margin:

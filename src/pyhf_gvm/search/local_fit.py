@@ -10,11 +10,11 @@ if not cython.compiled:
     from pyhf_gvm.linalg.memory import INFINITY, Bool, Index, Memory, Vector, copy, fabs
     from pyhf_gvm.minimize.newton import Newton
 
-_FIRST_ROUNDING, _LAST_ROUNDING = cython.declare(float, 1e-2), cython.declare(float, 1e-8)
+_FIRST_ROUNDING, _LAST_ROUNDING = cython.declare(cython.double, 1e-2), cython.declare(cython.double, 1e-8)
 """Of a corner. A fit sharpens it tenfold at a time."""
-_GENTLE_BARRIER = cython.declare(float, 0.1)
-_WALL_GROWTH = cython.declare(float, 30.0)
-_NO_YIELD = cython.declare(float, 1e-20)
+_GENTLE_BARRIER = cython.declare(cython.double, 0.1)
+_WALL_GROWTH = cython.declare(cython.double, 30.0)
+_NO_YIELD = cython.declare(cython.double, 1e-20)
 
 
 @cython.final
@@ -99,7 +99,7 @@ class LocalFit(Memory):
 
     @cython.cfunc
     def _depth(self, b: Index) -> float:
-        is_empty = self._densities.is_poisson[b] and self._densities.counts[b] == 0
+        is_empty: Bool = self._densities.is_poisson[b] and self._densities.counts[b] == 0
         return max(self._densities.wall[b] - self.deviance.yields.totals[b], 0) if is_empty else 0
 
     @cython.cfunc

@@ -14,6 +14,7 @@ if not cython.compiled:
     from pyhf_gvm.likelihood.interpolation import norm_polynomial, smooth_modulus
     from pyhf_gvm.linalg.memory import (
         INFINITY,
+        Bool,
         Index,
         Memory,
         Nothing,
@@ -114,7 +115,7 @@ class Valleys(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _is_convex(self, parameter: Index) -> cython.bint:
+    def _is_convex(self, parameter: Index) -> Bool:
         """Whether the response's second derivative is everywhere well below the constraint's."""
         own, constraints = self._coefficients + parameter * 8, self._deviance.constraints
         largest = 3.75 * fabs(own[1])
@@ -146,7 +147,8 @@ class Valleys(Memory):
     def _offer_side(self, parameter: Index, side: Index, lower: float, upper: float, shortlist: Shortlist) -> Nothing:
         """The nearest dip in one direction. The held scores overrate a long way, so it is taken near ±1."""
         alpha, rise = self._deviance.constraints.x[parameter], self._rise
-        is_past_hill, lowest, start = False, INFINITY, 0.0
+        is_past_hill: Bool = False
+        lowest, start = INFINITY, 0.0
         for step in range(self._count):
             i = step if side > 0 else self._count - 1 - step
             distance = side * (self._alphas[i] - alpha)
