@@ -17,12 +17,13 @@ MODULES = """
     minimize/objective minimize/newton
     likelihood/interpolation likelihood/clipping likelihood/yields likelihood/yield_curvature
     likelihood/densities likelihood/constraints likelihood/deviance
-    search/local_fit search/shortlist search/valleys search/tails search/global_fit
+    search/local_fit search/shortlist search/valleys search/tails search/scatter search/global_fit
     calibration/bartlett calibration/term_trials
 """.split()  # noqa: SIM905
 
 # Sums may be reordered, so that they use vector instructions. Infinities and NaN keep their meaning.
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-fno-math-errno"]
+FLAGS += ["--param=vect-max-version-for-alias-checks=40"]
 
 sources = [f"src/pyhf_gvm/{module}.py" for module in MODULES]
 unit = Path("build", "_compiled.pyx")

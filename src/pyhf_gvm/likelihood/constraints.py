@@ -21,6 +21,7 @@ if not cython.compiled:
     )
 
 _SMALLEST_FACTOR = cython.declare(cython.double, 1e-100)
+_NO_K = cython.declare(cython.double, 1e-100)
 
 
 @cython.cfunc
@@ -69,8 +70,6 @@ class Constraints(Memory):
     auxiliary: Vector
     estimates: Vector
     k: Vector
-    has_fixed_scales: Bool
-    """If so, each term is a plain Gaussian of the variance in `scales`."""
 
     # At the last point evaluated.
     x: Vector
@@ -100,7 +99,12 @@ class Constraints(Memory):
         copy(self.size, as_vector(data.auxiliary, self.size), self.auxiliary)
         copy(self.terms, as_vector(data.estimates, self.terms), self.estimates)
         copy(self.terms, as_vector(data.k, self.terms), self.k)
-        self.has_fixed_scales = False
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def hold_scale(self, term: Index, scale: float) -> Nothing:
+        """Make a term a plain Gaussian of this variance: as ε goes to 0, its scale is v."""
+        self.k[term], self.estimates[term] = _NO_K, scale
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -112,11 +116,8 @@ class Constraints(Memory):
             total += poisson_deviance(self.auxiliary[parameter], rate)
         for term in range(self.terms):
             squared, estimate, k = self.pull_squared[term], self.estimates[term], self.k[term]
-            if self.has_fixed_scales:
-                total += squared / self.scales[term]
-            else:
-                total += log_term(squared, estimate, k, self.term_size[term])
-                self.scales[term] = profiled_scale(squared, estimate, k, self.term_size[term])
+            total += log_term(squared, estimate, k, self.term_size[term])
+            self.scales[term] = profiled_scale(squared, estimate, k, self.term_size[term])
         return total
 
     @cython.cfunc
@@ -188,8 +189,6 @@ class Constraints(Memory):
     @cython.exceptval(check=False)
     def softening(self, term: Index) -> float:
         """c, where a log term's Hessian is C⁻¹/ŝ − c w wᵀ and w is `weighted`."""
-        if self.has_fixed_scales:
-            return 0
         return 2 * self.k[term] / (1 + self.k[term] * self.term_size[term]) / self.scales[term] ** 2
 
     @cython.cfunc

@@ -48,6 +48,8 @@ class Deviance(Objective):
     densities: Densities
     constraints: Constraints
     information: Information
+    work: float
+    """Of an evaluation, in entries. The 200 stand for what even the smallest model costs."""
     _is_differentiated: Bool
     _is_curvature_current: Bool
     _constraint_curvature: Vector
@@ -62,7 +64,8 @@ class Deviance(Objective):
         self.densities.describe(bins, self.jacobian, self.yields.typical)
         shared = self.jacobian, plan.kept, auxiliary.correlated, auxiliary.coupling
         self.information = BinSpace(*shared, plan.absorbed) if len(plan.absorbed) else ParameterSpace(*shared)
-        self.preconditioner_cost = plan.cost
+        self.work = len(cells.shifts.odd) + 2 * len(cells.norms.odd) + int(cells.layout.first_entry[-1]) + 200
+        self.preconditioner_cost = plan.cost / self.work
         is_nonlinear = np.zeros(self.size, dtype=bool)
         is_nonlinear[cells.curved_sources // 2] = True
         self.is_nonlinear, self.is_separable = self.flags(is_nonlinear), self.flags(cells.layout.is_local)
@@ -118,7 +121,7 @@ class Deviance(Objective):
             self.curvature.add_times(vector, out)
 
     @cython.cfunc
-    def update_preconditioner(self, held: Flags, extra_diagonal: Vector, is_far: Bool) -> Nothing:
+    def update_preconditioner(self, held: Flags, is_far: Bool) -> Nothing:
         """Fisher's information if far. Near, the observed one, with the diagonal of the rest of the Hessian."""
         information, constraints, change = self.information, self.constraints, self._by_parameter
         constraints.expected_precision(constraints.scales, information)
@@ -135,7 +138,7 @@ class Deviance(Objective):
                 change[constraints.correlated[j]] = max(change[constraints.correlated[j]], 0)
         for i in range(self.size):
             own = self._constraint_curvature[i]
-            information.precision[i] = max(own + change[i], _LEAST_PRECISION * own) + extra_diagonal[i]
+            information.precision[i] = max(own + change[i], _LEAST_PRECISION * own)
             information.held[i] = held[i]
         information.factorise()
 
@@ -218,14 +221,14 @@ class Deviance(Objective):
 
     def log_density(self, truth: Any, toy: Any) -> float:
         """Of drawing a toy, up to a part that does not depend on the truth."""
-        constraints = self.constraints
+        c, total = self.constraints, 0.0
+        scales = as_vector(truth.scales, c.terms)
         self.load(toy)
-        constraints.has_fixed_scales = True
-        copy(constraints.terms, as_vector(truth.scales, constraints.terms), constraints.scales)
-        total = self.densities.deviance(as_vector(truth.yields, self.jacobian.bins))
-        total += constraints.deviance(as_vector(truth.x, self.size))
-        for g in range(constraints.terms):
-            total += scale_penalty(constraints.scales[g], constraints.estimates[g], constraints.k[g], constraints.term_size[g])
+        for g in range(c.terms):
+            total += scale_penalty(scales[g], c.estimates[g], c.k[g], c.term_size[g])
+            c.hold_scale(g, scales[g])
+        total += self.densities.deviance(as_vector(truth.yields, self.jacobian.bins))
+        total += c.deviance(as_vector(truth.x, self.size))
         return -total / 2
 
     def use_fisher(self, held: Any, least_yield: float) -> None:

@@ -6,7 +6,7 @@ Each function returns a value and its first two derivatives.
 import cython
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.memory import Vector, fabs
+    from pyhf_gvm.linalg.memory import Index, Vector, fabs
 
 
 @cython.cfunc
@@ -37,11 +37,11 @@ def cornered_modulus(alpha: float, rounding: float) -> tuple[float, float, float
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def norm_polynomial(c: Vector, alpha: float) -> tuple[float, float, float]:
-    """code4 within |α| < 1, from its six coefficients. Horner's scheme gives all three at once."""
-    value, slope, half_second = c[5] * alpha + c[4], c[5], 0.0
+def norm_polynomial(c: Vector, stride: Index, alpha: float) -> tuple[float, float, float]:
+    """code4 within |α| < 1, from its six coefficients, `stride` apart. Horner's scheme gives all three at once."""
+    value, slope, half_second = c[5 * stride] * alpha + c[4 * stride], c[5 * stride], 0.0
     for power in range(4):
         half_second = half_second * alpha + slope
         slope = slope * alpha + value
-        value = value * alpha + c[3 - power]
+        value = value * alpha + c[(3 - power) * stride]
     return value * alpha + 1, slope * alpha + value, 2 * (half_second * alpha + slope)

@@ -27,6 +27,8 @@ class YieldCurvature(Memory):
     """Σ score × yield over each sample's cells."""
     even_score: Vector
     """For each source, Σ score × multiplier × even over its shifts."""
+    _norm_squares: Vector
+    """What pairing each norm with every norm of its sample counts too much."""
     _row: Vector
     _cell_row: Vector
 
@@ -34,7 +36,7 @@ class YieldCurvature(Memory):
         self.yields, jacobian = yields, yields.jacobian
         self.score, self.diagonal = self.zeros(jacobian.bins), self.zeros(jacobian.size)
         self.sample_score = self.zeros(yields.first_sample[jacobian.channels])
-        self.even_score = self.zeros(2 * jacobian.size)
+        self.even_score, self._norm_squares = self.zeros(2 * jacobian.size), self.zeros(jacobian.size)
         self._row, self._cell_row = self.zeros(jacobian.widest), self.zeros(jacobian.widest)
 
     @cython.cfunc
@@ -43,6 +45,7 @@ class YieldCurvature(Memory):
         yields, jacobian = self.yields, self.yields.jacobian
         shifts, norms = yields.shifts, yields.norms
         fill(jacobian.size, self.diagonal, 0)
+        fill(jacobian.size, self._norm_squares, 0)
         fill(2 * jacobian.size, self.even_score, 0)
         for channel in range(jacobian.channels):
             score = self.score + jacobian.first_bin[channel]
@@ -55,6 +58,7 @@ class YieldCurvature(Memory):
                 total = self.sample_score[sample] = dot(jacobian.rows_in(channel), score, yields.cells + first)
                 for e in range(norms.first[sample], norms.first[sample + 1]):
                     self.diagonal[norms.source[e] >> 1] += total * yields.norm_second[e]
+                    self._norm_squares[norms.source[e] >> 1] += total * yields.norm_slope[e] ** 2
         for i in range(yields.curved_count):
             source = yields.curved[i]
             self.diagonal[source >> 1] += self.even_score[source] * yields.modulus_second[source]
@@ -66,7 +70,7 @@ class YieldCurvature(Memory):
         yields, jacobian = self.yields, self.yields.jacobian
         source, slope = yields.norms.source, yields.norm_slope
         for i in range(jacobian.size):
-            out[i] += self.diagonal[i] * vector[i]
+            out[i] += (self.diagonal[i] - self._norm_squares[i]) * vector[i]
         for channel in range(jacobian.channels):
             score = self.score + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
@@ -77,9 +81,8 @@ class YieldCurvature(Memory):
                     norm_change += slope[e] * vector[source[e] >> 1]
                 for cell in range(first, yields.first_cell[sample + 1]):
                     change += self._add_cell_times(cell, score[cell - first], norm_change, vector, out)
-                total = self.sample_score[sample]
                 for e in range(norms[0], norms[1]):
-                    out[source[e] >> 1] += slope[e] * (change - total * slope[e] * vector[source[e] >> 1])
+                    out[source[e] >> 1] += slope[e] * change
             if yields.is_clipped and yields.rounding:
                 self._add_corners_times(channel, vector, out)
 

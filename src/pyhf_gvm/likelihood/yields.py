@@ -44,6 +44,8 @@ class Yields(Memory):
     first_cell: Positions
     nominal: Vector
     polynomials: Vector
+    _polynomials_by_power: Vector
+    _norm_count: Index
     curved: Positions
     """The sources that need a rounded |α|."""
     curved_count: Index
@@ -69,6 +71,9 @@ class Yields(Memory):
     modulus_slope: Vector
     modulus_second: Vector
     factor_values: Vector
+    _inner_alpha: Vector
+    _any_exponential: Bool
+    norm_polynomial: Vector
     norm_slope: Vector
     """For each norm, its first derivative over its value."""
     norm_second: Vector
@@ -81,6 +86,8 @@ class Yields(Memory):
         self.shifts, self.norms, self.factors = map(Modifiers, (cells.shifts, cells.norms, cells.factors))
         self.first_sample, self.first_cell = self.positions(cells.first_sample), self.positions(cells.first_cell)
         self.nominal, self.polynomials = self.vector(cells.nominal), self.vector(cells.norm_polynomials)
+        self._norm_count, self._polynomials_by_power = len(cells.norms.odd), self.vector(cells.norm_polynomials.T)
+        self._inner_alpha, self.norm_polynomial = self.zeros(2 * size), self.zeros(self._norm_count)
         curved = cells.curved_sources
         self.curved, self.curved_count, self.is_linear = self.positions(curved), len(curved), cells.is_linear
         self.is_clipped = cells.clipping is not None
@@ -122,11 +129,24 @@ class Yields(Memory):
         for i in range(self.jacobian.size):
             self.alpha[2 * i] = self.alpha[2 * i + 1] = x[i]
             self.factor_values[i] = x[i] + _NEARLY_ZERO
+        self._any_exponential = False
         for i in range(self.curved_count):
             source = self.curved[i]
             alpha = self.alpha[source]
             found = cornered_modulus(alpha, self.rounding) if source % 2 else smooth_modulus(alpha)
             self.modulus[source], self.modulus_slope[source], self.modulus_second[source] = found
+            is_exponential: Bool = source % 2 or fabs(alpha) >= 1
+            self._inner_alpha[source] = 0 if is_exponential else alpha
+            self._any_exponential |= is_exponential
+        # Every norm's polynomial in one loop, which runs on vectors. It is 1 where the exponential applies.
+        count, value, slope, second = self._norm_count, self.norm_polynomial, self.norm_slope, self.norm_second
+        for e in range(count):
+            value[e] = self._inner_alpha[self.norms.source[e]]
+        polynomials = self._polynomials_by_power
+        for e in range(count):
+            found = norm_polynomial(polynomials + e, count, value[e])
+            inverse = 1 / found[0]
+            value[e], slope[e], second[e] = found[0], found[1] * inverse, found[2] * inverse
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -134,16 +154,11 @@ class Yields(Memory):
         source, odd, even = self.norms.source, self.norms.odd, self.norms.even
         product, exponent = 1.0, 0.0
         for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
-            alpha = self.alpha[source[e]]
-            if fabs(alpha) < 1 and not source[e] & 1:
-                value, slope, second = norm_polynomial(self.polynomials + 6 * e, alpha)
-                product *= value
-                inverse = 1 / value
-                self.norm_slope[e], self.norm_second[e] = slope * inverse, second * inverse
-            else:
-                exponent += odd[e] * alpha + even[e] * self.modulus[source[e]]
-                slope = odd[e] + even[e] * self.modulus_slope[source[e]]
-                self.norm_slope[e] = slope
+            product *= self.norm_polynomial[e]
+        for e in range(self.norms.first[sample], self.norms.first[sample + 1] if self._any_exponential else 0):
+            if self._inner_alpha[source[e]] != self.alpha[source[e]] or source[e] & 1:
+                exponent += odd[e] * self.alpha[source[e]] + even[e] * self.modulus[source[e]]
+                slope = self.norm_slope[e] = odd[e] + even[e] * self.modulus_slope[source[e]]
                 self.norm_second[e] = slope * slope + even[e] * self.modulus_second[source[e]]
         return product * exp(min(exponent, _LARGEST_EXPONENT)) if exponent else product
 

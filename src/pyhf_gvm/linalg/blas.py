@@ -11,10 +11,12 @@ from cython.cimports.scipy.linalg.cython_blas import dgemm, dgemv, dsyrk, dtrsm,
 from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dpotri
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.memory import Bool, Nothing, Vector, add_scaled, dot
+    from pyhf_gvm.linalg.memory import Bool, Nothing, Vector, add_scaled, dot, sqrt
 
 _SMALL_MATRIX = cython.declare(Size, 256)
 """With fewer entries than this, a call to BLAS costs more than the arithmetic."""
+_SMALL_TRIANGLE = cython.declare(Size, 24)
+"""The same, for the rows of a Cholesky factor."""
 
 
 @cython.cfunc
@@ -69,9 +71,19 @@ def row_products(
 def cholesky(size: Size, matrix: Vector) -> Bool:
     """In place. False if the matrix is not positive definite."""
     failed: Size = 0
-    if size:
+    if size > _SMALL_TRIANGLE:
         dpotrf("L", at(size), matrix, at(size), at(failed))
-    return failed == 0
+        return failed == 0
+    for i in range(size):
+        row = matrix + i * size
+        for above in range(i):
+            add_scaled(size - i, -matrix[above * size + i], matrix + above * size + i, row + i)
+        if not row[i] > 0:
+            return False
+        inverse_root = 1 / sqrt(row[i])
+        for j in range(i, size):
+            row[j] *= inverse_root
+    return True
 
 
 @cython.cfunc
@@ -79,8 +91,15 @@ def cholesky(size: Size, matrix: Vector) -> Bool:
 def solve_triangular(size: Size, factor: Vector, x: Vector, transposed: Bool) -> Nothing:
     """x becomes U⁻¹x, or U⁻ᵀx."""
     step: Size = 1
-    if size:
+    if size > 3 * _SMALL_TRIANGLE:
         dtrsv("L", "N" if transposed else "T", "N", at(size), factor, at(size), x, at(step))
+    elif transposed:
+        for i in range(size):
+            x[i] /= factor[i * size + i]
+            add_scaled(size - i - 1, -x[i], factor + i * size + i + 1, x + i + 1)
+    else:
+        for i in range(size - 1, -1, -1):
+            x[i] = (x[i] - dot(size - i - 1, factor + i * size + i + 1, x + i + 1)) / factor[i * size + i]
 
 
 @cython.cfunc

@@ -17,7 +17,7 @@ class Plan(NamedTuple):
     absorbed: Indices
     """Those that are summed into the bins' covariance: none for `ParameterSpace`, else it is `BinSpace`."""
     cost: float
-    """Of a factorisation, in passes over the Jacobian."""
+    """Of a factorisation, in entries of a sparse loop."""
     dense_rows: int
     """Of the largest square matrix."""
 
@@ -26,9 +26,9 @@ def cheapest_plan(layout: Layout, is_absorbable: Mask) -> Plan:
     """A parameter can be absorbed if it has a constraint that is its alone."""
     shared = np.flatnonzero(~layout.is_local)
     kept, absorbed = shared[~is_absorbable[shared]], shared[is_absorbable[shared]]
-    bins, one_pass = int(layout.first_bin[-1]), _BLAS_ADVANTAGE * max(float(layout.first_entry[-1]), 1)
+    bins = int(layout.first_bin[-1])
     in_parameters = float(layout.widths**2 @ (np.diff(layout.first_bin) / 2 + 2)) + len(shared) ** 3 / 6
     in_bins = bins**2 * (len(shared) + len(kept)) / 2 + bins * len(kept) ** 2 + (bins**3 + len(kept) ** 3) / 6
     if len(absorbed) and in_bins < in_parameters:
-        return Plan(kept, absorbed, in_bins / one_pass, max(bins, len(kept)))
-    return Plan(shared, absorbed[:0], in_parameters / one_pass, len(shared))
+        return Plan(kept, absorbed, in_bins / _BLAS_ADVANTAGE, max(bins, len(kept)))
+    return Plan(shared, absorbed[:0], in_parameters / _BLAS_ADVANTAGE, len(shared))

@@ -47,7 +47,6 @@ class Newton(Memory):
     gave_up: Bool
     iterations: Index
     """Since it was last set to 0."""
-    products = cython.declare(Index, visibility="public")
     gradient: Vector
     held: Flags
 
@@ -59,8 +58,6 @@ class Newton(Memory):
     _search: Vector
     _product: Vector
     _trial: Vector
-    _extra_diagonal: Vector
-    _damping: float
     _is_far: Bool
     _tolerance: float
     _stale_products: float
@@ -74,10 +71,6 @@ class Newton(Memory):
     _most_cg_steps: Index
     _step_limit: float
     _sufficient_decrease: float
-    _damping_threshold: float
-    _damping_growth: float
-    _damping_decay: float
-    _least_damping: float
     _last_step: float
     _most_pins: Index
     _most_iterations: Index
@@ -92,7 +85,7 @@ class Newton(Memory):
         self._step, self._direction, self._trial = self.zeros(size), self.zeros(size), self.zeros(size)
         self._right_side, self._residual, self._search = self.zeros(size), self.zeros(size), self.zeros(size)
         self._preconditioned, self._product = self.zeros(size), self.zeros(size)
-        self._extra_diagonal, self.held = self.zeros(size), self.flags(np.zeros(size))
+        self.held = self.flags(np.zeros(size))
         self._switch_to_hessian = settings.switch_to_hessian
         self._most_scoring_steps = settings.most_scoring_steps
         self._forcing = settings.forcing
@@ -100,10 +93,6 @@ class Newton(Memory):
         self._most_cg_steps = settings.most_cg_steps
         self._step_limit = settings.step_limit
         self._sufficient_decrease = settings.sufficient_decrease
-        self._damping_threshold = settings.damping_threshold
-        self._damping_growth = settings.damping_growth
-        self._damping_decay = settings.damping_decay
-        self._least_damping = settings.least_damping
         self._last_step = settings.last_step
         self._most_pins = settings.most_pins
         self._most_iterations = settings.most_iterations
@@ -116,7 +105,7 @@ class Newton(Memory):
         """Move x to the nearest minimum, and return the value there. The objective is left at x."""
         self.clip(x)
         self.converged = self.gave_up = False
-        self._damping, self._is_far, self._tolerance = 0, is_far, tolerance
+        self._is_far, self._tolerance = is_far, tolerance
         self._stale_products = INFINITY
         value, first_distance = self.objective.value(x), self._distance_to_known(x)
         for iteration in range(self._most_iterations):
@@ -126,8 +115,7 @@ class Newton(Memory):
             decrement = self._choose_step(x)
             if not decrement < INFINITY:
                 break
-            is_cautious = self._is_far or self._damping > 0
-            if not is_cautious and decrement < tolerance * 1e-6:
+            if not self._is_far and decrement < tolerance * 1e-6:
                 self.converged = True
                 break
             if self._is_hopeless(x, value, decrement, first_distance, iteration):
@@ -135,15 +123,15 @@ class Newton(Memory):
                 break
             reached, length = self._line_search(x, value, decrement)
             fall, value = 2 * (value - reached), reached
-            if not is_cautious and length == 0:
+            if not self._is_far and length == 0:
                 self.converged = decrement < self._rounding_noise + 1e-10 * value
                 break
             # Where the quadratic model was this good, the step that would follow is negligible.
-            is_as_promised = length == 1 and self._is_exact and fabs(fall - decrement) < 0.02 * decrement
-            if not is_cautious and decrement < tolerance * (self._last_step if is_as_promised else 1):
+            is_as_promised: Bool = length == 1 and self._is_exact and fabs(fall - decrement) < 0.02 * decrement
+            negligible: float = min(tolerance * self._last_step, 0.1) if is_as_promised else 0
+            if not self._is_far and decrement < max(tolerance, negligible):
                 self.converged = True
                 break
-            self._update_damping(length, decrement)
             if length == 0 or decrement < self._switch_to_hessian or iteration >= self._most_scoring_steps:
                 self._stale_products = INFINITY if self._is_far else self._stale_products
                 self._is_far = False
@@ -158,19 +146,18 @@ class Newton(Memory):
     @cython.cfunc
     def _choose_step(self, x: Vector) -> float:
         """Follow Newton's step to the first bound, pin that variable there, aim again, and so on."""
-        has_changed: Bool = self._is_far or self._damping > 0
+        has_changed: Bool = self._is_far
         for i in range(self.size):
             bound = self.lower[i] if self.gradient[i] > 0 else self.upper[i]
             has_changed |= self.held[i] != (x[i] == bound)
             self.held[i] = x[i] == bound
             self._right_side[i] = 0 if self.held[i] else -self.gradient[i]
-            self._extra_diagonal[i] = self._damping * self.objective.is_nonlinear[i]
         fill(self.size, self._step, 0)
         self._is_exact = True
         for _ in range(self._most_pins):
             if has_changed or self._stale_products + 3 > self.objective.preconditioner_cost:
-                self.objective.update_preconditioner(self.held, self._extra_diagonal, self._is_far)
-                self._stale_products = INFINITY if self._damping else 0
+                self.objective.update_preconditioner(self.held, self._is_far)
+                self._stale_products = 0
             self._solve_newton()
             has_changed = self._advance_to_bound(x)
             if not has_changed:
@@ -224,10 +211,9 @@ class Newton(Memory):
         fill(size, solution, 0)
         for _ in range(self._most_cg_steps):
             self.objective.hessian_times(search, product)
-            self.products += 1
             self._stale_products += 1
             for i in range(size):
-                product[i] = 0 if self.held[i] else product[i] + self._extra_diagonal[i] * search[i]
+                product[i] = 0 if self.held[i] else product[i]
             curvature = dot(size, search, product)
             room = overlap * overlap + search_squared * (radius_squared - solution_squared)
             longest = (sqrt(room) - overlap) / search_squared
@@ -270,20 +256,6 @@ class Newton(Memory):
             length *= min(parabola, 0.5) if parabola > 0.2 else 0.2
 
     @cython.cfunc
-    def _update_damping(self, length: float, decrement: float) -> Nothing:
-        """Levenberg's damping of the nonlinear variables, so that one of them doesn't hold back all others."""
-        distance = 0.0
-        for i in range(self.size):
-            distance += self.objective.is_nonlinear[i] * self._step[i] * self._step[i]
-        if 0 < length < self._damping_threshold and distance > 0.1:
-            needed = decrement / distance * (1 / length - 1)
-            self._damping = max(self._damping * self._damping_growth, needed / self._damping_growth)
-        else:
-            self._damping /= self._damping_decay
-        if self._damping < self._least_damping or length == 0:
-            self._damping = 0
-
-    @cython.cfunc
     def _is_hopeless(self, x: Vector, value: float, decrement: float, first_distance: float, iteration: Index) -> Bool:
         if self.known_minimum == cython.NULL:
             return False
@@ -292,7 +264,7 @@ class Newton(Memory):
         if self._distance_to_known(self._trial) < self._retreat * min(first_distance, 1):
             return True
         is_behind = 2 * (value - self.give_up_above) > self._optimism * decrement
-        return is_behind and self._damping == 0 and (iteration > 2 or decrement < 0.05)
+        return is_behind and (iteration > 2 or decrement < 0.05)
 
     @cython.cfunc
     @cython.exceptval(check=False)

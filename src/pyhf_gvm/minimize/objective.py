@@ -34,7 +34,7 @@ class Objective(Memory):
         raise NotImplementedError
 
     @cython.cfunc
-    def update_preconditioner(self, held: Flags, extra_diagonal: Vector, is_far: Bool) -> Nothing:
+    def update_preconditioner(self, held: Flags, is_far: Bool) -> Nothing:
         """Factorise a positive approximation to the Hessian: one that is safe if the minimum `is_far`."""
         raise NotImplementedError
 

@@ -1,4 +1,8 @@
-"""The global minimum: descend, restart wherever another minimum may lie, and move on until none is lower. Compiled."""
+"""The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
+
+Two things make a likelihood non-convex: `Valleys` and `Tails` say where to restart for each. Both linearise, so
+a fit under tension also gets restarts at random. The search is no proof: benchmarks/missed_minima.py measures it.
+"""
 
 from typing import Any
 
@@ -8,20 +12,10 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints
     from pyhf_gvm.likelihood.deviance import Deviance
-    from pyhf_gvm.linalg.memory import (
-        Bool,
-        Flags,
-        Index,
-        Memory,
-        Nothing,
-        Vector,
-        as_array,
-        as_vector,
-        copy,
-        sqrt,
-    )
+    from pyhf_gvm.linalg.memory import INFINITY, Bool, Flags, Index, Memory, Nothing, Vector, as_array, as_vector, copy, sqrt
     from pyhf_gvm.minimize.newton import Newton
     from pyhf_gvm.search.local_fit import LocalFit
+    from pyhf_gvm.search.scatter import Scatter
     from pyhf_gvm.search.shortlist import Shortlist
     from pyhf_gvm.search.tails import Tails
     from pyhf_gvm.search.valleys import Valleys
@@ -29,6 +23,8 @@ if not cython.compiled:
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _MOST_MOVES = cython.declare(Index, 50)
+_TIGHT, _LOOSE = cython.declare(cython.double, 0.01), cython.declare(cython.double, 100.0)
+"""The scales at which a term stays out of a tension, and takes it on."""
 
 
 @cython.final
@@ -40,178 +36,205 @@ class GlobalFit(Memory):
     _newton: Newton
     _valleys: Valleys
     _tails: Tails
+    _scatter: Scatter
     _jumps: Shortlist
     _growing: Shortlist
-    _shrinking: Shortlist
+    _strained: Shortlist
     _size: Index
-    _hold_first: float
-    _guide_tolerance: float
-    _tension: float
-    _random_starts: Index
-    _noise: Vector
-    _noise_used: Index
-    restarts = cython.declare(Index, visibility="public")
+    _settings: object
 
-    # The problem in hand, and its best minimum so far.
+    # The problem in hand.
     _fixed: Flags
+    _k: Vector
+    _estimates: Vector
+    _start: Vector
     _tolerance: float
     _margin: float
+
+    # Its best minimum so far: the fields of a `Minimum`.
     _best: Vector
-    _best_scales: Vector
     _lowest: float
     _converged: Bool
     _may_be_flat: Bool
+    _rivals: list
     _is_on_edge: Bool
     _is_at_wall: Bool
-    _rivals: list
+
     _trial: Vector
-    _start: Vector
+    _gaussian: Vector
+    """The minimum with no ε."""
 
     def __init__(self, deviance: Deviance, newton_settings: Any, settings: Any) -> None:
-        self._deviance, self._constraints, self._size = deviance, deviance.constraints, deviance.size
+        self._deviance, self._constraints, self._settings = deviance, deviance.constraints, settings
+        self._size, size, terms = deviance.size, deviance.size, deviance.constraints.terms
         self._local = LocalFit(deviance, newton_settings)
         self._newton = self._local.newton
-        self._valleys, self._tails = Valleys(deviance, settings), Tails(deviance, settings)
+        self._valleys, self._tails, self._scatter = Valleys(deviance), Tails(deviance), Scatter(deviance)
         self._jumps = Shortlist(settings.most_valleys)
-        self._growing, self._shrinking = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
-        self._hold_first, self._guide_tolerance = settings.hold_first, settings.guide_tolerance
-        self._tension, self._random_starts = settings.tension, settings.random_starts
-        self._fixed, self._best_scales = self.flags(np.zeros(self._size)), self.zeros(deviance.constraints.terms)
-        self._best, self._trial, self._start = self.zeros(self._size), self.zeros(self._size), self.zeros(self._size)
-
-    def counts(self):
-        r = self._newton.products, self.restarts
-        self._newton.products = self.restarts = 0
-        return r
+        self._growing, self._strained = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
+        self._fixed, self._k, self._estimates = self.flags(np.zeros(size)), self.zeros(terms), self.zeros(terms)
+        self._tails.use_terms(self._k, self._estimates)
+        self._start, self._best = self.zeros(size), self.zeros(size)
+        self._trial, self._gaussian = self.zeros(size), self.zeros(size)
 
     def minimise(self, problem: Any, start: Any, margin: float, is_local: Bool) -> tuple:
         """The fields of a `Minimum`, with its rivals within `margin`. A local fit looks for no others."""
         self._pose(problem, start, margin)
         self._newton.known_minimum = cython.NULL
-        self._adopt(self._local.run(self._trial, self._tolerance, self._deviance.densities.any_poisson))
+        self._adopt(self._local.run(self._trial, self._tolerance))
         for _ in range(0 if is_local else _MOST_MOVES):
             if not self._find_lower():
                 break
-        rivals = tuple([rival for rival in self._rivals if rival[0] < self._lowest + margin])
-        best = as_array(self._best, self._size)
-        return best, self._lowest, self._converged, self._newton.iterations, self._may_be_flat, rivals, self._is_on_edge, self._is_at_wall
+        return (
+            as_array(self._best, self._size),
+            self._lowest,
+            self._converged,
+            self._newton.iterations,
+            self._may_be_flat,
+            tuple([rival for rival in self._rivals if rival[0] < self._lowest + margin]),
+            self._is_on_edge,
+            self._is_at_wall,
+        )
 
     @cython.cfunc
     def _pose(self, problem: Any, start: Any, margin: float) -> Nothing:
-        newton, size = self._newton, self._size
+        newton, constraints, size = self._newton, self._constraints, self._size
         self._deviance.load(problem.data)
+        copy(constraints.terms, constraints.k, self._k)
+        copy(constraints.terms, constraints.estimates, self._estimates)
         copy(size, as_vector(problem.lower, size), newton.lower)
         copy(size, as_vector(problem.upper, size), newton.upper)
-        copy(size, as_vector(start, size), self._trial)
-        copy(size, self._trial, self._start)
+        copy(size, as_vector(start, size), self._start)
+        copy(size, self._start, self._trial)
         for i in range(size):
             self._fixed[i] = newton.lower[i] == newton.upper[i]
         self._tolerance, self._margin, self._rivals = problem.tolerance, margin, []
-        newton.iterations = self._noise_used = 0
+        newton.iterations = 0
+        self._scatter.rewind()
 
     @cython.cfunc
     def _adopt(self, deviance: float) -> Nothing:
         """Take the point of the last fit as the best."""
-        self._lowest, self._converged = deviance, self._newton.converged
-        self._may_be_flat = self._margin > 0 and self._deviance.may_be_flat(self._fixed, self._newton.gradient)
+        newton, x = self._newton, self._trial
+        copy(self._size, x, self._best)
+        self._lowest, self._converged = deviance, newton.converged
+        self._may_be_flat = self._margin > 0 and self._deviance.may_be_flat(self._fixed, newton.gradient)
         self._is_on_edge, self._is_at_wall = False, self._deviance.densities.is_past_edge
         for i in range(self._size):
-            self._is_on_edge |= (self._trial[i] <= self._newton.lower[i]) != (self._trial[i] >= self._newton.upper[i])
-        copy(self._size, self._trial, self._best)
-        copy(self._constraints.terms, self._constraints.scales, self._best_scales)
+            self._is_on_edge |= (x[i] <= newton.lower[i]) != (x[i] >= newton.upper[i])
 
     @cython.cfunc
     def _find_lower(self) -> Bool:
         """Try the likely places in turn, until one is lower. The likelihood must be at the best point."""
-        jumps, growing, shrinking = self._jumps, self._growing, self._shrinking
-        self._valleys.propose(self._newton.lower, self._newton.upper, jumps)
-        self._tails.propose(self._fixed, self._lowest, self._margin, growing, shrinking)
-        for i in range(growing.count):
-            if self._try_scale(growing.index[i], growing.value[i], False):
+        settings, strained, bins = self._settings, self._strained, self._deviance.jacobian.bins
+        self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
+        self._tails.propose(self._fixed, self._lowest, self._margin + settings.tail_slack, self._growing)
+        self._tails.propose_strained(self._fixed, settings.strain, self._margin + settings.relief_slack, strained)
+        effort: float = (self._lowest - bins) / (settings.tension * (sqrt(bins) + 3))
+        effort = min(max(effort, self._tails.temptation / settings.temptation) - 1, 1) if self._converged else 1
+        is_tense: Bool = effort > 0
+        is_in_tail: Bool = self._tails.temptation > settings.doubt
+        if self._from_best():
+            return True
+        if (is_tense or is_in_tail) and self._constraints.terms and self._from_gaussian(is_tense):
+            return True
+        return is_tense and self._at_random(effort)
+
+    @cython.cfunc
+    def _from_best(self) -> Bool:
+        """Put a term in its tail, an α in another valley, or a strained term out of its tail."""
+        for i in range(self._growing.count):
+            copy(self._size, self._best, self._trial)
+            self._constraints.hold_scale(self._growing.index[i], self._growing.value[i])
+            if self._guided_restart():
                 return True
-        for i in range(jumps.count):
-            if self._try_jump(jumps.index[i], jumps.value[i]):
+        for i in range(self._jumps.count):
+            copy(self._size, self._best, self._trial)
+            self._trial[self._jumps.index[i]] = self._jumps.value[i]
+            if self._restart():
                 return True
-        for i in range(shrinking.count):
-            if self._try_scale(shrinking.index[i], shrinking.value[i], False):
+        for i in range(self._strained.count):
+            copy(self._size, self._best, self._trial)
+            self._constraints.hold_scale(self._strained.index[i], _TIGHT)
+            if self._guided_restart():
                 return True
-        bins = self._deviance.jacobian.bins
-        if self._lowest > bins + self._tension * (sqrt(bins) + 3) or not self._converged:
-            for i in range(self._random_starts):
-                if self._try_random(i):
-                    return True
         return False
 
     @cython.cfunc
-    def _try_jump(self, parameter: Index, alpha: float) -> Bool:
-        newton = self._newton
-        copy(self._size, self._best, self._trial)
-        self._trial[parameter] = alpha
-        if self._hold_first:
-            bounds = newton.lower[parameter], newton.upper[parameter]
-            newton.lower[parameter] = newton.upper[parameter] = alpha
-            self._guide()
-            newton.lower[parameter], newton.upper[parameter] = bounds
-        return self._restart()
+    def _from_gaussian(self, is_tense: Bool) -> Bool:
+        """A term in its tail hides the tension from the others. The fit without ε shows what each could do."""
+        constraints, growing, jumps = self._constraints, self._growing, self._jumps
+        self._start_without_epsilon(self._start if is_tense else self._best)
+        deviance = self._guide()
+        copy(self._size, self._trial, self._gaussian)
+        highest: float = INFINITY if is_tense else self._lowest - deviance + self._margin + self._settings.tail_slack
+        self._tails.propose(self._fixed, deviance, highest, growing)
+        self._valleys.propose_far(self._newton.lower, self._newton.upper, self._settings.far_alpha, jumps)
+        self._release_scales()
+        for i in range(growing.count):
+            self._start_without_epsilon(self._gaussian)
+            constraints.hold_scale(growing.index[i], growing.value[i])
+            if self._guided_restart():
+                return True
+        for i in range(jumps.count):
+            self._start_without_epsilon(self._gaussian)
+            self._trial[jumps.index[i]] = jumps.value[i]
+            if constraints.term_of[jumps.index[i]] < constraints.terms:
+                constraints.hold_scale(constraints.term_of[jumps.index[i]], _LOOSE)
+            if self._guided_restart():
+                return True
+        return False
 
     @cython.cfunc
-    def _try_scale(self, term: Index, scale: float, calm: Bool) -> Bool:
-        constraints = self._constraints
-        copy(self._size, self._best, self._trial)
-        copy(constraints.terms, self._best_scales, constraints.scales)
-        constraints.scales[term] = scale
-        constraints.has_fixed_scales = True
-        self._guide()
-        constraints.has_fixed_scales = False
-        return self._restart()
+    def _at_random(self, effort: float) -> Bool:
+        iterations = max(self._settings.least_random_iterations, self._settings.random_work / self._deviance.work)
+        last: float = self._newton.iterations + iterations * effort
+        while self._newton.iterations < last:
+            self._scatter.draw(self._best, self._start, self._newton.lower, self._trial)
+            if self._guided_restart() if self._constraints.terms else self._restart():
+                return True
+        return False
 
     @cython.cfunc
-    def _random(self) -> float:
-        self._noise_used = (self._noise_used * 1103515245 + 12345) % 2147483648
-        return self._noise_used / 2147483648.0
+    def _start_without_epsilon(self, x: Vector) -> Nothing:
+        copy(self._size, x, self._trial)
+        for term in range(self._constraints.terms):
+            self._constraints.hold_scale(term, self._estimates[term])
 
     @cython.cfunc
-    def _try_random(self, number: Index) -> Bool:
-        c = self._constraints
-        copy(self._size, self._best if number % 2 else self._start, self._trial)
-        reach = 0.5 + 3 * self._random()
-        for i in range(self._size):
-            if self._deviance.is_nonlinear[i]:
-                self._trial[i] += reach * (2 * self._random() - 1)
-        if c.terms:
-            chance = self._random() * 0.5
-            for g in range(c.terms):
-                c.scales[g] = 1e3 if self._random() < chance else 1
-            c.has_fixed_scales = True
-            self._guide()
-            c.has_fixed_scales = False
-        return self._restart()
+    def _release_scales(self) -> Nothing:
+        copy(self._constraints.terms, self._k, self._constraints.k)
+        copy(self._constraints.terms, self._estimates, self._constraints.estimates)
 
     @cython.cfunc
-    def _guide(self) -> Nothing:
-        """A rough fit of a changed problem, which leads the trial point into another basin."""
+    def _guide(self) -> float:
+        """A rough fit with some scales held, which leads the trial point into another basin."""
         self._newton.known_minimum = cython.NULL
         self._deviance.densities.reset_edges()
-        self._newton.descend(self._trial, self._guide_tolerance, self._deviance.densities.any_poisson)
+        return 2 * self._newton.descend(self._trial, self._settings.guide_tolerance, self._deviance.densities.any_poisson)
+
+    @cython.cfunc
+    def _guided_restart(self) -> Bool:
+        self._guide()
+        self._release_scales()
+        return self._restart()
 
     @cython.cfunc
     def _restart(self) -> Bool:
         """Fit from the trial point. True if that gives a new best."""
         newton = self._newton
-        self.restarts += 1
         newton.known_minimum = self._best if self._converged else cython.NULL
         newton.give_up_above = (self._lowest + self._margin) / 2
-        deviance = self._local.run(self._trial, self._tolerance, self._deviance.densities.any_poisson)
+        deviance = self._local.run(self._trial, self._tolerance)
         if newton.gave_up:
             return False
         # A fit that got lower without converging shows that the present minimum is not the answer.
-        is_better: Bool = deviance < self._lowest - _DISTINCT
-        is_better |= newton.converged and not self._converged and deviance < self._lowest + _DISTINCT
-        if not is_better:
-            if newton.converged and deviance < self._lowest + self._margin:
-                self._rivals.append((deviance, as_array(self._trial, self._size)))
-            return False
-        if self._converged and self._margin > 0:
-            self._rivals.append((self._lowest, as_array(self._best, self._size)))
-        self._adopt(deviance)
-        return True
+        is_lower: Bool = deviance < self._lowest - _DISTINCT
+        if is_lower or (newton.converged and not self._converged and deviance < self._lowest + _DISTINCT):
+            if self._converged:
+                self._rivals.append((self._lowest, as_array(self._best, self._size)))
+            self._adopt(deviance)
+            return True
+        if newton.converged and deviance < self._lowest + self._margin:
+            self._rivals.append((deviance, as_array(self._trial, self._size)))
+        return False

@@ -30,11 +30,11 @@ class LocalFit(Memory):
         self.newton, self._start = Newton(deviance, settings), self.zeros(deviance.size)
 
     @cython.cfunc
-    def run(self, x: Vector, tolerance: float, is_far: Bool) -> float:
+    def run(self, x: Vector, tolerance: float) -> float:
         """Move x to the nearest minimum with no negative yield. The deviance is ∞ if there is none."""
         copy(self.deviance.size, x, self._start)
         self._densities.reset_edges()
-        value = self._across_corners(x, tolerance, is_far, _FIRST_ROUNDING)
+        value = self._across_corners(x, tolerance, self._densities.any_poisson, _FIRST_ROUNDING)
         if self.newton.gave_up or not self._densities.is_past_edge:
             return 2 * value
         self.newton.known_minimum = cython.NULL

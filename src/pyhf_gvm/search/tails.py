@@ -1,86 +1,134 @@
 """Where a log term could explain a tension with a large scale, or leave it to the others. Compiled."""
 
-from typing import Any
-
 import cython
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
     from pyhf_gvm.likelihood.deviance import LEAST_YIELD, Deviance
-    from pyhf_gvm.linalg.memory import (
-        INFINITY,
-        Flags,
-        Index,
-        Memory,
-        Nothing,
-        exp,
-        log,
-    )
+    from pyhf_gvm.linalg.memory import INFINITY, Bool, Flags, Index, Memory, Nothing, Vector, exp, log
     from pyhf_gvm.search.shortlist import Shortlist
 
 _SCALE_STEPS = cython.declare(Index, 16)
+_SHOULDER = cython.declare(cython.double, 0.3)
+"""Where a rise slows to this share of its steepest, other scales that move too can make it a dip."""
 
 
 @cython.final
 @cython.cclass
 class Tails(Memory):
+    """It works at the minimum where the likelihood was last evaluated, which may have held some scales."""
+
+    temptation: float
+    """After `propose`: the most that a term would gain by being free, over the price of entering its tail."""
     _deviance: Deviance
     _constraints: Constraints
-    _slack: float
-    _strain: float
+    _is_inverted: Bool
+    _k: Vector
+    _estimates: Vector
 
-    def __init__(self, deviance: Deviance, settings: Any) -> None:
+    def __init__(self, deviance: Deviance) -> None:
         self._deviance, self._constraints = deviance, deviance.constraints
-        self._slack, self._strain = settings.tail_slack, settings.strain
 
     @cython.cfunc
-    def propose(self, fixed: Flags, deviance: float, margin: float, growing: Shortlist, shrinking: Shortlist) -> Nothing:
-        """Terms and scales, from the minimum at which the likelihood was last evaluated."""
-        c, gaussian, is_inverted = self._constraints, deviance, False
-        growing.count = shrinking.count = 0
+    def use_terms(self, k: Vector, estimates: Vector) -> Nothing:
+        self._k, self._estimates = k, estimates
+
+    @cython.cfunc
+    def propose(self, fixed: Flags, deviance: float, highest: float, shortlist: Shortlist) -> Nothing:
+        """Terms, and the scales at which the deviance may dip to less than `highest` above this one."""
+        c = self._constraints
+        shortlist.count, self.temptation, self._is_inverted = 0, 0, False
         for g in range(c.terms):
-            gaussian -= self._penalty(g, c.scales[g])
-        for g in range(c.terms):
-            size, k, fitted = c.term_size[g], c.k[g], c.scales[g]
             # A log term is convex while kQ < v, so a likelihood that can't afford to leave there has one minimum.
-            if (size + 1 / k) * log(2) > deviance + margin:
+            price = self._price(g)
+            if price > deviance + highest:
                 continue
-            depth = k * c.pull_squared[g] / c.estimates[g]
-            if depth > self._strain:
-                shrinking.offer(g, c.estimates[g] / (1 + k * size), -depth)
-            # The Gaussian part is convex in s, and can fall no further than to 0.
-            cost = max(c.pull_squared[g] / fitted, 1e-12)
-            if self._penalty(g, fitted * (1 + gaussian / cost)) - self._penalty(g, fitted) - gaussian > margin + self._slack:
-                continue
-            if not is_inverted:
-                self._deviance.differentiate()
-                self._deviance.factorise_fisher(c.scales, fixed, LEAST_YIELD)
-                self._deviance.information.invert()
-                is_inverted = True
-            self._offer_dip(g, cost, margin, growing)
+            self._invert(fixed)
+            cost, measured = c.pull_squared[g] / c.scales[g], self._deviance.measured_share(g)
+            gain = min(cost / measured, deviance)
+            self.temptation = max(self.temptation, (gain + self._excess_penalty(g)) / price)
+            if gain > price - highest:
+                rise, scale = self._dip(g, cost, measured)
+                if rise < highest:
+                    shortlist.offer(g, scale, rise)
+
+    @cython.cfunc
+    def propose_strained(self, fixed: Flags, least_depth: float, highest: float, shortlist: Shortlist) -> Nothing:
+        """After `propose`: the terms deepest in their tails, of those that another could relieve."""
+        shortlist.count = 0
+        for g in range(self._constraints.terms):
+            depth = self._k[g] * self._constraints.pull_squared[g] / self._estimates[g]
+            if depth > least_depth:
+                self._invert(fixed)
+                if self._constraints.term_size[g] > 1 or self._lowest_without(g, highest) < highest:
+                    shortlist.offer(g, 0, -depth)
+
+    @cython.cfunc
+    def _invert(self, fixed: Flags) -> Nothing:
+        if not self._is_inverted:
+            self._deviance.differentiate()
+            self._deviance.factorise_fisher(self._constraints.scales, fixed, LEAST_YIELD)
+            self._deviance.information.invert()
+            self._is_inverted = True
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _penalty(self, term: Index, scale: float) -> float:
-        c = self._constraints
-        return scale_penalty(scale, c.estimates[term], c.k[term], c.term_size[term])
+    def _price(self, term: Index) -> float:
+        """Of entering the tail."""
+        return (self._constraints.term_size[term] + 1 / self._k[term]) * log(2)
 
     @cython.cfunc
-    def _offer_dip(self, term: Index, cost: float, margin: float, shortlist: Shortlist) -> Nothing:
-        """In the linearised model, a scale r times larger gains cost × (r − 1) / (1 + measured × (r − 1))."""
-        fitted, measured = self._constraints.scales[term], self._deviance.measured_share(term)
-        farthest = 2 + cost / measured**2
-        if farthest < 2.5:
-            return
-        growth, ratio, present = exp(log(farthest) / _SCALE_STEPS), 1.0, self._penalty(term, fitted)
-        previous, steepest, lowest, scale = 0.0, -INFINITY, INFINITY, 0.0
+    @cython.exceptval(check=False)
+    def _excess_penalty(self, term: Index) -> float:
+        """What a term already pays for its scale; nothing to speak of below 1."""
+        scale, estimate = self._constraints.scales[term], self._estimates[term]
+        return scale_penalty(scale, estimate, self._k[term], self._constraints.term_size[term]) if scale > estimate else 0
+
+    @cython.cfunc
+    def _lowest_without(self, term: Index, enough: float) -> float:
+        """The rise if a term's one parameter went back to its auxiliary measurement, and another took over."""
+        c, information = self._constraints, self._deviance.information
+        own = c.members[c.first_member[term]]
+        column, pull = information.column(own), c.x[own] - c.auxiliary[own]
+        if not column[own] > 0:
+            return INFINITY
+        held_rise = pull * pull / column[own] - self._excess_penalty(term)
+        lowest: float = held_rise
+        for g in range(c.terms):
+            if lowest < enough:
+                break
+            if g == term:
+                continue
+            if c.term_size[g] > 1:
+                lowest = min(lowest, self._price(g) - self._price(term) if self._price(g) < held_rise else INFINITY)
+                continue
+            i = c.members[c.first_member[g]]
+            cost = (c.x[i] - c.auxiliary[i] - pull * column[i] / column[own]) ** 2 * information.precision[i]
+            variance = information.variance[i] - column[i] * column[i] / column[own]
+            measured = max(1 - variance * information.precision[i], 1e-9)
+            if cost / measured > held_rise - enough:
+                lowest = min(lowest, held_rise + self._dip(g, cost, measured)[0])
+        return lowest
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _dip(self, term: Index, cost: float, measured: float) -> tuple[float, float]:
+        """The rise and the scale of a dip in the term's tail; ∞ if it has none.
+
+        In the linearised model, a scale r times larger gains cost × (r − 1) / (1 + measured × (r − 1)).
+        """
+        fitted, size = self._constraints.scales[term], self._constraints.term_size[term]
+        ratio, previous, steepest, lowest, scale = 1.0, 0.0, -INFINITY, INFINITY, 0.0
+        if cost < measured * measured / 2:
+            return lowest, scale
+        growth = exp(log(2 + cost / (measured * measured)) / _SCALE_STEPS)
+        present = scale_penalty(fitted, self._estimates[term], self._k[term], size)
         for _ in range(_SCALE_STEPS):
             ratio *= growth
-            rise = self._penalty(term, ratio * fitted) - present - cost * (ratio - 1) / (1 + measured * (ratio - 1))
+            penalty = scale_penalty(ratio * fitted, self._estimates[term], self._k[term], size) - present
+            rise = penalty - cost * (ratio - 1) / (1 + measured * (ratio - 1))
             steepest = max(steepest, rise - previous)
-            # A shoulder counts as a dip: with other scales moving too, it can become one.
-            if rise - previous < 0.3 * steepest and rise < lowest:
+            if rise - previous < _SHOULDER * steepest and rise < lowest:
                 lowest, scale = rise, ratio * fitted
             previous = rise
-        if lowest < margin + self._slack:
-            shortlist.offer(term, scale, lowest)
+        return lowest, scale

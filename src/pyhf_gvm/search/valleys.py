@@ -11,7 +11,7 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.deviance import Deviance
-    from pyhf_gvm.likelihood.interpolation import norm_polynomial, smooth_modulus
+    from pyhf_gvm.likelihood.interpolation import smooth_modulus
     from pyhf_gvm.linalg.memory import (
         INFINITY,
         Bool,
@@ -30,6 +30,7 @@ if not cython.compiled:
     from pyhf_gvm.search.shortlist import Shortlist
 
 _ALPHAS = np.array([-16, -8, -4, -3, -2, *np.linspace(-1.5, 1.5, 19), 2, 3, 4, 8, 16])
+_NEARLY_AS_LOW = cython.declare(cython.double, 0.5)
 _BASIS = cython.declare(Index, 8)
 """A response is a sum of α, the rounded |α|, and the six powers of a norm's polynomial."""
 
@@ -38,7 +39,6 @@ _BASIS = cython.declare(Index, 8)
 @cython.cclass
 class Valleys(Memory):
     _deviance: Deviance
-    _slack: float
     _coefficients: Vector
     """(parameters, basis): of Σ score × yield, as one α alone moves."""
     _count: Index
@@ -48,8 +48,8 @@ class Valleys(Memory):
     _rise: Vector
     _basis: Vector
 
-    def __init__(self, deviance: Deviance, settings: Any = None) -> None:
-        self._deviance, self._slack = deviance, settings.valley_slack if settings else 0
+    def __init__(self, deviance: Deviance) -> None:
+        self._deviance = deviance
         self._count, self._alphas = len(_ALPHAS), self.vector(_ALPHAS)
         self._coefficients, self._basis = self.zeros(deviance.size * _BASIS), self.zeros(_BASIS)
         self._table, self._rise = self.zeros(self._count * _BASIS), self.zeros(self._count)
@@ -70,6 +70,20 @@ class Valleys(Memory):
                 self._tabulate(i)
                 self._offer_side(i, -1, lower[i], upper[i], shortlist)
                 self._offer_side(i, 1, lower[i], upper[i], shortlist)
+
+    @cython.cfunc
+    def propose_far(self, lower: Vector, upper: Vector, distance: float, shortlist: Shortlist) -> Nothing:
+        """The αs whose move this far out would do most for the bins, whatever it costs."""
+        deviance = self._deviance
+        shortlist.count = 0
+        deviance.densities.by_plain_yields(deviance.densities.score, deviance.curvature.score)
+        self._sum_responses(deviance.curvature.score)
+        for i in range(deviance.size):
+            if deviance.is_nonlinear[i]:
+                for alpha in (-distance, distance):
+                    gain = self._response(i, alpha) - self._response(i, deviance.constraints.x[i])
+                    if lower[i] <= alpha <= upper[i] and gain < 0:
+                        shortlist.offer(i, alpha, gain)
 
     def responses(self, score: Any, values: Any) -> Any:
         """How Σ score × yield changes as each α alone moves to its entry of `values`."""
@@ -99,10 +113,8 @@ class Valleys(Memory):
                         own[1] += pushed * shifts.even[e]
                 total = dot(jacobian.rows_in(channel), score, yields.cells + first)
                 for e in range(norms.first[sample], norms.first[sample + 1]):
-                    alpha = yields.alpha[norms.source[e]]
-                    if fabs(alpha) < 1:
-                        present = norm_polynomial(yields.polynomials + 6 * e, alpha)[0]
-                    else:
+                    alpha, present = yields.alpha[norms.source[e]], yields.norm_polynomial[e]
+                    if fabs(alpha) >= 1 or norms.source[e] & 1:
                         present = exp(norms.odd[e] * alpha + norms.even[e] * fabs(alpha))
                     own = self._coefficients + (norms.source[e] >> 1) * 8
                     add_scaled(6, total / present, yields.polynomials + 6 * e, own + 2)
@@ -157,7 +169,7 @@ class Valleys(Memory):
             is_past_hill |= rise[i] > 1e-3
             is_dip = 0 < i < self._count - 1 and rise[i] < min(rise[i - 1], rise[i + 1])
             # The sum is only nearly one of separate functions, so a dip that is nearly as low counts too.
-            is_low = rise[i] < 0 or (is_dip and distance > 0.75 and rise[i] < self._slack)
+            is_low = rise[i] < 0 or (is_dip and distance > 0.75 and rise[i] < _NEARLY_AS_LOW)
             # On the same side of 0, a lower point with no hill before it is no valley: the bins resist it.
             if is_low and distance > 0.2 and (is_past_hill or self._alphas[i] * alpha <= 1e-6) and rise[i] < lowest:
                 start = self._alphas[i] if fabs(self._alphas[i]) <= 1 or lowest == INFINITY else start

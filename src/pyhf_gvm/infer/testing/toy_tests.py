@@ -1,7 +1,6 @@
 """Hypothesis tests from toys, whole or in shards."""
 
 import hashlib
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -197,11 +196,14 @@ def toy_statistics(
 
 
 def _fingerprint(fitter: Fitter) -> str:
-    model, problem = fitter.model, fitter.problem
-    text = json.dumps(
-        [model.spec, vars(model.settings)], sort_keys=True, default=lambda array: array.tolist()
-    )
-    digest = hashlib.sha256(text.encode())
-    for array in (*problem.data, problem.lower, problem.upper, fitter.start):
-        digest.update(array.astype("<f8").tobytes())
+    """Single precision for what is computed, whose last digits may differ between machines."""
+    likelihood, problem = fitter.likelihood, fitter.problem
+    cells, constraints = likelihood.cells, likelihood.constraints
+    given = [*problem.data, problem.lower, problem.upper, fitter.start, cells.nominal]
+    computed = [*cells.shifts, *cells.norms, *cells.factors, *(cells.clipping or ()), likelihood.bins.packed_roots]
+    computed += [constraints.widths, constraints.coupling, constraints.term_of]
+    digest = hashlib.sha256("\n".join(fitter.model.labels).encode())
+    for arrays, precision in ((given, "<f8"), (computed, "<f4")):
+        for array in arrays:
+            digest.update(np.asarray(array, precision).tobytes())
     return digest.hexdigest()
