@@ -71,7 +71,7 @@ class Correction:
         """No factor for one parameter exceeds this, wherever it is taken."""
         if not self.applies_to(likelihood):
             return 1.0
-        return 1 + float((problem.data.k / 2 * (2 * likelihood.terms.size + 3)).max())
+        return 1 + float((problem.data.k / 2 * (2 * likelihood.terms.size + 2)).max())
 
     def scales(self, likelihood: Likelihood, data: Dataset, x: Array, held: Mask) -> Array:
         return self._expansion(likelihood, data, x, held).scales() if likelihood.terms.count else data.estimates

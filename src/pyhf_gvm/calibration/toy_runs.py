@@ -25,9 +25,11 @@ from pyhf_gvm.results.hypotheses import ToyCount
 BLOCK = 100
 _TOLERANCE = 1e-4
 """In −2 ln L: far below what any number of toys can resolve."""
+_TOLERANCE_WITH_TIES = 1e-8
+"""Where all data are counts, many toys equal the observed data, and their fits must agree to within `TIE`."""
 DEFAULT_TOYS = 2000
 MAX_TOYS = 100_000_000
-TIE = 1e-6
+TIE = 1e-5
 """Counts give exactly equal statistics, which rounding must not tell apart."""
 
 Statistic = Callable[[Problem, Array], Sequence[float]]
@@ -84,8 +86,10 @@ class ToySource:
         inert = self.problem.fixed
         inert[likelihood.terms.members] = inert[likelihood.constraints.correlated] = False
         auxiliary[:, inert] = observed.auxiliary[inert]
+        has_ties = likelihood.bins.is_poisson.all() and not likelihood.constraints.sigmas[~inert].any()
+        tolerance = _TOLERANCE_WITH_TIES if has_ties else _TOLERANCE
         for toy in zip(counts, auxiliary, estimates, strict=True):
-            yield Problem(Dataset(*toy, observed.k), lower, upper, _TOLERANCE)
+            yield Problem(Dataset(*toy, observed.k), lower, upper, tolerance)
 
 
 def blocks_of(ntoys: int, shard: tuple[int, int] = (0, 1)) -> range:

@@ -133,6 +133,15 @@ class Densities(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def secant_weights(self, yields: Vector, out: Vector) -> Nothing:
+        """Those with which a parabola gains a bin's true deviance. Fisher's overrate an event on a tiny yield."""
+        self.expected_weights(yields, 1e-9, out)
+        for b in range(self.jacobian.bins):
+            if self.is_poisson[b] and (deviance := poisson_deviance(self.counts[b], max(yields[b], 1e-9))) > 1e-4:
+                out[b] = max(self.score[b] ** 2 / deviance, 1e-9)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def positive_weights(self, yields: Vector, is_far: Bool, out: Vector) -> Nothing:
         """`weight`, kept above 0. Far from a minimum the expected one is safer, unless an edge was passed."""
         for b in range(self.jacobian.bins):

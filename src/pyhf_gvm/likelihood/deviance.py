@@ -50,6 +50,7 @@ class Deviance(Objective):
     information: Information
     work: float
     """Of an evaluation, in entries. The 200 stand for what even the smallest model costs."""
+    free_count: Index
     _is_differentiated: Bool
     _is_curvature_current: Bool
     _constraint_curvature: Vector
@@ -65,6 +66,7 @@ class Deviance(Objective):
         shared = self.jacobian, plan.kept, auxiliary.correlated, auxiliary.coupling
         self.information = BinSpace(*shared, plan.absorbed) if len(plan.absorbed) else ParameterSpace(*shared)
         self.work = len(cells.shifts.odd) + 2 * len(cells.norms.odd) + int(cells.layout.first_entry[-1]) + 200
+        self.free_count = np.count_nonzero(auxiliary.widths == 0)
         self.preconditioner_cost = plan.cost / self.work
         is_nonlinear = np.zeros(self.size, dtype=bool)
         is_nonlinear[cells.curved_sources // 2] = True
@@ -149,8 +151,13 @@ class Deviance(Objective):
     @cython.cfunc
     def factorise_fisher(self, scales: Vector, held: Flags, least_yield: float) -> Nothing:
         """The expected information at the last point differentiated, with each term a Gaussian of this scale."""
-        self.constraints.expected_precision(scales, self.information)
         self.densities.expected_weights(self.yields.totals, least_yield, self.information.weight)
+        self.factorise_at_scales(scales, held)
+
+    @cython.cfunc
+    def factorise_at_scales(self, scales: Vector, held: Flags) -> Nothing:
+        """The same, with the weights of the bins already set."""
+        self.constraints.expected_precision(scales, self.information)
         for i in range(self.size):
             self.information.held[i] = held[i]
         self.information.factorise()

@@ -68,3 +68,5 @@ class Minimum(NamedTuple):
     """Whether a floating parameter rests on a bound."""
     is_at_wall: bool = False
     """Whether an empty bin's yield had to be stopped at 0."""
+    has_changed_valley: bool = False
+    """Whether the search found this, below the minimum that lay downhill of the start."""

@@ -4,8 +4,6 @@ import math
 from bisect import bisect_left
 from typing import NamedTuple
 
-from pyhf_gvm.arrays import Array
-
 _PATIENCE = 5
 _RESOLUTION = 1e-9
 """How closely a jump is located, relative to its own distance from the origin."""
@@ -21,32 +19,19 @@ class Crossing(NamedTuple):
 
 
 class Curve:
-    """A nearly straight function, in units of σ, and the fitted parameters at each point known."""
+    """A nearly straight function, in units of σ."""
 
     def __init__(self, tolerance: float, origin: float, width: float) -> None:
         """The curve is 0 at the `origin`, and rises by about 1 over a `width`."""
         self.tolerance, self.origin, self.width = tolerance, origin, width
         self.positions: list[float] = []
         self.heights: list[float] = []
-        self._fits: list[Array] = []
 
-    def add(self, position: float, height: float, fit: Array) -> None:
+    def add(self, position: float, height: float) -> None:
+        """A position that is known already gets the new height."""
         place = bisect_left(self.positions, position)
-        if self.positions[place : place + 1] != [position]:
-            self.positions.insert(place, position)
-            self.heights.insert(place, height)
-            self._fits.insert(place, fit)
-
-    def start_at(self, position: float) -> Array:
-        """A starting point for a fit there, from its neighbours'."""
-        right = bisect_left(self.positions, position)
-        if right in (0, len(self.positions)):
-            return self._fits[min(right, len(self.positions) - 1)]
-        low, high = self.positions[right - 1 : right + 1]
-        share = (position - low) / (high - low)
-        if math.isinf(self.heights[right - 1] + self.heights[right]):
-            share = math.isinf(self.heights[right - 1])
-        return self._fits[right - 1] + share * (self._fits[right] - self._fits[right - 1])
+        replaced = slice(place, place + (self.positions[place : place + 1] == [position]))
+        self.positions[replaced], self.heights[replaced] = [position], [height]
 
     def steepness(self, position: float) -> float:
         """The size of the slope, from the nearest points whose heights clearly differ."""

@@ -77,6 +77,7 @@ class Newton(Memory):
     _rounding_noise: float
     _optimism: float
     _retreat: float
+    _patience: Index
 
     def __init__(self, objective: Objective, settings: Any) -> None:
         self.objective, size = objective, objective.size
@@ -98,6 +99,7 @@ class Newton(Memory):
         self._most_iterations = settings.most_iterations
         self._rounding_noise = settings.rounding_noise
         self._optimism = settings.optimism
+        self._patience = settings.patience
         self._retreat = settings.retreat
 
     @cython.cfunc
@@ -205,7 +207,7 @@ class Newton(Memory):
         if self._is_far or not first > 0:
             copy(size, search, solution)
             return
-        wanted = max(first * min(self._forcing, first), self._tolerance * 1e-3)
+        wanted = max(first * min(self._forcing, first), self._tolerance / 10)
         radius_squared, solution_squared, overlap, search_squared = self._longest_newton_step**2 * first, 0.0, 0.0, first
         copy(size, self._right_side, residual)
         fill(size, solution, 0)
@@ -264,7 +266,7 @@ class Newton(Memory):
         if self._distance_to_known(self._trial) < self._retreat * min(first_distance, 1):
             return True
         is_behind = 2 * (value - self.give_up_above) > self._optimism * decrement
-        return is_behind and (iteration > 2 or decrement < 0.05)
+        return is_behind and (iteration >= self._patience or decrement < 0.05)
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -20,5 +20,6 @@ class NewtonSettings:
     most_pins: int = 10
     most_iterations: int = 400
     rounding_noise: float = 1e-4
-    optimism: float = 20.0
+    optimism: float = 5.0
     retreat: float = 0.25
+    patience: int = 1

@@ -42,6 +42,8 @@ class GlobalFit(Memory):
     _strained: Shortlist
     _size: Index
     _settings: object
+    _tense_iterations: float
+    _routine_iterations: float
 
     # The problem in hand.
     _fixed: Flags
@@ -73,6 +75,11 @@ class GlobalFit(Memory):
         self._jumps = Shortlist(settings.most_valleys)
         self._growing, self._strained = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
         self._fixed, self._k, self._estimates = self.flags(np.zeros(size)), self.zeros(terms), self.zeros(terms)
+        self._tense_iterations = max(settings.least_random_iterations, settings.random_work / deviance.work)
+        # A fit takes about 20 iterations, and the first free factor is only the signal.
+        affordable = settings.routine_work / deviance.work
+        if affordable > 20 and deviance.free_count > 1 and self._valleys.lopsidedness() > settings.lopsided:
+            self._routine_iterations = affordable
         self._tails.use_terms(self._k, self._estimates)
         self._start, self._best = self.zeros(size), self.zeros(size)
         self._trial, self._gaussian = self.zeros(size), self.zeros(size)
@@ -82,9 +89,9 @@ class GlobalFit(Memory):
         self._pose(problem, start, margin)
         self._newton.known_minimum = cython.NULL
         self._adopt(self._local.run(self._trial, self._tolerance))
-        for _ in range(0 if is_local else _MOST_MOVES):
-            if not self._find_lower():
-                break
+        moves: Index = 0
+        while not is_local and moves < _MOST_MOVES and self._find_lower():
+            moves += 1
         return (
             as_array(self._best, self._size),
             self._lowest,
@@ -94,6 +101,7 @@ class GlobalFit(Memory):
             tuple([rival for rival in self._rivals if rival[0] < self._lowest + margin]),
             self._is_on_edge,
             self._is_at_wall,
+            moves > 0,
         )
 
     @cython.cfunc
@@ -126,19 +134,19 @@ class GlobalFit(Memory):
     @cython.cfunc
     def _find_lower(self) -> Bool:
         """Try the likely places in turn, until one is lower. The likelihood must be at the best point."""
-        settings, strained, bins = self._settings, self._strained, self._deviance.jacobian.bins
+        settings, tails, bins = self._settings, self._tails, self._deviance.jacobian.bins
         self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
-        self._tails.propose(self._fixed, self._lowest, self._margin + settings.tail_slack, self._growing)
-        self._tails.propose_strained(self._fixed, settings.strain, self._margin + settings.relief_slack, strained)
-        effort: float = (self._lowest - bins) / (settings.tension * (sqrt(bins) + 3))
-        effort = min(max(effort, self._tails.temptation / settings.temptation) - 1, 1) if self._converged else 1
-        is_tense: Bool = effort > 0
-        is_in_tail: Bool = self._tails.temptation > settings.doubt
+        tails.propose(self._fixed, self._lowest, self._margin + settings.tail_slack, self._growing)
+        tails.propose_strained(self._fixed, settings.strain, self._margin + settings.relief_slack, self._strained)
+        # From 0 where the screens can just be trusted, to 1 at twice that tension.
+        tension: float = max((self._lowest - bins) / (settings.tension * (sqrt(bins) + 3)), tails.temptation / settings.temptation)
+        effort: float = min(tension - 1, 1) if self._converged else 1
+        is_tempting: Bool = tails.temptation > settings.mild_temptation
         if self._from_best():
             return True
-        if (is_tense or is_in_tail) and self._constraints.terms and self._from_gaussian(is_tense):
+        if (effort > 0 or is_tempting) and self._constraints.terms and self._from_gaussian(effort > 0):
             return True
-        return is_tense and self._at_random(effort)
+        return self._at_random(max(effort * self._tense_iterations, self._routine_iterations))
 
     @cython.cfunc
     def _from_best(self) -> Bool:
@@ -186,9 +194,8 @@ class GlobalFit(Memory):
         return False
 
     @cython.cfunc
-    def _at_random(self, effort: float) -> Bool:
-        iterations = max(self._settings.least_random_iterations, self._settings.random_work / self._deviance.work)
-        last: float = self._newton.iterations + iterations * effort
+    def _at_random(self, iterations: float) -> Bool:
+        last = self._newton.iterations + iterations
         while self._newton.iterations < last:
             self._scatter.draw(self._best, self._start, self._newton.lower, self._trial)
             if self._guided_restart() if self._constraints.terms else self._restart():

@@ -8,25 +8,31 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class SearchSettings:
-    most_valleys: int = 6
+    most_valleys: int = 4
     """How many αs are tried in another valley. Each try is a fit, and the best few hold nearly all finds."""
-    most_tails: int = 6
+    most_tails: int = 4
     """The same for the terms that are tried in their tail, and out of it."""
     tail_slack: float = 2.0
     """A tail is tried if its dip is predicted at most this high, since the other scales will move too."""
     strain: float = 0.4
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
+    relief_slack: float = 6.0
+    """A strained term is tried if, linearised, the fit without its pull is at most this much higher."""
     guide_tolerance: float = 0.1
     """Of the fit that leads a restart into another basin. It only has to arrive there."""
     tension: float = 4.0
     """A deviance above bins + this × (√bins + 3) is too far from linear to trust the screens."""
     temptation: float = 4.0
     """So is a fit where a free term would gain this many times the price of entering its tail."""
+    mild_temptation: float = 3.0
+    """From this gain, the tails are also tried from the fit without ε."""
     far_alpha: float = 3.0
     """Where an α starts, if its tail is tried from the fit without ε. It is well past the interpolation."""
     random_work: float = 4e5
     """What a tense fit spends on random restarts: iterations × entries of the model, about a millisecond."""
     least_random_iterations: int = 50
     """So that a large model gets a few of them too."""
-    relief_slack: float = 4.0
-    doubt: float = 3.0
+    routine_work: float = 2e4
+    """What every fit of a tiny, lopsided model spends on them. A free factor can hide its valleys from the screen."""
+    lopsided: float = 0.1
+    """The share of a bin's yield from which a modifier's asymmetry makes a model lopsided."""

@@ -4,7 +4,7 @@ import cython
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
-    from pyhf_gvm.likelihood.deviance import LEAST_YIELD, Deviance
+    from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.memory import INFINITY, Bool, Flags, Index, Memory, Nothing, Vector, exp, log
     from pyhf_gvm.search.shortlist import Shortlist
 
@@ -66,9 +66,11 @@ class Tails(Memory):
     @cython.cfunc
     def _invert(self, fixed: Flags) -> Nothing:
         if not self._is_inverted:
-            self._deviance.differentiate()
-            self._deviance.factorise_fisher(self._constraints.scales, fixed, LEAST_YIELD)
-            self._deviance.information.invert()
+            deviance = self._deviance
+            deviance.differentiate()
+            deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
+            deviance.factorise_at_scales(self._constraints.scales, fixed)
+            deviance.information.invert()
             self._is_inverted = True
 
     @cython.cfunc

@@ -85,6 +85,22 @@ class Valleys(Memory):
                     if lower[i] <= alpha <= upper[i] and gain < 0:
                         shortlist.offer(i, alpha, gain)
 
+    @cython.cfunc
+    def lopsidedness(self) -> float:
+        """The largest share of a bin's yield by which a modifier's up and down variations fail to cancel."""
+        yields, jacobian, largest = self._deviance.yields, self._deviance.jacobian, 0.0
+        shifts, norms = yields.shifts, yields.norms
+        for channel in range(jacobian.channels):
+            for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+                for row in range(jacobian.rows_in(channel)):
+                    cell, typical = yields.first_cell[sample] + row, yields.typical[jacobian.first_bin[channel] + row]
+                    for e in range(shifts.first[cell], shifts.first[cell + 1]):
+                        largest = max(largest, fabs(shifts.even[e]) / typical)
+                    for e in range(norms.first[sample], norms.first[sample + 1]):
+                        mean = (exp(norms.even[e] + norms.odd[e]) + exp(norms.even[e] - norms.odd[e])) / 2
+                        largest = max(largest, fabs((mean - 1) * yields.nominal[cell]) / typical)
+        return largest
+
     def responses(self, score: Any, values: Any) -> Any:
         """How Σ score × yield changes as each α alone moves to its entry of `values`."""
         size = self._deviance.size

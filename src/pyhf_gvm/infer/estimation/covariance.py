@@ -113,7 +113,7 @@ class Covariance:
         return (longer if is_cut else (steps[1] - steps[0]) / 2) / math.sqrt(self._factors[index])
 
     def _step_to(self, search: SetSearch, index: int, end: float) -> Array:
-        step = (search.curve.start_at(end) if math.isfinite(end) else self._best.x) - self._best.x
+        step = (search.trace.start_at(end) if math.isfinite(end) else self._best.x) - self._best.x
         step[index] = end - self._best.x[index]
         return step
 

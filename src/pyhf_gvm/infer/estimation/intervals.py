@@ -49,7 +49,7 @@ def confidence_set(
 
 def _doubts(fitter: Fitter, search: SetSearch) -> list[str]:
     name, ends = fitter.model.labels[search.index], [end for piece in search.pieces for end in piece]
-    fits = [search.curve.nearest_fit(end) for end in ends if math.isfinite(end)]
+    fits = [search.trace.nearest_fit(end) for end in ends if math.isfinite(end)]
     found = doubts.of_fits(fitter, search.best, fits, [search.index])
     found += doubts.of_counts(fitter, fits[0].x, fits[-1].x) if fits else []
     for end in (ends[0], ends[-1]):

@@ -87,7 +87,7 @@ class _Trials:
         at_best, shifts = self._tried(search.best.x, held if is_resting else problem.fixed)
         growth = np.zeros(len(shifts))
         for end in {end for piece in search.pieces for end in piece} - {*search.bounds, search.centre}:
-            x = search.curve.nearest_fit(end).x
+            x = search.trace.nearest_fit(end).x
             rise = self._tried(x, held)[0] - at_best
             if self.correction.applies_to(self.fitter.likelihood):
                 excess = Correction("conditional").ratio_excess(self.fitter.likelihood, problem, search.profile.tested, x)

@@ -6,7 +6,8 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import FitError
-from pyhf_gvm.infer.profiling.ratio_curve import RatioCurve
+from pyhf_gvm.infer.profiling.trace import Trace
+from pyhf_gvm.minimize.crossings import Curve
 from pyhf_gvm.infer.profiling.statistic import Profile
 
 _ROUNDS = 100
@@ -38,8 +39,10 @@ class SetSearch:
         self.width = profile.width() * math.sqrt(self.factor.value)
         self.bounds = float(problem.lower[self.index]), float(problem.upper[self.index])
         tolerance = 1e-3 * min(level, 1) if self.factor.error is None else 1e-2
-        self.curve = RatioCurve(tolerance, self.centre, self.width)
-        self.curve.add_fit(self.centre, 0.0, self.best)
+        self.curve = Curve(tolerance, self.centre, self.width)
+        self.curve.add(self.centre, 0.0)
+        self.trace = Trace(profile, self.width)
+        self.trace.anchor(self.centre, self.best)
         self.pieces: list[tuple[float, float]] = []
         self.at_bound = False
 
@@ -54,23 +57,24 @@ class SetSearch:
                 self._evaluate(value, start)
                 if self.profile.best is not self.best:
                     return False
-            if not (wanted := [(value, self.curve.start_at(value)) for value in self._next_values(attempt)]):
+            if not (wanted := [(value, None) for value in self._next_values(attempt)]):
                 return True
         raise FitError("the ends of the interval could not be located. Look at the likelihood with a scan.")
 
-    def _evaluate(self, value: float, start: Array) -> None:
-        if value in self.curve.positions:
+    def _evaluate(self, value: float, start: Array | None) -> None:
+        if value == self.centre:
             return
         try:
-            ratio = self.profile.at(value, start)
+            changed = self.trace.add(value, start)
         except FitError as error:
             raise FitError(
                 f"the search for the interval's ends got as far as {value:.4g}, where {error} "
                 "If that is far out, the data hardly bound the parameter: give it bounds."
             ) from None
-        self.curve.add_fit(value, math.sqrt(ratio.corrected), ratio.fit)
+        for each in changed:
+            self.curve.add(each, math.sqrt(self.trace.ratios[each].corrected))
 
-    def _first_points(self) -> list[tuple[float, Array]]:
+    def _first_points(self) -> list[tuple[float, Array | None]]:
         """Both expected ends; and, if there are other minima, those and a grid among them. Each with a start."""
         fitter, level = self.profile.fitter, self.level
         highest = self.best.deviance + highest_piece(self.profile.correction.largest_factor(fitter.likelihood, fitter.problem), level)
@@ -80,10 +84,10 @@ class SetSearch:
         offsets = [-level, level]
         if max(map(abs, anchors)) > level / 2:
             offsets += np.linspace(min(anchors) - 2 * level, max(anchors) + 2 * level, _POINTS_AMONG_RIVALS).tolist()
-        points = [(float(x[self.index]), x) for offset, x in anchors.items() if abs(offset) > level / 2]
+        points: list[tuple[float, Array | None]] = [(float(x[self.index]), x) for offset, x in anchors.items() if abs(offset) > level / 2]
         for offset in offsets:
             nearest = min(anchors, key=lambda anchor: abs(anchor - offset))
-            points.append((self._within_bounds(self.centre + offset * self.width), anchors[nearest]))
+            points.append((self._within_bounds(self.centre + offset * self.width), anchors[nearest] if nearest else None))
         return points
 
     def _next_values(self, attempt: int) -> list[float]:

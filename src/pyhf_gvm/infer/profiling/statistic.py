@@ -12,7 +12,7 @@ from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.likelihood.problem import Minimum
 
 TEST_STATS = ("qtilde", "q", "q0")
-_LOWER = 1e-3
+LOWER = 1e-3
 """A conditional fit this far below the best one shows that the search missed the global minimum."""
 
 
@@ -39,25 +39,26 @@ class Profile:
     def conditional(self, values: Array | float, start: Array | None = None, margin: float = 0.0) -> Minimum:
         fitter = self.fitter
         fit = fitter.minimise(fitter.problem.holding(self.tested, values), self.best.x if start is None else start, margin)
-        if fit.deviance < self.best.deviance - _LOWER:
+        if fit.deviance < self.best.deviance - LOWER:
             former, again = self.best, fitter.of_problem(fitter.problem, fit.x).best()
             if again.deviance < former.deviance:
                 self.best = again._replace(rivals=(*again.rivals, *former.rivals, (former.deviance, former.x)))
         return fit
 
-    def at(self, values: Array | float, start: Array | None = None) -> Ratio:
+    def at(self, values: Array | float) -> Ratio:
         """w, at these values of the tested parameters."""
-        return self.of(self.conditional(values, start))
+        return self.of(self.conditional(values))
 
-    def of(self, fit: Minimum) -> Ratio:
-        """w, from a conditional fit."""
+    def one_sided(self, test_stat: str, value: float) -> Ratio:
+        """q, q̃ or q0."""
+        return self.of(self.conditional(value), test_stat)
+
+    def of(self, fit: Minimum, test_stat: str | None = None) -> Ratio:
+        """From a conditional fit. A one-sided one is 0 where the best fit doesn't count against the value."""
         raw = max(fit.deviance - self.best.deviance, 0.0)
-        return Ratio(raw, self.factor(self.best.x if math.isinf(raw) else fit.x), fit)
-
-    def one_sided(self, test_stat: str, value: float, start: Array | None = None) -> Ratio:
-        """q, q̃ or q0: w, or 0 where the best fit lies on the side that doesn't count against the value."""
-        ratio = self.at(value, start)
-        return ratio if self.counts_against(test_stat, value) else Ratio(0.0, ratio.factor, ratio.fit)
+        factor = self.factor(self.best.x if math.isinf(raw) else fit.x)
+        counts = test_stat is None or self.counts_against(test_stat, fit.x[self.tested[0]])
+        return Ratio(raw if counts else 0.0, factor, fit)
 
     def counts_against(self, test_stat: str, value: float) -> bool:
         return bool(self.bestfit > value if test_stat == "q0" else self.bestfit < value)

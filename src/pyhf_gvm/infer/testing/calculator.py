@@ -77,10 +77,10 @@ class Calculator:
         # The Asimov data's best fit needs no search: it is the point that they were made from.
         return Profile(expected, self.observed.tested, self.observed.correction, Minimum(x, 0.0))
 
-    def pair(self, value: float, starts: tuple[Array | None, Array | None] = (None, None)) -> tuple[Ratio, Ratio]:
+    def pair(self, value: float) -> tuple[Ratio, Ratio]:
         """The observed and the Asimov statistic."""
         test_stat = self.hypotheses.test_stat
-        return self.observed.one_sided(test_stat, value, starts[0]), self.asimov.one_sided(test_stat, value, starts[1])
+        return self.observed.one_sided(test_stat, value), self.asimov.one_sided(test_stat, value)
 
     def doubts(self, at_values: Iterable[Minimum]) -> list[str]:
         """Of the first two fits, and of the fits at the tested values."""

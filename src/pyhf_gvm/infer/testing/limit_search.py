@@ -11,10 +11,10 @@ from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.recipes import Correction
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.ratio_curve import RatioCurve
-from pyhf_gvm.infer.profiling.statistic import Ratio
+from pyhf_gvm.infer.profiling.trace import Trace
+from pyhf_gvm.minimize.crossings import Curve
+from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
-from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.hypotheses import Limit
 
 TOLERANCE = 3e-3
@@ -38,12 +38,12 @@ class _Correction(NamedTuple):
     """The height there under the largest factor possible."""
 
 
-class _LimitCurve(RatioCurve):
+class _LimitCurve(Curve):
     """A curve whose raw statistic only rises, but whose correction can pull it back below a level."""
 
-    def __init__(self, tolerance: float, origin: float, width: float, at_origin: Minimum) -> None:
+    def __init__(self, tolerance: float, origin: float, width: float) -> None:
         super().__init__(tolerance, origin, width)
-        self.add_fit(origin, 0.0, at_origin)
+        self.add(origin, 0.0)
         self.corrections: dict[float, _Correction] = {}
 
     def unchecked(self, level: float, crossing: float) -> list[float]:
@@ -60,7 +60,7 @@ class _LimitCurve(RatioCurve):
         last = above[-1][0]
         if (lowest := self.corrections[last].lowest_height) <= level and last < _LOOK_BEYOND * crossing:
             longest = 2 if last < 10 * crossing else 5
-            wanted.append(last * min(max(1.1 * level / max(lowest, 1e-3), 1.3), longest))
+            wanted.append(last * min(max(1.1 * level / max(lowest, 1e-3), 1.15), longest))
         return wanted
 
 
@@ -74,8 +74,9 @@ def asymptotic_limit(
 ) -> Limit:
     """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
     search = _Search(hypotheses, correction, level, clipped, tolerance if correction is correction.analytic else 1e-2)
-    if math.isfinite(limit := search.observed_limit()):
-        return search.result(limit, [search.expected_limit(height) for height in search.heights])
+    search.start_observed()
+    if (limits := search.limits()) is not None:
+        return search.result(*limits)
     raise FitError(
         f'CLs does not fall to {level:g} for good at any "{hypotheses.name}" up to '
         f"{search.observed.positions[-1]:.3g}, so there is no limit. Check that the signal is not empty, and "
@@ -95,30 +96,40 @@ class _Search:
         self.largest_factor = correction.largest_factor(fitter.likelihood, fitter.problem)
         self.calculator = Calculator(hypotheses, correction, margin=self.observed_height**2 * self.largest_factor + 1)
         self.tolerance, self.width = tolerance, self.calculator.asimov.width()
-        self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width, self.calculator.at_alternative)
-        self.far = _UNLIMITED * self.width
+        self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
+        self.asimov_trace = self._trace(self.calculator.asimov, self.width)
+        self.is_revised = False
 
-    def observed_limit(self) -> float:
-        """A lower best fit met on the way starts the search again."""
-        profile, best = self.calculator.observed, None
-        while best is not profile.best:
-            best, bestfit = profile.best, max(profile.bestfit, 0)
-            width = max(profile.width(), self.width) if bestfit else self.width
-            self.far = max(self.far, _UNLIMITED * width + 2 * bestfit)
-            # Up to the best fit q is 0, and CLs is at least a half.
-            is_past_best = bestfit and self.observed_height > asymptotics.cls_height(0.5)
-            origin, at_origin = (bestfit, best) if is_past_best else (0.0, self.calculator.at_alternative)
-            self.observed = _LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width, at_origin)
-            self._add_observed(guess := bestfit + width * self.observed_height)
-            # Another minimum above the best fit can keep larger values from being excluded.
-            for _, x in best.rivals:
-                if x[self.hypotheses.poi] > guess:
-                    self._add_observed(float(x[self.hypotheses.poi]), x)
-            limit = self._last_crossing(self.observed, self.observed_height, self._add_observed)
-        return limit
+    def start_observed(self) -> None:
+        profile = self.calculator.observed
+        self.best, bestfit = profile.best, max(profile.bestfit, 0)
+        width = max(profile.width(), self.width) if bestfit else self.width
+        self.far = _UNLIMITED * width + 2 * bestfit
+        # Up to the best fit q is 0, and CLs is at least a half.
+        origin = bestfit if self.observed_height > asymptotics.cls_height(0.5) else 0.0
+        self.observed = _LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
+        self.observed_trace = self._trace(profile, width)
+        self.observed_trace.anchor(bestfit, self.best)
+        self._add_observed(guess := bestfit + width * self.observed_height)
+        # Another minimum above the best fit can keep larger values from being excluded.
+        for _, x in self.best.rivals:
+            if x[self.hypotheses.poi] > guess:
+                self._add_observed(float(x[self.hypotheses.poi]), x)
 
-    def expected_limit(self, height: float) -> float:
-        return self._last_crossing(self.asimov, height, self._add_expected)
+    def limits(self) -> tuple[float, list[float]] | None:
+        """None without an observed one. A valley found for one limit can move the others, so they are repeated."""
+        for _ in range(_ROUNDS):
+            self.is_revised = False
+            observed = self._last_crossing(self.observed, self.observed_height, self._add_observed)
+            if self.best is not self.calculator.observed.best:
+                self.start_observed()
+                continue
+            if math.isinf(observed):
+                return None
+            expected = [self._last_crossing(self.asimov, height, self._add_expected) for height in self.heights]
+            if not self.is_revised:
+                return observed, expected
+        raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")
 
     def _last_crossing(self, curve: _LimitCurve, height: float, add: Callable[[float], None]) -> float:
         for attempt in range(1, _ROUNDS):
@@ -132,17 +143,25 @@ class _Search:
         raise FitError("a limit could not be located. Look at CLs with a scan.")
 
     def _add_observed(self, value: float, start: Array | None = None) -> None:
-        starts = self.observed.start_at(value) if start is None else start, self.asimov.start_at(value)
-        observed, expected = self.calculator.pair(value, starts)
-        self._add(self.observed, value, [observed, expected])
-        self._add(self.asimov, value, [expected])
+        self._update([*self.observed_trace.add(value, start), *self.asimov_trace.add(value)])
 
     def _add_expected(self, value: float) -> None:
-        ratio = self.calculator.asimov.one_sided(self.hypotheses.test_stat, value, self.asimov.start_at(value))
-        self._add(self.asimov, value, [ratio])
+        self._update(self.asimov_trace.add(value))
+
+    def _trace(self, profile: Profile, width: float) -> Trace:
+        trace = Trace(profile, width, self.hypotheses.test_stat)
+        trace.anchor(0.0, self.calculator.at_alternative)
+        return trace
+
+    def _update(self, values: list[float]) -> None:
+        self.is_revised |= len(set(values)) > 1
+        for value in dict.fromkeys(values):
+            self._add(self.asimov, value, [expected := self.asimov_trace.ratios[value]])
+            if observed := self.observed_trace.ratios.get(value):
+                self._add(self.observed, value, [observed, expected])
 
     def _add(self, curve: _LimitCurve, value: float, ratios: list[Ratio]) -> None:
-        curve.add_fit(value, self._height([ratio.corrected for ratio in ratios]), ratios[0].fit)
+        curve.add(value, self._height([ratio.corrected for ratio in ratios]))
         if self.largest_factor > 1:
             lowest = self._height([ratio.raw / self.largest_factor for ratio in ratios])
             curve.corrections[value] = _Correction([ratio.factor.value for ratio in ratios], lowest)
@@ -155,8 +174,8 @@ class _Search:
         return asymptotics.cls_height(asymptotics.observed(q, q_asimov, self.hypotheses.test_stat).cls)
 
     def result(self, limit: float, expected: list[float]) -> Limit:
-        fitter, at_limit = self.hypotheses.fitter, self.observed.nearest_fit(limit)
-        asimov_fits = [self.asimov.nearest_fit(value) for value in expected if math.isfinite(value)]
+        fitter, at_limit = self.hypotheses.fitter, self.observed_trace.nearest_fit(limit)
+        asimov_fits = [self.asimov_trace.nearest_fit(value) for value in expected if math.isfinite(value)]
         found = self.calculator.doubts([at_limit, *asimov_fits])
         found += doubts.of_counts(fitter, self.calculator.at_alternative.x, at_limit.x)
         return Limit(limit, expected, doubts=found, at_bound=fitter.at_bound(at_limit, [self.hypotheses.poi]))
