@@ -33,7 +33,10 @@ def excess(data, model, rng, restarts, poi=None):
         kicks[rng.integers(len(start))] = rng.choice([-8, -4, 4, 8])
         moved = np.where(widths > 0, start + kicks * widths, start * np.exp(kicks / 3))
         try:
-            lowest = min(lowest, gvm.infer.fit(data, model, np.where(fixed, start, moved), fixed_params=fixed).twice_nll)
+            lowest = min(
+                lowest,
+                gvm.infer.fit(data, model, np.where(fixed, start, moved), fixed_params=fixed).twice_nll,
+            )
         except gvm.GVMError:
             continue
     return default.twice_nll - lowest
@@ -62,7 +65,9 @@ def on_published(restarts, epsilon):
         model = workspace.model()
         limit = gvm.infer.upper_limit(workspace.data(model), model).observed
         values = limit * np.array([0, 0.25, 0.5, 0.75, 0.9, 1, 1.25, 1.5, 1.75, 2, 2.5])
-        yield from excesses(workspace.with_epsilon({"*": epsilon}), np.random.default_rng(0), restarts, values)
+        yield from excesses(
+            workspace.with_epsilon({"*": epsilon}), np.random.default_rng(0), restarts, values
+        )
 
 
 def row(name, found):
@@ -75,6 +80,9 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     restarts = int(sys.argv[2]) if len(sys.argv) > 2 else 20
-    rows = [row(f"hard random, ε = {epsilon}", on_random(count, restarts, epsilon)) for epsilon in (0, 0.3, 0.5, 1)]
+    rows = [
+        row(f"hard random, ε = {epsilon}", on_random(count, restarts, epsilon))
+        for epsilon in (0, 0.3, 0.5, 1)
+    ]
     rows += [row(f"nine ATLAS files, ε = {epsilon}", on_published(restarts, epsilon)) for epsilon in (0.5, 1)]
     timing.print_table(["inputs", "fits", "missed", "rate", "worst, in −2 ln L"], rows)

@@ -61,7 +61,9 @@ def test_derivatives_match_jax(seed, jax):
     if seed == 1:
         x[model.config.poi_index] = 0.0
     gradient = jax.grad(lambda pars: -model.logpdf(pars, data)[0])
-    expected_gradient, expected_hessian = jax.jit(lambda pars: (gradient(pars), jax.jacfwd(gradient)(pars)))(x)
+    expected_gradient, expected_hessian = jax.jit(lambda pars: (gradient(pars), jax.jacfwd(gradient)(pars)))(
+        x
+    )
     likelihood = evaluated(model, x, data)[0]
     assert likelihood.deviance.slope() == pytest.approx(np.asarray(expected_gradient), rel=1e-8, abs=1e-8)
     # While stepping, a Poisson constraint has another curvature, which agrees only at a minimum.
@@ -92,7 +94,11 @@ def test_the_covariance_is_the_dense_inverse_of_the_hessian(seed):
     data, model = posed(gvm.Workspace(random_workspace(rng, types=types, bins=2 + seed % 7)))
     fit = gvm.infer.fit(data, model)
     likelihood, unpacked, _ = evaluated(model, fit.bestfit, np.array(data))
-    held = fit.fixed | np.isin(fit.labels, fit.at_bound) | (fit.prefit_width == 0) & (rng.random(len(fit.fixed)) < 0.5)
+    held = (
+        fit.fixed
+        | np.isin(fit.labels, fit.at_bound)
+        | (fit.prefit_width == 0) & (rng.random(len(fit.fixed)) < 0.5)
+    )
     held |= [label.startswith("free") for label in fit.labels]
     held[model.config.poi_index] |= likelihood.bins.count < 3
     expected = dense_inverse(differenced_hessian(likelihood, unpacked, fit.bestfit), held)
@@ -104,7 +110,9 @@ def test_the_covariance_is_the_dense_inverse_of_the_hessian(seed):
 def with_strategy(likelihood, in_bin_space):
     """An evaluator that solves in this way, whichever is cheaper."""
     shared = np.flatnonzero(~likelihood.cells.layout.is_local)
-    is_absorbed = (likelihood.constraints.widths[shared] > 0) & ~np.isin(shared, likelihood.constraints.correlated)
+    is_absorbed = (likelihood.constraints.widths[shared] > 0) & ~np.isin(
+        shared, likelihood.constraints.correlated
+    )
     is_absorbed &= in_bin_space
     plan = likelihood.plan._replace(kept=shared[~is_absorbed], absorbed=shared[is_absorbed])
     return Deviance(likelihood.cells, likelihood.bins, likelihood.constraints, plan)
@@ -116,7 +124,9 @@ def test_each_strategy_inverts_the_curvature_at_asimov_data(seed, in_bin_space):
     """There the curvature is the Fisher information. The last model has more bins than are taken at once."""
     rng = np.random.default_rng(seed)
     types = ("histosys", "lumi", "normsys", "staterror", *["shapesys"] * (seed < 400))
-    spec = random_workspace(rng, types=types, bins=1 + seed, epsilon=1e-7, gaussian=None if seed < 400 else False)
+    spec = random_workspace(
+        rng, types=types, bins=1 + seed, epsilon=1e-7, gaussian=None if seed < 400 else False
+    )
     _, model = posed(gvm.Workspace(spec))
     x = np.array(model.config.suggested_init())
     likelihood, data, _ = evaluated(model, x, np.asarray(model.expected_data(x)))
@@ -134,7 +144,10 @@ def test_each_strategy_inverts_the_curvature_at_asimov_data(seed, in_bin_space):
     for term in likelihood.terms.terms:
         widths = likelihood.constraints.sigmas[term.indices]
         correlation = np.eye(len(widths)) if term.correlation is None else term.correlation
-        shares.append(expected[np.ix_(term.indices, term.indices)] @ np.linalg.inv(correlation * np.outer(widths, widths)))
+        shares.append(
+            expected[np.ix_(term.indices, term.indices)]
+            @ np.linalg.inv(correlation * np.outer(widths, widths))
+        )
     sums = [4 * np.trace(a) - 2 * np.trace(a @ a) + np.trace(a) ** 2 for a in shares]
     assert bartlett.terms_of_sum(held) / 1e-14 == pytest.approx(sums, rel=1e-4, abs=1e-5)
 

@@ -83,7 +83,9 @@ class Bartlett(Memory):
             for g in range(self._terms):
                 size, k = c.term_size[g], c.k[g]
                 measured = min(max(size - self._trace[g], 0), size)
-                mismatch = log(profiled_scale(c.pull_squared[g], c.estimates[g], k, measured) / self._scales[g])
+                mismatch = log(
+                    profiled_scale(c.pull_squared[g], c.estimates[g], k, measured) / self._scales[g]
+                )
                 # Newton's step in ln s, taking the term's directions to be alike.
                 step = mismatch / (1 + k * measured * (1 - measured / size) / (1 + k * measured))
                 self._scales[g] *= exp(step)
@@ -120,7 +122,9 @@ class Bartlett(Memory):
         self._find_traces(as_flags(held, self._size), True)
         for g in range(self._terms):
             trace = self._trace[g]
-            self._step[g] = self._constraints.k[g] / 2 * (4 * trace - 2 * self._trace_of_square[g] + trace * trace)
+            self._step[g] = (
+                self._constraints.k[g] / 2 * (4 * trace - 2 * self._trace_of_square[g] + trace * trace)
+            )
         return as_array(self._step, self._terms)
 
     def asimov_estimates(self, held: Any) -> Any:
@@ -148,7 +152,9 @@ class Bartlett(Memory):
                     delta, inner = self._overlaps(g, column, shares[g])
                     # Rounding can make the variance of an undetermined parameter negative.
                     delta, inner = delta / fabs(column[i]), inner / fabs(column[i])
-                    self._step[i] += c.k[g] / 2 * (2 * delta * self._trace[g] + 4 * (delta - inner) + delta * delta)
+                    self._step[i] += (
+                        c.k[g] / 2 * (2 * delta * self._trace[g] + 4 * (delta - inner) + delta * delta)
+                    )
         return as_array(self._step, self._size)
 
     @cython.cfunc

@@ -74,7 +74,9 @@ class Correction:
         return 1 + float((problem.data.k / 2 * (2 * likelihood.terms.size + 2)).max())
 
     def scales(self, likelihood: Likelihood, data: Dataset, x: Array, held: Mask) -> Array:
-        return self._expansion(likelihood, data, x, held).scales() if likelihood.terms.count else data.estimates
+        return (
+            self._expansion(likelihood, data, x, held).scales() if likelihood.terms.count else data.estimates
+        )
 
     def _expansion(self, likelihood: Likelihood, data: Dataset, x: Array, held: Mask) -> Bartlett:
         expansion = likelihood.tool(Bartlett)

@@ -73,7 +73,9 @@ class ToySource:
     truth: Truth
 
     @classmethod
-    def at(cls, likelihood: Likelihood, problem: Problem, x: Array, tested: Indices | None = None) -> "ToySource":
+    def at(
+        cls, likelihood: Likelihood, problem: Problem, x: Array, tested: Indices | None = None
+    ) -> "ToySource":
         """At a fit in which the `tested` parameters were held, with the scales of the conditional recipe."""
         held = problem.fixed if tested is None else problem.holding(tested, 0.0).fixed
         scales = Correction("conditional").scales(likelihood, problem.data, x, held)

@@ -231,7 +231,9 @@ class Combination:
         `cl` is one sigma by default. With ε, leaving each measurement out takes a fit each. By default
         that is done only if the combination is small; BLUE's leave-one-out is always given.
         """
-        method = method_of(bartlett=bartlett, ntoys=ntoys, seed=seed, executor=executor, track_progress=track_progress)
+        method = method_of(
+            bartlett=bartlett, ntoys=ntoys, seed=seed, executor=executor, track_progress=track_progress
+        )
         return reported(average(self, self._inputs, self._spec, cl, leave_one_out, method))
 
 

@@ -56,12 +56,16 @@ class Auxiliary:
         """The mean auxiliary measurement of each parameter."""
         return x * self._per_unit
 
-    def draw(self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator") -> tuple[Array, Array]:
+    def draw(
+        self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator"
+    ) -> tuple[Array, Array]:
         """`count` draws of the auxiliary measurements and of v, for true parameters and scales."""
         noise = rng.standard_normal((count, len(x)))
         noise[:, self.correlated] = noise[:, self.correlated] @ self._root.T
         mean = self.expected(x)
         auxiliary = mean + noise * (self.sigmas * np.sqrt(self.spread(scales)))
-        auxiliary[:, self.poisson] = rng.poisson(np.maximum(mean[self.poisson], 0), (count, len(self.poisson)))
+        auxiliary[:, self.poisson] = rng.poisson(
+            np.maximum(mean[self.poisson], 0), (count, len(self.poisson))
+        )
         shape = 1 / (2 * k)
         return auxiliary, np.maximum(rng.gamma(shape, scales / shape, (count, len(k))), _SMALLEST_ESTIMATE)

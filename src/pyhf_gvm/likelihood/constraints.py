@@ -8,7 +8,6 @@ if not cython.compiled:
     from pyhf_gvm.likelihood.densities import poisson_deviance
     from pyhf_gvm.linalg.information import Information
     from pyhf_gvm.linalg.memory import (
-        Bool,
         Index,
         Memory,
         Nothing,
@@ -84,12 +83,19 @@ class Constraints(Memory):
         self.inverse_variance = self.vector(auxiliary.inverse_variance)
         self.poisson_count, self.poisson = len(auxiliary.poisson), self.positions(auxiliary.poisson)
         self.control_counts = self.vector(auxiliary.factors)
-        self.correlated_count, self.correlated = len(auxiliary.correlated), self.positions(auxiliary.correlated)
+        self.correlated_count, self.correlated = (
+            len(auxiliary.correlated),
+            self.positions(auxiliary.correlated),
+        )
         self.coupling = self.vector(auxiliary.coupling)
         self.terms, self.term_size = terms.count, self.vector(terms.size)
         self.first_member, self.members = self.positions(terms.first_member), self.positions(terms.members)
         self.term_of = self.positions(auxiliary.term_of)
-        self.auxiliary, self.x, self.weighted = self.zeros(self.size), self.zeros(self.size), self.zeros(self.size)
+        self.auxiliary, self.x, self.weighted = (
+            self.zeros(self.size),
+            self.zeros(self.size),
+            self.zeros(self.size),
+        )
         self.estimates, self.k = self.zeros(self.terms), self.zeros(self.terms)
         self.pull_squared, self.scales = self.zeros(self.terms + 1), self.zeros(self.terms + 1)
         self.scales[self.terms] = 1
@@ -139,7 +145,9 @@ class Constraints(Memory):
         for term in range(self.terms):
             squared = 0.0
             for m in range(self.first_member[term], self.first_member[term + 1]):
-                squared += (x[self.members[m]] - self.auxiliary[self.members[m]]) * self.weighted[self.members[m]]
+                squared += (x[self.members[m]] - self.auxiliary[self.members[m]]) * self.weighted[
+                    self.members[m]
+                ]
             self.pull_squared[term] = squared
         return unscaled
 
@@ -151,7 +159,9 @@ class Constraints(Memory):
             out[i] = self.weighted[i] / scales[self.term_of[i]]
         for i in range(self.poisson_count):
             parameter = self.poisson[i]
-            out[parameter] = self.control_counts[parameter] - self.auxiliary[parameter] / self.factor(parameter)
+            out[parameter] = self.control_counts[parameter] - self.auxiliary[parameter] / self.factor(
+                parameter
+            )
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -165,7 +175,9 @@ class Constraints(Memory):
         for i in range(self.size):
             information.precision[i] = self.inverse_variance[i] / scales[self.term_of[i]]
         for i in range(self.poisson_count):
-            information.precision[self.poisson[i]] = self.control_counts[self.poisson[i]] / self.factor(self.poisson[i])
+            information.precision[self.poisson[i]] = self.control_counts[self.poisson[i]] / self.factor(
+                self.poisson[i]
+            )
         for i in range(self.correlated_count):
             information.coupling_scale[i] = 1 / scales[self.term_of[self.correlated[i]]]
 

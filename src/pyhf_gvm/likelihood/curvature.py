@@ -33,7 +33,9 @@ class _Factorised:
         self._deviance, self.variances = deviance, deviance.variances
 
     def solve(self, vectors: Array) -> Array:
-        return np.array([self._deviance.solve(vector) for vector in vectors.T.copy()]).reshape(vectors.T.shape).T
+        return (
+            np.array([self._deviance.solve(vector) for vector in vectors.T.copy()]).reshape(vectors.T.shape).T
+        )
 
 
 class _Downdated:
@@ -85,7 +87,9 @@ def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: M
     deviance.at(x, data)
     weight, precision, own_curvature, softening = deviance.hessian_parts()
     weight[walls] = _WALL_STIFFNESS
-    is_diagonal = constraints.spread(likelihood.terms.size == 1, False) & (softening**2 < (1 - _LEAST_PRECISION) * precision)
+    is_diagonal = constraints.spread(likelihood.terms.size == 1, False) & (
+        softening**2 < (1 - _LEAST_PRECISION) * precision
+    )
     precision -= is_diagonal * softening**2
     base: _Inverse
     if is_linear:
@@ -95,7 +99,9 @@ def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: M
         scales = constraints.spread(deviance.terms()[1])
         base = DenseHessian(likelihood, deviance, held, weight, precision + own_curvature, scales)
     apart = np.unique(constraints.term_of[(softening != 0) & ~is_diagonal])
-    return _Downdated(base, softening[:, None] * (constraints.term_of[:, None] == apart)) if len(apart) else base
+    return (
+        _Downdated(base, softening[:, None] * (constraints.term_of[:, None] == apart)) if len(apart) else base
+    )
 
 
 def undetermined(likelihood: Likelihood, problem: Problem, x: Array) -> tuple[Indices, int]:

@@ -29,7 +29,13 @@ class DenseHessian:
     """Raises `LinAlgError` unless the matrix is positive definite."""
 
     def __init__(
-        self, likelihood: Likelihood, deviance: Deviance, held: Mask, weight: Array, diagonal: Array, scales: Array
+        self,
+        likelihood: Likelihood,
+        deviance: Deviance,
+        held: Mask,
+        weight: Array,
+        diagonal: Array,
+        scales: Array,
     ) -> None:
         """`diagonal` is what the constraints and the yields' own curvature add, and `scales` is by parameter."""
         layout, constraints = likelihood.cells.layout, likelihood.constraints
@@ -44,26 +50,37 @@ class DenseHessian:
         for channel, slots in enumerate(layout.slots.tolist()):
             bins = slice(*layout.first_bin[channel : channel + 2])
             places = place[layout.shared[slice(*layout.first_column[channel : channel + 2])]]
-            block = self._eliminate(*deviance.channel_parts(channel), weight[bins], table[bins, :slots], places)
-            matrix.ravel()[places[:, None] * len(matrix) + places] += block
+            block = self._eliminate(
+                *deviance.channel_parts(channel), weight[bins], table[bins, :slots], places
+            )
+            np.add.at(matrix.ravel(), _flat_block(places, len(matrix)), block.ravel())
         correlated = place[constraints.correlated]
         matrix[np.ix_(correlated, correlated)] += constraints.coupling / scales[constraints.correlated]
         self._inverse = _inverse_among(matrix, self._floating[self._shared])
 
     def _eliminate(
-        self, jacobian: Array, shared_half: Array, local_half: Array, weight: Array, parameters: Indices, places: Indices
+        self,
+        jacobian: Array,
+        shared_half: Array,
+        local_half: Array,
+        weight: Array,
+        parameters: Indices,
+        places: Indices,
     ) -> Array:
         """One channel's share of the matrix among the shared parameters."""
         columns, (bins, slots) = len(places), parameters.shape
-        rows = jacobian[:, :columns] * np.sqrt(weight)[:, None]
+        jacobian *= np.sqrt(weight)[:, None]
+        rows = jacobian[:, :columns]
         block = rows.T @ rows + shared_half + shared_half.T
         if not slots:
             return block
         floating = self._floating[parameters]
-        local = local_half + (weight[:, None] * jacobian[:, columns:])[..., None] * jacobian[:, None, :]
+        local = local_half + jacobian[:, columns:, None] * jacobian[:, None, :]
         among = local[..., columns:] + local_half[..., columns:].swapaxes(1, 2)
         among *= floating[..., None] & floating[:, None, :]
-        among += np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)[..., None] * np.eye(slots)
+        among += np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)[..., None] * np.eye(
+            slots
+        )
         whitener = np.linalg.inv(np.linalg.cholesky(among)) * floating[:, None, :]
         whitened = np.einsum("bij,bjc->bic", whitener, local[..., :columns])
         response = np.einsum("bij,bic->bjc", whitener, whitened).reshape(bins * slots, columns)
@@ -87,10 +104,15 @@ class DenseHessian:
         variances = np.zeros(len(self._floating))
         variances[self._shared] = np.diag(self._inverse)
         for each in self._channels:
-            carried = each.response @ self._inverse[each.places[:, None], each.places]
+            among = self._inverse.take(_flat_block(each.places, len(self._inverse)))
+            carried = each.response @ among.reshape(len(each.places), len(each.places))
             own = np.einsum("bii->bi", each.inverse).ravel()
             variances[each.parameters.ravel()] = own + np.einsum("ic,ic->i", carried, each.response)
         return variances[:-1]
+
+
+def _flat_block(places: Indices, size: int) -> Indices:
+    return (places[:, None] * size + places).ravel()
 
 
 def _inverse_among(matrix: Array, floating: Mask) -> Array:

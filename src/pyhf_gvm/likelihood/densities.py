@@ -81,7 +81,10 @@ class Densities(Memory):
     def describe(self, bins: Any, jacobian: Jacobian, typical: Vector) -> Nothing:
         self.jacobian, self._typical, count = jacobian, typical, jacobian.bins
         self.is_poisson, self.any_poisson = self.flags(bins.is_poisson), bins.any_poisson
-        self._gaussian_count, self._gaussian = len(bins.gaussian_channels), self.positions(bins.gaussian_channels)
+        self._gaussian_count, self._gaussian = (
+            len(bins.gaussian_channels),
+            self.positions(bins.gaussian_channels),
+        )
         self._first_root, self._roots = self.positions(bins.first_root), self.vector(bins.packed_roots)
         self.counts, self.wall, self.stiffness = self.zeros(count), self.zeros(count), self.zeros(count)
         self.score, self.weight = self.zeros(count), self.zeros(count)
@@ -137,7 +140,10 @@ class Densities(Memory):
         """Those with which a parabola gains a bin's true deviance. Fisher's overrate an event on a tiny yield."""
         self.expected_weights(yields, 1e-9, out)
         for b in range(self.jacobian.bins):
-            if self.is_poisson[b] and (deviance := poisson_deviance(self.counts[b], max(yields[b], 1e-9))) > 1e-4:
+            if (
+                self.is_poisson[b]
+                and (deviance := poisson_deviance(self.counts[b], max(yields[b], 1e-9))) > 1e-4
+            ):
                 out[b] = max(self.score[b] ** 2 / deviance, 1e-9)
 
     @cython.cfunc
@@ -168,7 +174,9 @@ class Densities(Memory):
     def _solve_roots(self, by_bin: Vector, transposed: Bool) -> Nothing:
         for i in range(self._gaussian_count):
             channel, root = self._gaussian[i], self._roots + self._first_root[i]
-            solve_triangular(self.jacobian.rows_in(channel), root, by_bin + self.jacobian.first_bin[channel], transposed)
+            solve_triangular(
+                self.jacobian.rows_in(channel), root, by_bin + self.jacobian.first_bin[channel], transposed
+            )
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -186,7 +186,10 @@ class Deviance(Objective):
                 row = information.place[i]
                 if row < 0 or own[i] < 1e-50 or (information.held[i] and gradient[i] ** 2 < 1e-4 * own[i]):
                     return True
-                if not information.held[i] and information.block[row * (information.kept_count + 1)] ** 2 < 1e-7 * own[i]:
+                if (
+                    not information.held[i]
+                    and information.block[row * (information.kept_count + 1)] ** 2 < 1e-7 * own[i]
+                ):
                     return True
         return False
 
@@ -214,7 +217,9 @@ class Deviance(Objective):
     def terms(self) -> tuple[Any, Any]:
         """Each term's Q and ŝ."""
         constraints = self.constraints
-        return as_array(constraints.pull_squared, constraints.terms), as_array(constraints.scales, constraints.terms)
+        return as_array(constraints.pull_squared, constraints.terms), as_array(
+            constraints.scales, constraints.terms
+        )
 
     def saturated(self, data: Any) -> float:
         """−2 ln L where each Poisson rate equals its count."""
@@ -288,7 +293,9 @@ class Deviance(Objective):
         constraints.curvature(self._by_parameter, self._constraint_curvature)
         for i in range(size):
             if constraints.term_of[i] < constraints.terms:
-                self._by_parameter[i] = constraints.weighted[i] * sqrt(constraints.softening(constraints.term_of[i]))
+                self._by_parameter[i] = constraints.weighted[i] * sqrt(
+                    constraints.softening(constraints.term_of[i])
+                )
         self.densities.positive_weights(self.yields.totals, False, self._by_bin)
         return (
             as_array(self._by_bin, self.jacobian.bins),

@@ -77,7 +77,9 @@ class Likelihood:
         """−2 ln L minus the deviance."""
         return self.deviance.saturated(data) + self.bins.log_determinant + self.constraints.log_determinant
 
-    def draw(self, truth: Truth, k: Array, count: int, rng: "np.random.Generator") -> tuple[Array, Array, Array]:
+    def draw(
+        self, truth: Truth, k: Array, count: int, rng: "np.random.Generator"
+    ) -> tuple[Array, Array, Array]:
         """Toys, a row for each: the main data, u and v."""
         counts = self.bins.draw(truth.yields, count, rng)
         return counts, *self.constraints.draw(truth.x, truth.scales, k, count, rng)

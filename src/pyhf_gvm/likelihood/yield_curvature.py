@@ -55,7 +55,9 @@ class YieldCurvature(Memory):
                     pushed = score[cell - first] * yields.multiplier[cell]
                     for e in range(shifts.first[cell], shifts.first[cell + 1]):
                         self.even_score[shifts.source[e]] += pushed * shifts.even[e]
-                total = self.sample_score[sample] = dot(jacobian.rows_in(channel), score, yields.cells + first)
+                total = self.sample_score[sample] = dot(
+                    jacobian.rows_in(channel), score, yields.cells + first
+                )
                 for e in range(norms.first[sample], norms.first[sample + 1]):
                     self.diagonal[norms.source[e] >> 1] += total * yields.norm_second[e]
                     self._norm_squares[norms.source[e] >> 1] += total * yields.norm_slope[e] ** 2
@@ -74,7 +76,10 @@ class YieldCurvature(Memory):
         for channel in range(jacobian.channels):
             score = self.score + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
-                first, norms = yields.first_cell[sample], (yields.norms.first[sample], yields.norms.first[sample + 1])
+                first, norms = (
+                    yields.first_cell[sample],
+                    (yields.norms.first[sample], yields.norms.first[sample + 1]),
+                )
                 norm_change: float = 0
                 change: float = 0
                 for e in range(norms[0], norms[1]):
@@ -89,7 +94,9 @@ class YieldCurvature(Memory):
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _add_cell_times(self, cell: Index, score: float, norm_change: float, vector: Vector, out: Vector) -> float:
+    def _add_cell_times(
+        self, cell: Index, score: float, norm_change: float, vector: Vector, out: Vector
+    ) -> float:
         """The rows of a cell's shifts and factors. Returns score × the change of its yield along the vector."""
         yields = self.yields
         source, odd, even = yields.shifts.source, yields.shifts.odd, yields.shifts.even
@@ -128,13 +135,19 @@ class YieldCurvature(Memory):
                 add_scaled(columns, 1, self._cell_row, self._row)
                 weight = self.score[b] * yields.cell_sharpness[cell]
                 _add_outer_times(columns, parameter, weight, self._cell_row, vector, out)
-            _add_outer_times(columns, parameter, self.score[b] * yields.bin_sharpness[b], self._row, vector, out)
+            _add_outer_times(
+                columns, parameter, self.score[b] * yields.bin_sharpness[b], self._row, vector, out
+            )
 
     @cython.cfunc
     def halves(self, channel: Index) -> Any:
         """One channel's matrix, off `diagonal`, is X + Xᵀ. These are X's shared rows, and each bin's local ones."""
         yields, jacobian = self.yields, self.yields.jacobian
-        rows, columns, width = jacobian.rows_in(channel), jacobian.columns_in(channel), jacobian.width[channel]
+        rows, columns, width = (
+            jacobian.rows_in(channel),
+            jacobian.columns_in(channel),
+            jacobian.width[channel],
+        )
         slots, score = width - columns, self.score + jacobian.first_bin[channel]
         shared_rows, local_rows = np.zeros((columns, columns)), np.zeros((rows, slots, width))
         shared, local = as_vector(shared_rows, columns * columns), as_vector(local_rows, rows * slots * width)
@@ -146,7 +159,11 @@ class YieldCurvature(Memory):
                 yields.add_cell_gradient(sample, first + row, score[row], self._row, False)
                 for e in range(factors.first[first + row], factors.first[first + row + 1]):
                     column = factors.column[e]
-                    target = shared + column * columns if column < columns else local + (row * slots + column - columns) * width
+                    target = (
+                        shared + column * columns
+                        if column < columns
+                        else local + (row * slots + column - columns) * width
+                    )
                     self._add_factor_row(sample, first + row, e, score[row], target)
             # Each pair of norms would otherwise be counted twice.
             for e in range(norms.first[sample], norms.first[sample + 1]):
@@ -159,19 +176,25 @@ class YieldCurvature(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _add_factor_row(self, sample: Index, cell: Index, entry: Index, score: float, target: Vector) -> Nothing:
+    def _add_factor_row(
+        self, sample: Index, cell: Index, entry: Index, score: float, target: Vector
+    ) -> Nothing:
         """A pair of factors goes to the row of the one with the later column."""
         yields, factors = self.yields, self.yields.factors
         weight = score / yields.factor_values[factors.source[entry]]
         yields.add_cell_gradient(sample, cell, weight, target, False)
         for e in range(factors.first[cell], factors.first[cell + 1]):
             if factors.column[e] < factors.column[entry]:
-                target[factors.column[e]] += weight * yields.cells[cell] / yields.factor_values[factors.source[e]]
+                target[factors.column[e]] += (
+                    weight * yields.cells[cell] / yields.factor_values[factors.source[e]]
+                )
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _add_outer_times(count: Index, parameter: cython.p_int, weight: float, row: Vector, vector: Vector, out: Vector) -> Nothing:
+def _add_outer_times(
+    count: Index, parameter: cython.p_int, weight: float, row: Vector, vector: Vector, out: Vector
+) -> Nothing:
     change = 0.0
     for i in range(count):
         change += row[i] * vector[parameter[i]]

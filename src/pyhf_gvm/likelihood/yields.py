@@ -80,13 +80,18 @@ class Yields(Memory):
     cell_sharpness: Vector
     bin_sharpness: Vector
 
-
     def __init__(self, cells: Any, jacobian: Jacobian) -> None:
         self.jacobian, size, bins, count = jacobian, jacobian.size, jacobian.bins, len(cells.nominal)
         self.shifts, self.norms, self.factors = map(Modifiers, (cells.shifts, cells.norms, cells.factors))
-        self.first_sample, self.first_cell = self.positions(cells.first_sample), self.positions(cells.first_cell)
+        self.first_sample, self.first_cell = (
+            self.positions(cells.first_sample),
+            self.positions(cells.first_cell),
+        )
         self.nominal, self.polynomials = self.vector(cells.nominal), self.vector(cells.norm_polynomials)
-        self._norm_count, self._polynomials_by_power = len(cells.norms.odd), self.vector(cells.norm_polynomials.T)
+        self._norm_count, self._polynomials_by_power = (
+            len(cells.norms.odd),
+            self.vector(cells.norm_polynomials.T),
+        )
         self._inner_alpha, self.norm_polynomial = self.zeros(2 * size), self.zeros(self._norm_count)
         curved = cells.curved_sources
         self.curved, self.curved_count, self.is_linear = self.positions(curved), len(curved), cells.is_linear
@@ -139,7 +144,12 @@ class Yields(Memory):
             self._inner_alpha[source] = 0 if is_exponential else alpha
             self._any_exponential |= is_exponential
         # Every norm's polynomial in one loop, which runs on vectors. It is 1 where the exponential applies.
-        count, value, slope, second = self._norm_count, self.norm_polynomial, self.norm_slope, self.norm_second
+        count, value, slope, second = (
+            self._norm_count,
+            self.norm_polynomial,
+            self.norm_slope,
+            self.norm_second,
+        )
         for e in range(count):
             value[e] = self._inner_alpha[self.norms.source[e]]
         polynomials = self._polynomials_by_power
@@ -155,7 +165,9 @@ class Yields(Memory):
         product, exponent = 1.0, 0.0
         for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
             product *= self.norm_polynomial[e]
-        for e in range(self.norms.first[sample], self.norms.first[sample + 1] if self._any_exponential else 0):
+        for e in range(
+            self.norms.first[sample], self.norms.first[sample + 1] if self._any_exponential else 0
+        ):
             if self._inner_alpha[source[e]] != self.alpha[source[e]] or source[e] & 1:
                 exponent += odd[e] * self.alpha[source[e]] + even[e] * self.modulus[source[e]]
                 slope = self.norm_slope[e] = odd[e] + even[e] * self.modulus_slope[source[e]]
@@ -184,7 +196,9 @@ class Yields(Memory):
                 b = jacobian.first_bin[channel] + row
                 total, rounding = self._bin_offset[b], self.rounding * self.typical[b]
                 for sample in range(samples[0], samples[1]):
-                    total += floored(self.cells[self.first_cell[sample] + row], self._sample_floor, rounding)[0]
+                    total += floored(self.cells[self.first_cell[sample] + row], self._sample_floor, rounding)[
+                        0
+                    ]
                 self.totals[b], bin_slope, self.bin_sharpness[b] = floored(total, self._bin_floor, rounding)
                 for sample in range(samples[0], samples[1]):
                     cell = self.first_cell[sample] + row
@@ -208,7 +222,9 @@ class Yields(Memory):
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def add_cell_gradient(self, sample: Index, cell: Index, weight: float, row: Vector, with_factors: Bool) -> Nothing:
+    def add_cell_gradient(
+        self, sample: Index, cell: Index, weight: float, row: Vector, with_factors: Bool
+    ) -> Nothing:
         """Add weight × the cell's derivatives to a row of its channel's columns."""
         source, column, odd, even = self.shifts.source, self.shifts.column, self.shifts.odd, self.shifts.even
         multiplier, value = weight * self.multiplier[cell], weight * self.cells[cell]

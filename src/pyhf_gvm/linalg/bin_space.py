@@ -135,7 +135,9 @@ class BinSpace(Information):
                 self._kept_inverse[i * kept + i] = 0
             self.variance[self.kept[i]] = self._kept_inverse[i * kept + i]
             fill(bins, self._by_bin, 0)
-            add_transposed_product(kept, bins, self._weighed_kept, bins, self._kept_inverse + i * kept, self._by_bin)
+            add_transposed_product(
+                kept, bins, self._weighed_kept, bins, self._kept_inverse + i * kept, self._by_bin
+            )
             for b in range(bins):
                 add_scaled(bins, -self._weighed_kept[i * bins + b], self._by_bin, self._projector + b * bins)
         for b in range(bins):

@@ -76,7 +76,11 @@ class Information(Memory):
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.weight[b]
         for i in range(jacobian.locals):
-            parameter, b, slope = jacobian.local[i], jacobian.local_bin[i], jacobian.entries[jacobian.local_entry[i]]
+            parameter, b, slope = (
+                jacobian.local[i],
+                jacobian.local_bin[i],
+                jacobian.entries[jacobian.local_entry[i]],
+            )
             least = _FREE_LOCAL_PRECISION * slope * slope * self.weight[b] + _NO_INFORMATION
             self._local_variance[i] = 0 if self.held[parameter] else 1 / (self.precision[parameter] or least)
             self.reduced_weight[b] += slope * slope * self._local_variance[i]
@@ -123,7 +127,9 @@ class Information(Memory):
         self.solve_shared(out, pushed)
         for i in range(jacobian.locals):
             slope, parameter = jacobian.entries[jacobian.local_entry[i]], jacobian.local[i]
-            out[parameter] = self._local_variance[i] * (vector[parameter] + slope * pushed[jacobian.local_bin[i]])
+            out[parameter] = self._local_variance[i] * (
+                vector[parameter] + slope * pushed[jacobian.local_bin[i]]
+            )
 
     @cython.cfunc
     def invert(self) -> Nothing:

@@ -79,7 +79,9 @@ class Jacobian(Memory):
             rows, columns = self.rows_in(channel), self.columns_in(channel)
             parameter, own_bins = self.shared + self.first_column[channel], vector + self.first_bin[channel]
             fill(columns, self._row, 0)
-            add_transposed_product(rows, columns, self.block(channel), self.width[channel], own_bins, self._row)
+            add_transposed_product(
+                rows, columns, self.block(channel), self.width[channel], own_bins, self._row
+            )
             for column in range(columns):
                 out[parameter[column]] += self._row[column]
         for i in range(self.locals if with_locals else 0):

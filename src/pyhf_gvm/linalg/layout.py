@@ -41,7 +41,9 @@ class Layout:
     @cached_property
     def local_entry(self) -> Indices:
         channel = np.searchsorted(self.first_bin, self.local_bin, "right") - 1
-        row_end = self.first_entry[channel] + (self.local_bin - self.first_bin[channel] + 1) * self.widths[channel]
+        row_end = (
+            self.first_entry[channel] + (self.local_bin - self.first_bin[channel] + 1) * self.widths[channel]
+        )
         return row_end - self.slots[channel] + self.local_slot
 
     @cached_property

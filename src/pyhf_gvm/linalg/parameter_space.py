@@ -8,7 +8,18 @@ if not cython.compiled:
     from pyhf_gvm.linalg.blas import add_gram, invert_factorised, row_products, solve_factorised
     from pyhf_gvm.linalg.information import Information
     from pyhf_gvm.linalg.jacobian import Jacobian
-    from pyhf_gvm.linalg.memory import Bool, Index, Nothing, Positions, Vector, copy, dot, fill, sqrt
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Index,
+        Nothing,
+        Positions,
+        Vector,
+        add_scaled,
+        copy,
+        dot,
+        fill,
+        sqrt,
+    )
 
 _ROWS_AT_ONCE = cython.declare(Index, 256)
 """Enough for BLAS to reach its speed, and few enough to stay in the processor's cache."""
@@ -23,11 +34,14 @@ class ParameterSpace(Information):
     _products: Vector
     _kept_vector: Vector
     _weighted: Vector
+    _summed: Vector
+    _is_inverted: Bool
 
     def __init__(self, jacobian: Jacobian, shared: Any, correlated: Any, coupling: Any) -> None:
         super().__init__(jacobian, shared, correlated, coupling)
         self._inverse, self._kept_vector = self.zeros(len(shared) ** 2), self.zeros(len(shared))
         self._among_columns, self._weighted = self.zeros(jacobian.widest**2), self.zeros(jacobian.bins)
+        self._summed = self.zeros(len(shared))
         self._rows = self.zeros(_ROWS_AT_ONCE * jacobian.widest)
         self._products = self.zeros(_ROWS_AT_ONCE * jacobian.widest)
 
@@ -47,8 +61,12 @@ class ParameterSpace(Information):
     def fill_block(self) -> Nothing:
         jacobian, size = self.jacobian, self.kept_count
         fill(size * size, self.block, 0)
+        self._is_inverted = False
         for channel in range(jacobian.channels):
-            columns, parameter = jacobian.columns_in(channel), jacobian.shared + jacobian.first_column[channel]
+            columns, parameter = (
+                jacobian.columns_in(channel),
+                jacobian.shared + jacobian.first_column[channel],
+            )
             fill(columns * columns, self._among_columns, 0)
             first: Index = 0
             while first < jacobian.rows_in(channel):
@@ -69,7 +87,7 @@ class ParameterSpace(Information):
             jacobian.add_transposed_times(self._weighted, vector, False)
         for i in range(self.kept_count):
             self._kept_vector[i] = 0 if self.held[self.kept[i]] else vector[self.kept[i]]
-        solve_factorised(self.kept_count, self.block, self._kept_vector)
+        self._solve_block(self._kept_vector)
         for i in range(self.kept_count):
             vector[self.kept[i]] = self._kept_vector[i]
         if jacobian.locals:
@@ -79,9 +97,23 @@ class ParameterSpace(Information):
                 pushed[b] = self.reduced_weight[b] * (pushed[b] - self._weighted[b])
 
     @cython.cfunc
+    def _solve_block(self, vector: Vector) -> Nothing:
+        """Once there is an inverse, its columns are what is asked for, and their vectors are mostly 0."""
+        size = self.kept_count
+        if not self._is_inverted:
+            solve_factorised(size, self.block, vector)
+            return
+        fill(size, self._summed, 0)
+        for i in range(size):
+            if vector[i]:
+                add_scaled(size, vector[i], self._inverse + i * size, self._summed)
+        copy(size, self._summed, vector)
+
+    @cython.cfunc
     def invert_shared(self) -> Nothing:
         jacobian, size = self.jacobian, self.kept_count
         invert_factorised(size, self.block, self._inverse)
+        self._is_inverted = True
         for i in range(size):
             if self.held[self.kept[i]]:
                 self._inverse[i * size + i] = 0
@@ -89,7 +121,9 @@ class ParameterSpace(Information):
         copy(jacobian.bins, self.reduced_weight, self.bin_precision)
         for channel in range(jacobian.channels if jacobian.locals else 0):
             columns = jacobian.columns_in(channel)
-            self.shared_covariance(columns, jacobian.shared + jacobian.first_column[channel], self._among_columns)
+            self.shared_covariance(
+                columns, jacobian.shared + jacobian.first_column[channel], self._among_columns
+            )
             first: Index = 0
             while columns and first < jacobian.rows_in(channel):
                 count = self._weighted_rows(channel, first)

@@ -35,7 +35,9 @@ class Curve:
 
     def steepness(self, position: float) -> float:
         """The size of the slope, from the nearest points whose heights clearly differ."""
-        near = sorted(zip(self.positions, self.heights, strict=True), key=lambda point: abs(point[0] - position))
+        near = sorted(
+            zip(self.positions, self.heights, strict=True), key=lambda point: abs(point[0] - position)
+        )
         other = next(point for point in near[1:] if abs(point[1] - near[0][1]) > 10 * self.tolerance)
         return abs((other[1] - near[0][1]) / (other[0] - near[0][0]))
 

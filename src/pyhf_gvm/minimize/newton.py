@@ -78,6 +78,7 @@ class Newton(Memory):
     _optimism: float
     _retreat: float
     _patience: Index
+    _cheap_preconditioner: float
 
     def __init__(self, objective: Objective, settings: Any) -> None:
         self.objective, size = objective, objective.size
@@ -99,6 +100,7 @@ class Newton(Memory):
         self._most_iterations = settings.most_iterations
         self._rounding_noise = settings.rounding_noise
         self._optimism = settings.optimism
+        self._cheap_preconditioner = settings.cheap_preconditioner
         self._patience = settings.patience
         self._retreat = settings.retreat
 
@@ -129,13 +131,16 @@ class Newton(Memory):
                 self.converged = decrement < self._rounding_noise + 1e-10 * value
                 break
             # Where the quadratic model was this good, the step that would follow is negligible.
-            is_as_promised: Bool = length == 1 and self._is_exact and fabs(fall - decrement) < 0.02 * decrement
+            is_as_promised: Bool = (
+                length == 1 and self._is_exact and fabs(fall - decrement) < 0.02 * decrement
+            )
             negligible: float = min(tolerance * self._last_step, 0.1) if is_as_promised else 0
             if not self._is_far and decrement < max(tolerance, negligible):
                 self.converged = True
                 break
-            if length == 0 or decrement < self._switch_to_hessian or iteration >= self._most_scoring_steps:
-                self._stale_products = INFINITY if self._is_far else self._stale_products
+            # A scoring step that did as promised shows that the quadratic model holds, however long it was.
+            is_near: Bool = decrement < self._switch_to_hessian or (is_as_promised and not self._is_cheap())
+            if length == 0 or is_near or iteration >= self._most_scoring_steps:
                 self._is_far = False
         return value
 
@@ -146,9 +151,14 @@ class Newton(Memory):
             x[i] = min(max(x[i], self.lower[i]), self.upper[i])
 
     @cython.cfunc
+    def _is_cheap(self) -> Bool:
+        """Whether to update the preconditioner at every step, and not only once it has cost as much in products."""
+        return self.objective.preconditioner_cost < self._cheap_preconditioner
+
+    @cython.cfunc
     def _choose_step(self, x: Vector) -> float:
         """Follow Newton's step to the first bound, pin that variable there, aim again, and so on."""
-        has_changed: Bool = self._is_far
+        has_changed: Bool = self._is_cheap() or self._is_far
         for i in range(self.size):
             bound = self.lower[i] if self.gradient[i] > 0 else self.upper[i]
             has_changed |= self.held[i] != (x[i] == bound)
@@ -157,7 +167,7 @@ class Newton(Memory):
         fill(self.size, self._step, 0)
         self._is_exact = True
         for _ in range(self._most_pins):
-            if has_changed or self._stale_products + 3 > self.objective.preconditioner_cost:
+            if has_changed or self._stale_products > self.objective.preconditioner_cost:
                 self.objective.update_preconditioner(self.held, self._is_far)
                 self._stale_products = 0
             self._solve_newton()
@@ -208,7 +218,12 @@ class Newton(Memory):
             copy(size, search, solution)
             return
         wanted = max(first * min(self._forcing, first), self._tolerance / 10)
-        radius_squared, solution_squared, overlap, search_squared = self._longest_newton_step**2 * first, 0.0, 0.0, first
+        radius_squared, solution_squared, overlap, search_squared = (
+            self._longest_newton_step**2 * first,
+            0.0,
+            0.0,
+            first,
+        )
         copy(size, self._right_side, residual)
         fill(size, solution, 0)
         for _ in range(self._most_cg_steps):
@@ -242,7 +257,9 @@ class Newton(Memory):
         """Backtrack until Armijo's condition holds. Returns the new value and the share of the step taken."""
         length = 1.0
         for i in range(self.size):
-            if self.objective.is_nonlinear[i] and fabs(length * self._step[i]) > self._step_limit + fabs(x[i]):
+            if self.objective.is_nonlinear[i] and fabs(length * self._step[i]) > self._step_limit + fabs(
+                x[i]
+            ):
                 length = (self._step_limit + fabs(x[i])) / fabs(self._step[i])
         while True:
             for i in range(self.size):
@@ -258,7 +275,9 @@ class Newton(Memory):
             length *= min(parabola, 0.5) if parabola > 0.2 else 0.2
 
     @cython.cfunc
-    def _is_hopeless(self, x: Vector, value: float, decrement: float, first_distance: float, iteration: Index) -> Bool:
+    def _is_hopeless(
+        self, x: Vector, value: float, decrement: float, first_distance: float, iteration: Index
+    ) -> Bool:
         if self.known_minimum == cython.NULL:
             return False
         for i in range(self.size):

@@ -23,3 +23,4 @@ class NewtonSettings:
     optimism: float = 5.0
     retreat: float = 0.25
     patience: int = 1
+    cheap_preconditioner: float = 3.0

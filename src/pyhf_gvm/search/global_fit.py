@@ -12,7 +12,19 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints
     from pyhf_gvm.likelihood.deviance import Deviance
-    from pyhf_gvm.linalg.memory import INFINITY, Bool, Flags, Index, Memory, Nothing, Vector, as_array, as_vector, copy, sqrt
+    from pyhf_gvm.linalg.memory import (
+        INFINITY,
+        Bool,
+        Flags,
+        Index,
+        Memory,
+        Nothing,
+        Vector,
+        as_array,
+        as_vector,
+        copy,
+        sqrt,
+    )
     from pyhf_gvm.minimize.newton import Newton
     from pyhf_gvm.search.local_fit import LocalFit
     from pyhf_gvm.search.scatter import Scatter
@@ -74,7 +86,11 @@ class GlobalFit(Memory):
         self._valleys, self._tails, self._scatter = Valleys(deviance), Tails(deviance), Scatter(deviance)
         self._jumps = Shortlist(settings.most_valleys)
         self._growing, self._strained = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
-        self._fixed, self._k, self._estimates = self.flags(np.zeros(size)), self.zeros(terms), self.zeros(terms)
+        self._fixed, self._k, self._estimates = (
+            self.flags(np.zeros(size)),
+            self.zeros(terms),
+            self.zeros(terms),
+        )
         self._tense_iterations = max(settings.least_random_iterations, settings.random_work / deviance.work)
         # A fit takes about 20 iterations, and the first free factor is only the signal.
         affordable = settings.routine_work / deviance.work
@@ -137,9 +153,14 @@ class GlobalFit(Memory):
         settings, tails, bins = self._settings, self._tails, self._deviance.jacobian.bins
         self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
         tails.propose(self._fixed, self._lowest, self._margin + settings.tail_slack, self._growing)
-        tails.propose_strained(self._fixed, settings.strain, self._margin + settings.relief_slack, self._strained)
+        tails.propose_strained(
+            self._fixed, settings.strain, self._margin + settings.relief_slack, self._strained
+        )
         # From 0 where the screens can just be trusted, to 1 at twice that tension.
-        tension: float = max((self._lowest - bins) / (settings.tension * (sqrt(bins) + 3)), tails.temptation / settings.temptation)
+        tension: float = max(
+            (self._lowest - bins) / (settings.tension * (sqrt(bins) + 3)),
+            tails.temptation / settings.temptation,
+        )
         effort: float = min(tension - 1, 1) if self._converged else 1
         is_tempting: Bool = tails.temptation > settings.mild_temptation
         if self._from_best():
@@ -175,7 +196,9 @@ class GlobalFit(Memory):
         self._start_without_epsilon(self._start if is_tense else self._best)
         deviance = self._guide()
         copy(self._size, self._trial, self._gaussian)
-        highest: float = INFINITY if is_tense else self._lowest - deviance + self._margin + self._settings.tail_slack
+        highest: float = (
+            INFINITY if is_tense else self._lowest - deviance + self._margin + self._settings.tail_slack
+        )
         self._tails.propose(self._fixed, deviance, highest, growing)
         self._valleys.propose_far(self._newton.lower, self._newton.upper, self._settings.far_alpha, jumps)
         self._release_scales()
@@ -218,7 +241,9 @@ class GlobalFit(Memory):
         """A rough fit with some scales held, which leads the trial point into another basin."""
         self._newton.known_minimum = cython.NULL
         self._deviance.densities.reset_edges()
-        return 2 * self._newton.descend(self._trial, self._settings.guide_tolerance, self._deviance.densities.any_poisson)
+        return 2 * self._newton.descend(
+            self._trial, self._settings.guide_tolerance, self._deviance.densities.any_poisson
+        )
 
     @cython.cfunc
     def _guided_restart(self) -> Bool:

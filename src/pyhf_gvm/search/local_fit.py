@@ -65,7 +65,11 @@ class LocalFit(Memory):
     def _has_events_without_yield(self, share: float) -> Bool:
         densities, totals = self._densities, self.deviance.yields.totals
         for b in range(densities.jacobian.bins):
-            if densities.is_poisson[b] and densities.counts[b] > 0 and totals[b] <= share * densities.counts[b] + _NO_YIELD:
+            if (
+                densities.is_poisson[b]
+                and densities.counts[b] > 0
+                and totals[b] <= share * densities.counts[b] + _NO_YIELD
+            ):
                 return True
         return False
 

@@ -53,7 +53,9 @@ class Tails(Memory):
                     shortlist.offer(g, scale, rise)
 
     @cython.cfunc
-    def propose_strained(self, fixed: Flags, least_depth: float, highest: float, shortlist: Shortlist) -> Nothing:
+    def propose_strained(
+        self, fixed: Flags, least_depth: float, highest: float, shortlist: Shortlist
+    ) -> Nothing:
         """After `propose`: the terms deepest in their tails, of those that another could relieve."""
         shortlist.count = 0
         for g in range(self._constraints.terms):
@@ -84,7 +86,11 @@ class Tails(Memory):
     def _excess_penalty(self, term: Index) -> float:
         """What a term already pays for its scale; nothing to speak of below 1."""
         scale, estimate = self._constraints.scales[term], self._estimates[term]
-        return scale_penalty(scale, estimate, self._k[term], self._constraints.term_size[term]) if scale > estimate else 0
+        return (
+            scale_penalty(scale, estimate, self._k[term], self._constraints.term_size[term])
+            if scale > estimate
+            else 0
+        )
 
     @cython.cfunc
     def _lowest_without(self, term: Index, enough: float) -> float:
@@ -102,7 +108,9 @@ class Tails(Memory):
             if g == term:
                 continue
             if c.term_size[g] > 1:
-                lowest = min(lowest, self._price(g) - self._price(term) if self._price(g) < held_rise else INFINITY)
+                lowest = min(
+                    lowest, self._price(g) - self._price(term) if self._price(g) < held_rise else INFINITY
+                )
                 continue
             i = c.members[c.first_member[g]]
             cost = (c.x[i] - c.auxiliary[i] - pull * column[i] / column[own]) ** 2 * information.precision[i]

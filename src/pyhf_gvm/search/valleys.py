@@ -93,7 +93,10 @@ class Valleys(Memory):
         for channel in range(jacobian.channels):
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
                 for row in range(jacobian.rows_in(channel)):
-                    cell, typical = yields.first_cell[sample] + row, yields.typical[jacobian.first_bin[channel] + row]
+                    cell, typical = (
+                        yields.first_cell[sample] + row,
+                        yields.typical[jacobian.first_bin[channel] + row],
+                    )
                     for e in range(shifts.first[cell], shifts.first[cell + 1]):
                         largest = max(largest, fabs(shifts.even[e]) / typical)
                     for e in range(norms.first[sample], norms.first[sample + 1]):
@@ -105,7 +108,9 @@ class Valleys(Memory):
         """How Σ score × yield changes as each α alone moves to its entry of `values`."""
         size = self._deviance.size
         target, change = as_vector(values, size), np.zeros(size)
-        self._deviance.densities.by_plain_yields(as_vector(score, self._deviance.jacobian.bins), self._deviance.curvature.score)
+        self._deviance.densities.by_plain_yields(
+            as_vector(score, self._deviance.jacobian.bins), self._deviance.curvature.score
+        )
         self._sum_responses(self._deviance.curvature.score)
         for i in range(size):
             change[i] = self._response(i, target[i]) - self._response(i, self._deviance.constraints.x[i])
@@ -149,7 +154,12 @@ class Valleys(Memory):
         largest = 3.75 * fabs(own[1])
         for power in range(2, 7):
             largest += power * (power - 1) * fabs(own[power + 1])
-        return largest < 0.5 * constraints.inverse_variance[parameter] / constraints.scales[constraints.term_of[parameter]]
+        return (
+            largest
+            < 0.5
+            * constraints.inverse_variance[parameter]
+            / constraints.scales[constraints.term_of[parameter]]
+        )
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -172,7 +182,9 @@ class Valleys(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _offer_side(self, parameter: Index, side: Index, lower: float, upper: float, shortlist: Shortlist) -> Nothing:
+    def _offer_side(
+        self, parameter: Index, side: Index, lower: float, upper: float, shortlist: Shortlist
+    ) -> Nothing:
         """The nearest dip in one direction. The held scores overrate a long way, so it is taken near ±1."""
         alpha, rise = self._deviance.constraints.x[parameter], self._rise
         is_past_hill: Bool = False
@@ -187,7 +199,12 @@ class Valleys(Memory):
             # The sum is only nearly one of separate functions, so a dip that is nearly as low counts too.
             is_low = rise[i] < 0 or (is_dip and distance > 0.75 and rise[i] < _NEARLY_AS_LOW)
             # On the same side of 0, a lower point with no hill before it is no valley: the bins resist it.
-            if is_low and distance > 0.2 and (is_past_hill or self._alphas[i] * alpha <= 1e-6) and rise[i] < lowest:
+            if (
+                is_low
+                and distance > 0.2
+                and (is_past_hill or self._alphas[i] * alpha <= 1e-6)
+                and rise[i] < lowest
+            ):
                 start = self._alphas[i] if fabs(self._alphas[i]) <= 1 or lowest == INFINITY else start
                 lowest = rise[i]
         if lowest < INFINITY:

@@ -59,7 +59,9 @@ class _Listing:
         """With no columns yet."""
         first = np.concatenate([[0], *self.counts]).cumsum()
         source = np.concatenate(self.sources, dtype=np.intc, casting="unsafe")
-        return Entries(first, source, np.empty_like(source), np.concatenate(self.odd), np.concatenate(self.even))
+        return Entries(
+            first, source, np.empty_like(source), np.concatenate(self.odd), np.concatenate(self.even)
+        )
 
 
 class _Gatherer:
@@ -90,7 +92,9 @@ class _Gatherer:
             modifier, corner = MODIFIERS[kind], self.corners[kind]
             if modifier.effect == "shift":
                 owners = chain.from_iterable(self.sets[name].indices for name in named)
-                parameters = np.fromiter(map(self.starts.get, named) if modifier.is_scalar else owners, np.intc)
+                parameters = np.fromiter(
+                    map(self.starts.get, named) if modifier.is_scalar else owners, np.intc
+                )
                 shifts.append((2 * parameters + corner, *modifier.shifts(list(named.values()), nominal)))
             elif modifier.effect == "norm":
                 self.norm_sources += [2 * self.starts[name] + corner for name in named]
@@ -128,7 +132,9 @@ class _Gatherer:
         is_entry = np.logical_or(up, down)
         first = np.concatenate([[0], is_entry.cumsum()])[np.cumsum([0, *self.norm_counts])]
         source = np.array(self.norm_sources, dtype=np.intc)[is_entry]
-        return Entries(first, source, np.empty_like(source), (up - down)[is_entry] / 2, (up + down)[is_entry] / 2)
+        return Entries(
+            first, source, np.empty_like(source), (up - down)[is_entry] / 2, (up + down)[is_entry] / 2
+        )
 
 
 def cells_of(
@@ -152,20 +158,28 @@ def cells_of(
     clipping = settings.clipping((all_samples - samples).repeat(bins))
     shifts, norms, factors = gatherer.shifts.joined(), gatherer.norms(), gatherer.factors.joined()
 
-    bin_of_cell = np.arange(first_cell[-1]) + (first_bin[:-1].repeat(samples) - first_cell[:-1]).repeat(np.diff(first_cell))
+    bin_of_cell = np.arange(first_cell[-1]) + (first_bin[:-1].repeat(samples) - first_cell[:-1]).repeat(
+        np.diff(first_cell)
+    )
     may_be_local = np.array([not owner.is_scalar for owner in parameters.owners]) & (clipping is None)
     may_be_local[list(keep_shared)] = False
-    local, local_bin = _locals(factors.source, bin_of_cell.repeat(np.diff(factors.first)), may_be_local, coupled_bins)
+    local, local_bin = _locals(
+        factors.source, bin_of_cell.repeat(np.diff(factors.first)), may_be_local, coupled_bins
+    )
     by_channel = [
         (shifts, shifts.source // 2, shifts.first[first_cell[first_sample]]),
         (norms, norms.source // 2, norms.first[first_sample]),
         (factors, factors.source, factors.first[first_cell[first_sample]]),
     ]
     layout = _lay_out(len(may_be_local), first_bin, local, local_bin, by_channel)
-    return Cells(layout, first_sample, first_cell, np.array(gatherer.nominal, float), shifts, norms, factors, clipping)
+    return Cells(
+        layout, first_sample, first_cell, np.array(gatherer.nominal, float), shifts, norms, factors, clipping
+    )
 
 
-def _locals(parameter: Indices, in_bin: Indices, may_be_local: Mask, coupled_bins: Mask) -> tuple[Indices, Indices]:
+def _locals(
+    parameter: Indices, in_bin: Indices, may_be_local: Mask, coupled_bins: Mask
+) -> tuple[Indices, Indices]:
     """The factors that act on one bin alone, in order of that bin; and the bin."""
     bin_of = np.full(len(may_be_local), -1)
     bin_of[parameter] = in_bin
@@ -177,14 +191,20 @@ def _locals(parameter: Indices, in_bin: Indices, may_be_local: Mask, coupled_bin
 
 
 def _lay_out(
-    size: int, first_bin: Indices, local: Indices, local_bin: Indices, by_channel: list[tuple[Entries, Indices, Indices]]
+    size: int,
+    first_bin: Indices,
+    local: Indices,
+    local_bin: Indices,
+    by_channel: list[tuple[Entries, Indices, Indices]],
 ) -> Layout:
     """Give each entry its column. `by_channel` has entries, their parameters, and where each channel's start."""
     local_slot = np.arange(len(local)) - local_bin.searchsorted(local_bin)
     slots = np.maximum.reduceat(np.bincount(local_bin, minlength=first_bin[-1]), first_bin[:-1])
     first_local, column_of, shared = local_bin.searchsorted(first_bin).tolist(), np.zeros(size, np.intc), []
     for channel in range(len(slots)):
-        parts = [(entries, each, slice(first[channel], first[channel + 1])) for entries, each, first in by_channel]
+        parts = [
+            (entries, each, slice(first[channel], first[channel + 1])) for entries, each, first in by_channel
+        ]
         own = slice(first_local[channel], first_local[channel + 1])
         is_used = np.zeros(size, dtype=bool)
         for _, parameter, part in parts:

@@ -68,9 +68,7 @@ class CompiledModel:
             *self.auxdata[:measured],
             *(estimates.get(t.name, 1) for t in likelihood.terms.terms),
         ]
-        return replace(
-            self, spec=spec, terms=terms, likelihood=likelihood, auxdata=np.array(auxdata)
-        )
+        return replace(self, spec=spec, terms=terms, likelihood=likelihood, auxdata=np.array(auxdata))
 
     def suggested_bounds(self) -> Array:
         """(parameters, 2), for `model.config`: pyhf's defaults stand where nobody wrote a bound."""
@@ -143,7 +141,9 @@ def _likelihood(
         if not similar.cells.layout.is_local[constraints.correlated].any():
             return terms, Likelihood(similar.cells, similar.bins, constraints)
     bins, keep_shared = _bins(spec), constraints.correlated.tolist()
-    cells = cells_of(spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson)
+    cells = cells_of(
+        spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson
+    )
     return terms, Likelihood(cells, bins, constraints)
 
 
@@ -154,5 +154,7 @@ def _channel_sizes(spec: Json) -> dict[str, int]:
 def _bins(spec: Json) -> Bins:
     gaussian = {each["name"]: each["covariance"] for each in gaussian_channels(spec)}
     sizes = _channel_sizes(spec)
-    covariances = {i: np.array(gaussian[name], dtype=float) for i, name in enumerate(sizes) if name in gaussian}
+    covariances = {
+        i: np.array(gaussian[name], dtype=float) for i, name in enumerate(sizes) if name in gaussian
+    }
     return Bins(np.cumsum([0, *sizes.values()]), covariances)

@@ -22,7 +22,10 @@ def pose(
     if par_bounds is not None:
         bounds = _numbers("par_bounds", par_bounds, (len(start), 2))
         lower, upper = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).T
-    for wrong, cause in ((~np.isfinite(start), "a starting value that is not finite"), (lower > upper, "reversed bounds")):
+    for wrong, cause in (
+        (~np.isfinite(start), "a starting value that is not finite"),
+        (lower > upper, "reversed bounds"),
+    ):
         if np.count_nonzero(wrong):
             raise InputError(f'parameter "{model.labels[wrong.argmax()]}" has {cause}.')
     lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)

@@ -34,11 +34,15 @@ class Covariance:
         self._held, self._is_endless = fitter.problem.fixed, np.zeros(len(best.x), dtype=bool)
         self._walls = np.zeros(fitter.likelihood.bins.count, dtype=bool)
         self._walls[fitter.at_zero_yield(best)] = True
-        for index in sorted(fitter.resting(best), key=lambda i: not fitter.model.parameters.owners[i].is_scalar):
+        for index in sorted(
+            fitter.resting(best), key=lambda i: not fitter.model.parameters.owners[i].is_scalar
+        ):
             self._adopt(index, self._profile_step(index))
         checked: set[int] = set()
         while True:
-            self._curvature = Curvature(fitter.likelihood, fitter.problem.data, best.x, self._held, self._walls)
+            self._curvature = Curvature(
+                fitter.likelihood, fitter.problem.data, best.x, self._held, self._walls
+            )
             variances = self._curvature.variances()
             if not self._replace_one(variances, checked):
                 break
@@ -52,12 +56,16 @@ class Covariance:
     def one_sigma_search(self, index: int, held: Mask) -> SetSearch:
         """One parameter's confidence set, in the valley of the best fit."""
         fitter = self._fitter.of_problem(self._fitter.problem.holding(held, self._best.x[held]), self._best.x)
-        return search_set(Profile(fitter, np.array([index]), self._correction, self._best._replace(rivals=())), 1.0)
+        return search_set(
+            Profile(fitter, np.array([index]), self._correction, self._best._replace(rivals=())), 1.0
+        )
 
     def _replace_one(self, variances: Array, checked: set[int]) -> bool:
         """Profile the first parameter whose curvature error turns out to be wrong, if there is one."""
         suspects = [index for index in self._suspects(variances) if index not in checked]
-        for index, column in zip(suspects, self._curvature.columns(np.array(suspects, np.intp)).T, strict=True):
+        for index, column in zip(
+            suspects, self._curvature.columns(np.array(suspects, np.intp)).T, strict=True
+        ):
             error = math.sqrt(variances[index])
             if error < math.inf and self._is_parabolic(index, column / error):
                 continue
@@ -94,7 +102,9 @@ class Covariance:
         problem = self._fitter.problem
         for end in (self._best.x + step, self._best.x - step):
             if problem.lower[index] <= end[index] <= problem.upper[index]:
-                rise = self._fitter.likelihood.deviance.at(problem.clip(end), problem.data) - self._best.deviance
+                rise = (
+                    self._fitter.likelihood.deviance.at(problem.clip(end), problem.data) - self._best.deviance
+                )
                 if _AGREEMENT**-2 < rise < _AGREEMENT**2:
                     return True
         return False
@@ -103,7 +113,9 @@ class Covariance:
         """Half of the way across the one-sigma set; or, if a boundary cuts that, the way to its far end."""
         is_other = np.arange(len(self._held)) != index
         try:
-            search = self.one_sigma_search(index, self._held if len(self.profiled) < _MOST_REFITTED else is_other)
+            search = self.one_sigma_search(
+                index, self._held if len(self.profiled) < _MOST_REFITTED else is_other
+            )
         except FitError:
             # The search fails far out along a direction that nothing confines.
             return np.where(is_other, 0.0, np.inf)

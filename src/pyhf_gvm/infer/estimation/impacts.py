@@ -39,7 +39,9 @@ def impacts(
         raise InputError(f"top is {top}, but must be 1 or more.")
     fitter, correction, _ = set_up(data, model, **options)
     poi, labels, fixed = fitter.floating_index(), fitter.model.labels, fitter.problem.fixed
-    members = {name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()}
+    members = {
+        name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()
+    }
     best = fitter.best()
     refits = _Refits(FitDetails(fitter, best, correction), poi)
     rows = tuple(refits.row(*leader) for leader in refits.leaders(top))
@@ -47,7 +49,9 @@ def impacts(
     if poi in fitter.resting(best):
         found.append(f"{labels[poi]} rests on its bound, which hides the impacts that push against it.")
     by_group = {name: refits.group_impact(each[~fixed[each]]) for name, each in members.items()}
-    return reported(Impacts(labels[poi], float(best.x[poi]), float(refits.errors[poi]), rows, by_group, doubts=found))
+    return reported(
+        Impacts(labels[poi], float(best.x[poi]), float(refits.errors[poi]), rows, by_group, doubts=found)
+    )
 
 
 class _Refits:
@@ -73,7 +77,9 @@ class _Refits:
                 if len(found) >= top and _UNDERESTIMATE * estimates[index] <= _size(found[top - 1]):
                     return found[:top]
                 slopes = column / column[index] if column[index] > 0 else 0 * self.x
-                found.append((index, slopes, [self._shift(index, slopes, move) for move in self._postfit_moves(index)]))
+                found.append(
+                    (index, slopes, [self._shift(index, slopes, move) for move in self._postfit_moves(index)])
+                )
                 if len(found) >= top:
                     found.sort(key=_size, reverse=True)
         return sorted(found, key=_size, reverse=True)[:top]
@@ -88,8 +94,12 @@ class _Refits:
         likelihood.deviance.at(self.x, self.fitter.problem.data)
         likelihood.deviance.slope()
         # A rise of the yields by Δ lowers the parameter of interest by leverage · Δ.
-        leverage = likelihood.deviance.effect(self.with_poi) / np.where(likelihood.bins.is_poisson, yields.clip(0.1), 1)
-        up, down, tangent = (likelihood.tool(Valleys).responses(leverage, self.x + step * errors) for step in (1, -1, 1e-4))
+        leverage = likelihood.deviance.effect(self.with_poi) / np.where(
+            likelihood.bins.is_poisson, yields.clip(0.1), 1
+        )
+        up, down, tangent = (
+            likelihood.tool(Valleys).responses(leverage, self.x + step * errors) for step in (1, -1, 1e-4)
+        )
         return np.maximum(np.abs(linear - (up - tangent / 1e-4)), np.abs(linear + (down + tangent / 1e-4)))
 
     def _postfit_moves(self, index: int) -> Sequence[float]:
@@ -125,7 +135,9 @@ class _Refits:
         removed = with_poi[members] @ slopes
         if excess := self.details.bartlett_factor() - 1:
             tested = np.array([self.poi])
-            shares = self.details.correction.ratio_excess(likelihood, self.fitter.problem, tested, self.x).clip(0)
+            shares = self.details.correction.ratio_excess(
+                likelihood, self.fitter.problem, tested, self.x
+            ).clip(0)
             by_parameter = likelihood.constraints.spread(shares / likelihood.terms.size, 0)
             removed += with_poi[self.poi] * excess * by_parameter[members].sum() / (shares.sum() or 1)
         return float(np.sqrt(max(removed, 0)))

@@ -34,7 +34,11 @@ def interval(
 
 
 def confidence_set(
-    fitter: Fitter, parameter: str | None, cl: float | None, correction: Correction, best: Minimum | None = None
+    fitter: Fitter,
+    parameter: str | None,
+    cl: float | None,
+    correction: Correction,
+    best: Minimum | None = None,
 ) -> tuple[Interval, SetSearch]:
     """`best` is the fit that an earlier set at the same confidence found."""
     cl = ONE_SIGMA if cl is None else probability("cl", cl)
@@ -44,7 +48,9 @@ def confidence_set(
     search = search_set(Profile(fitter, np.array([index]), correction, best), level)
     name, factor = fitter.model.labels[index], search.factor.value
     found = _doubts(fitter, search) + doubts.of_rivals(fitter, search.best, index)
-    return Interval(name, search.centre, search.pieces, cl, search.at_bound, correction.recipe, factor, doubts=found), search
+    return Interval(
+        name, search.centre, search.pieces, cl, search.at_bound, correction.recipe, factor, doubts=found
+    ), search
 
 
 def _doubts(fitter: Fitter, search: SetSearch) -> list[str]:

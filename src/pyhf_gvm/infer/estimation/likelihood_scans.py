@@ -40,7 +40,10 @@ def likelihood_scan(
     """
     fit_settings = [options.pop(key, None) for key in FIT_SETTINGS]
     method = method_of(**options)
-    (fitter, correction, _), run = method.in_this_process().set_up(data, as_compiled(model), *fit_settings), method.toys
+    (fitter, correction, _), run = (
+        method.in_this_process().set_up(data, as_compiled(model), *fit_settings),
+        method.toys,
+    )
     wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
     if len(wanted) > 2:
         raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")

@@ -53,7 +53,9 @@ def sensitivity(
             break
         rows |= {entry: trials.refitted(entry) for entry in estimated}
     ranked = tuple(rows[entry] for entry in order)
-    return reported(Sensitivity(base.parameter, base.value, base.half_width, epsilon, ranked, doubts=base.doubts))
+    return reported(
+        Sensitivity(base.parameter, base.value, base.half_width, epsilon, ranked, doubts=base.doubts)
+    )
 
 
 class _Trials:
@@ -65,18 +67,27 @@ class _Trials:
         fitter = search.profile.fitter
         self.entries, parameters = _every_systematic(fitter.model), fitter.model.parameters
         wide = fitter.model.with_terms([{**entry, "epsilon": epsilon} for entry in self.entries])
-        entry_of = {i: n for n, entry in enumerate(self.entries) for name in entry["parameters"] for i in parameters.indices(name)}
+        entry_of = {
+            i: n
+            for n, entry in enumerate(self.entries)
+            for name in entry["parameters"]
+            for i in parameters.indices(name)
+        }
         terms, data = wide.likelihood.terms, fitter.problem.data
         firsts = terms.members[terms.first_member[:-1]]
         self.entry_of_term = np.array([entry_of[first] for first in firsts.tolist()], dtype=np.intp)
         present = fitter.likelihood.constraints
-        data = data._replace(k=present.spread(data.k, _NO_K)[firsts], estimates=present.spread(data.estimates)[firsts])
+        data = data._replace(
+            k=present.spread(data.k, _NO_K)[firsts], estimates=present.spread(data.estimates)[firsts]
+        )
         self.fitter = Fitter(wide, fitter.problem.with_data(data), search.best.x, fitter.optimizer)
 
     def refitted(self, entry: int) -> SensitivityRow:
         problem = self.fitter.problem
         data = problem.data._replace(k=np.where(self.entry_of_term == entry, self.k, problem.data.k))
-        found, _ = confidence_set(self.fitter.of_problem(problem.with_data(data)), None, None, self.correction)
+        found, _ = confidence_set(
+            self.fitter.of_problem(problem.with_data(data)), None, None, self.correction
+        )
         return self._row(entry, found.value, found.half_width, is_estimate=False)
 
     def estimates(self) -> dict[int, SensitivityRow]:
@@ -90,12 +101,16 @@ class _Trials:
             x = search.trace.nearest_fit(end).x
             rise = self._tried(x, held)[0] - at_best
             if self.correction.applies_to(self.fitter.likelihood):
-                excess = Correction("conditional").ratio_excess(self.fitter.likelihood, problem, search.profile.tested, x)
+                excess = Correction("conditional").ratio_excess(
+                    self.fitter.likelihood, problem, search.profile.tested, x
+                )
                 rise -= excess * (self.k / problem.data.k - 1)
             growth -= rise / search.factor.value / (2 * search.curve.steepness(end))
         by_entry = [np.bincount(self.entry_of_term, each).tolist() for each in (shifts, growth / 2)]
         return {
-            entry: self._row(entry, search.centre + by_entry[0][entry], self.error + by_entry[1][entry], is_estimate=True)
+            entry: self._row(
+                entry, search.centre + by_entry[0][entry], self.error + by_entry[1][entry], is_estimate=True
+            )
             for entry in dict.fromkeys(self.entry_of_term.tolist())
         }
 
@@ -105,17 +120,30 @@ class _Trials:
         return try_each_term(deviance, held, self.k, self.search.index)
 
     def _row(self, entry: int, value: float, error: float, *, is_estimate: bool) -> SensitivityRow:
-        shift, widening = (value - self.search.centre) / self.error, error / self.error - 1 if error != self.error else 0.0
+        shift, widening = (
+            (value - self.search.centre) / self.error,
+            error / self.error - 1 if error != self.error else 0.0,
+        )
         return SensitivityRow(self.entries[entry]["name"], value, error, shift, widening, is_estimate)
 
 
 def _every_systematic(model: CompiledModel) -> list[Json]:
     """The stored terms, and one for each Gaussian-constrained set that they leave out."""
     entries = list(stored_terms(model.spec))
-    covered = {index for entry in entries for name in entry["parameters"] for index in model.parameters.indices(name)}
+    covered = {
+        index for entry in entries for name in entry["parameters"] for index in model.parameters.indices(name)
+    }
     for owner in model.parameters.sets.values():
         rest = [model.labels[index] for index in owner.indices if index not in covered]
         if owner.constraint == "normal" and rest:
-            name, members = (owner.name, [owner.name]) if len(rest) == owner.size else (f"{owner.name} (the rest)", rest)
-            entries.append({"name": name, "parameters": members, "independent": MODIFIERS[owner.kind].has_independent_scales})
+            name, members = (
+                (owner.name, [owner.name]) if len(rest) == owner.size else (f"{owner.name} (the rest)", rest)
+            )
+            entries.append(
+                {
+                    "name": name,
+                    "parameters": members,
+                    "independent": MODIFIERS[owner.kind].has_independent_scales,
+                }
+            )
     return entries

@@ -6,9 +6,9 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import FitError
+from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.infer.profiling.trace import Trace
 from pyhf_gvm.minimize.crossings import Curve
-from pyhf_gvm.infer.profiling.statistic import Profile
 
 _ROUNDS = 100
 _POINTS_AMONG_RIVALS = 41
@@ -77,17 +77,28 @@ class SetSearch:
     def _first_points(self) -> list[tuple[float, Array | None]]:
         """Both expected ends; and, if there are other minima, those and a grid among them. Each with a start."""
         fitter, level = self.profile.fitter, self.level
-        highest = self.best.deviance + highest_piece(self.profile.correction.largest_factor(fitter.likelihood, fitter.problem), level)
+        highest = self.best.deviance + highest_piece(
+            self.profile.correction.largest_factor(fitter.likelihood, fitter.problem), level
+        )
         rivals = [x for deviance, x in self.best.rivals if deviance < highest]
         anchors = {round((x[self.index] - self.centre) / self.width, 1): x for x in rivals}
         anchors[0] = self.best.x
         offsets = [-level, level]
         if max(map(abs, anchors)) > level / 2:
-            offsets += np.linspace(min(anchors) - 2 * level, max(anchors) + 2 * level, _POINTS_AMONG_RIVALS).tolist()
-        points: list[tuple[float, Array | None]] = [(float(x[self.index]), x) for offset, x in anchors.items() if abs(offset) > level / 2]
+            offsets += np.linspace(
+                min(anchors) - 2 * level, max(anchors) + 2 * level, _POINTS_AMONG_RIVALS
+            ).tolist()
+        points: list[tuple[float, Array | None]] = [
+            (float(x[self.index]), x) for offset, x in anchors.items() if abs(offset) > level / 2
+        ]
         for offset in offsets:
             nearest = min(anchors, key=lambda anchor: abs(anchor - offset))
-            points.append((self._within_bounds(self.centre + offset * self.width), anchors[nearest] if nearest else None))
+            points.append(
+                (
+                    self._within_bounds(self.centre + offset * self.width),
+                    anchors[nearest] if nearest else None,
+                )
+            )
         return points
 
     def _next_values(self, attempt: int) -> list[float]:

@@ -143,7 +143,9 @@ def _scan(
     kinds = doubts.one_of_each_kind(
         *(p.interval.doubts + p.goodness_of_fit.doubts for curve in points.values() for p in curve)
     )
-    scan = SettingScan(setting, first.parameter, first.cl, method.recipe, finished, tuple(failures), doubts=kinds)
+    scan = SettingScan(
+        setting, first.parameter, first.cl, method.recipe, finished, tuple(failures), doubts=kinds
+    )
     return reported(scan)
 
 

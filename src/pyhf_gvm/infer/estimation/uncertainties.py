@@ -40,7 +40,9 @@ class FitDetails:
         return self._toy_factor or self._poi_factor(self.correction)
 
     def prefit(self) -> Array:
-        return self.fitter.likelihood.constraints.preferred(self.fitter.problem.data.auxiliary, self.fitter.model.init)
+        return self.fitter.likelihood.constraints.preferred(
+            self.fitter.problem.data.auxiliary, self.fitter.model.init
+        )
 
     def prefit_width(self) -> Array:
         return self.fitter.likelihood.constraints.widths.copy()
@@ -50,8 +52,17 @@ class FitDetails:
         likelihood.deviance.at(self.best.x, self.fitter.problem.data)
         squares, scales = likelihood.deviance.terms()
         return tuple(
-            TermFit(t.name, t.epsilon, len(t.indices), squared, scale, tuple(labels[i] for i in t.indices.tolist()))
-            for t, squared, scale in zip(likelihood.terms.terms, squares.tolist(), scales.tolist(), strict=True)
+            TermFit(
+                t.name,
+                t.epsilon,
+                len(t.indices),
+                squared,
+                scale,
+                tuple(labels[i] for i in t.indices.tolist()),
+            )
+            for t, squared, scale in zip(
+                likelihood.terms.terms, squares.tolist(), scales.tolist(), strict=True
+            )
         )
 
     @cached_property

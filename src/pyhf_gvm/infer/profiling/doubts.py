@@ -51,7 +51,9 @@ def one_of_each_kind(*groups: Iterable[str]) -> list[str]:
     return list(kinds.values())
 
 
-def of_fits(fitter: Fitter, best: Minimum, others: Iterable[Minimum] = (), tested: Sequence[int] = ()) -> list[str]:
+def of_fits(
+    fitter: Fitter, best: Minimum, others: Iterable[Minimum] = (), tested: Sequence[int] = ()
+) -> list[str]:
     """For a result from the best fit, and from other fits in which the `tested` parameters were held."""
     model, found = fitter.model, []
     stops = _stops(fitter, best, ())
@@ -97,7 +99,10 @@ def of_rivals(fitter: Fitter, best: Minimum, index: int | None = None) -> list[s
         # Farther away than a single parabola would allow at that height.
         if index is not None and rise < RIVAL_MARGIN and distances[index] > rise + 1:
             moved = index
-        elif rise < CLOSE_RIVAL and deviance.whitened(model.expected(rival) - yields) ** 2 @ weights > _OTHER_YIELDS:
+        elif (
+            rise < CLOSE_RIVAL
+            and deviance.whitened(model.expected(rival) - yields) ** 2 @ weights > _OTHER_YIELDS
+        ):
             moved = int(distances.argmax())
         else:
             continue
@@ -140,7 +145,9 @@ def of_fit_test(fitter: Fitter, best: Array, ndof: int) -> list[str]:
     sparse = counted[counted < 2 * _FEW_EVENTS, None]
     counts = np.arange(8 * _FEW_EVENTS)
     chances = np.exp(counts * np.log(sparse) - sparse - [math.lgamma(n + 1) for n in counts])
-    bias = float((chances * np.vectorize(poisson_deviance, otypes=[float])(counts, sparse)).sum()) - len(sparse)
+    bias = float((chances * np.vectorize(poisson_deviance, otypes=[float])(counts, sparse)).sum()) - len(
+        sparse
+    )
     is_all_sparse = fitter.likelihood.bins.is_poisson.all() and (counted < _FEW_EVENTS).all()
     if abs(bias) < _BIASED_FIT_TEST * math.sqrt(2 * ndof) and not is_all_sparse:
         return []

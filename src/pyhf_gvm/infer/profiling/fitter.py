@@ -38,7 +38,9 @@ class Fitter:
 
     __slots__ = ("likelihood", "model", "optimizer", "problem", "rescues", "start")
 
-    def __init__(self, model: CompiledModel, problem: Problem, start: Array, optimizer: str = "newton") -> None:
+    def __init__(
+        self, model: CompiledModel, problem: Problem, start: Array, optimizer: str = "newton"
+    ) -> None:
         self.model, self.problem, self.start, self.optimizer = model, problem, start, optimizer
         self.likelihood: Likelihood = model.likelihood
         self.rescues: list[Minimum] = []
@@ -91,7 +93,9 @@ class Fitter:
     def _rescue(self, problem: Problem, stuck: Minimum, margin: float) -> Minimum:
         """Let Minuit try a different way down."""
         reached = by_minuit(self.likelihood, problem, stuck.x)
-        found = global_minimum(self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x, margin)
+        found = global_minimum(
+            self.likelihood, problem, reached.x if reached.deviance < stuck.deviance else stuck.x, margin
+        )
         if found.converged:
             self.rescues.append(found)
             return found
@@ -130,6 +134,8 @@ class Fitter:
         if not fit.is_at_wall:
             return []
         model, tolerance = self.model, self.problem.tolerance
-        at_zero: Mask = self.likelihood.bins.empty(self.problem.data.counts) & (model.expected(fit.x) < tolerance)
+        at_zero: Mask = self.likelihood.bins.empty(self.problem.data.counts) & (
+            model.expected(fit.x) < tolerance
+        )
         # A bin that never had a yield doesn't count.
         return (at_zero & (model.expected(model.init) > tolerance)).nonzero()[0].tolist()

@@ -29,7 +29,9 @@ class Method(NamedTuple):
 
     def set_up(self, data: Any, model: CompiledModel, *fit_settings: Any) -> Setup:
         fitter = Fitter(model, *pose(model, data, *fit_settings), self.optimizer)
-        correction = ToyCorrection("toys", self.toys, model) if self.recipe == "toys" else Correction(self.recipe)
+        correction = (
+            ToyCorrection("toys", self.toys, model) if self.recipe == "toys" else Correction(self.recipe)
+        )
         return Setup(fitter, correction, self.toys)
 
     def in_this_process(self) -> "Method":

@@ -38,11 +38,15 @@ class Profile:
 
     def conditional(self, values: Array | float, start: Array | None = None, margin: float = 0.0) -> Minimum:
         fitter = self.fitter
-        fit = fitter.minimise(fitter.problem.holding(self.tested, values), self.best.x if start is None else start, margin)
+        fit = fitter.minimise(
+            fitter.problem.holding(self.tested, values), self.best.x if start is None else start, margin
+        )
         if fit.deviance < self.best.deviance - LOWER:
             former, again = self.best, fitter.of_problem(fitter.problem, fit.x).best()
             if again.deviance < former.deviance:
-                self.best = again._replace(rivals=(*again.rivals, *former.rivals, (former.deviance, former.x)))
+                self.best = again._replace(
+                    rivals=(*again.rivals, *former.rivals, (former.deviance, former.x))
+                )
         return fit
 
     def at(self, values: Array | float) -> Ratio:
@@ -70,9 +74,13 @@ class Profile:
 
     def factor(self, x: Array) -> Factor:
         """For a conditional fit that ended at x."""
-        factor = self.correction.ratio(self.fitter.likelihood, self.fitter.problem, self.tested, x, self.best.x)
+        factor = self.correction.ratio(
+            self.fitter.likelihood, self.fitter.problem, self.tested, x, self.best.x
+        )
         if not factor.value > 0:
-            raise FitError("the Bartlett factor is undefined here. Fix any parameter that the data do not determine.")
+            raise FitError(
+                "the Bartlett factor is undefined here. Fix any parameter that the data do not determine."
+            )
         return factor
 
     def width(self) -> float:
@@ -83,7 +91,10 @@ class Profile:
         likelihood.deviance.at(self.best.x, problem.data)
         # An empty bin at zero yield would claim infinite information.
         likelihood.deviance.use_fisher(problem.fixed, 0.1)
-        width = min(math.sqrt(abs(likelihood.deviance.solve(unit)[index])), problem.upper[index] - problem.lower[index])
+        width = min(
+            math.sqrt(abs(likelihood.deviance.solve(unit)[index])),
+            problem.upper[index] - problem.lower[index],
+        )
         if not likelihood.cells.is_linear:
             # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.
             width = min(width, 10 * max(size, 1))

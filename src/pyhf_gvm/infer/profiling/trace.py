@@ -39,13 +39,17 @@ class Trace:
         self._evaluate(value, self.start_at(value) if start is None else start)
         changed, place = [value], self._values.index(value)
         if self._fits[value].has_changed_valley or start is not None:
-            changed += self._hand_on(value, self._values[place + 1 :]) + self._hand_on(value, self._values[:place][::-1])
+            changed += self._hand_on(value, self._values[place + 1 :]) + self._hand_on(
+                value, self._values[:place][::-1]
+            )
         return changed
 
     def _evaluate(self, value: float, start: Array) -> None:
         profile, fit = self._profile, None
         if any(abs(value - other) < self._close for other in self._searched):
-            fit = local_minimum(profile.fitter.likelihood, profile.fitter.problem.holding(profile.tested, value), start)
+            fit = local_minimum(
+                profile.fitter.likelihood, profile.fitter.problem.holding(profile.tested, value), start
+            )
         if fit is None or not fit.converged:
             self._searched.append(value)
             fit = profile.conditional(value, start)

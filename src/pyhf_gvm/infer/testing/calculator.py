@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.recipes import Correction, asimov_data
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
@@ -43,7 +42,9 @@ class Hypotheses(NamedTuple):
         """For a limit. Below the bound this changes no test, as q is 0 under the best fit."""
         fitter, problem = self.fitter, self.fitter.problem
         fitter.require_within_bounds(self.poi, [self.alternative])
-        return self._replace(fitter=fitter.of_problem(problem.bounding(self.poi, problem.lower[self.poi], np.inf)))
+        return self._replace(
+            fitter=fitter.of_problem(problem.bounding(self.poi, problem.lower[self.poi], np.inf))
+        )
 
     @property
     def name(self) -> str:
@@ -61,7 +62,9 @@ class Hypotheses(NamedTuple):
 class Calculator:
     """The profile likelihoods of the observed data and of the Asimov data."""
 
-    def __init__(self, hypotheses: Hypotheses, correction: Correction, best: Minimum | None = None, margin: float = 0) -> None:
+    def __init__(
+        self, hypotheses: Hypotheses, correction: Correction, best: Minimum | None = None, margin: float = 0
+    ) -> None:
         """Without a `best` fit, one is made that lists its rivals within `margin`."""
         self.hypotheses, fitter = hypotheses, hypotheses.fitter
         best = best or fitter.best(max(margin, RIVAL_MARGIN))
@@ -73,7 +76,9 @@ class Calculator:
     @cached_property
     def asimov(self) -> Profile:
         fitter, x = self.hypotheses.fitter, self.at_alternative.x
-        expected = fitter.of_problem(fitter.problem.with_data(asimov_data(fitter.likelihood, fitter.problem, x)), x)
+        expected = fitter.of_problem(
+            fitter.problem.with_data(asimov_data(fitter.likelihood, fitter.problem, x)), x
+        )
         # The Asimov data's best fit needs no search: it is the point that they were made from.
         return Profile(expected, self.observed.tested, self.observed.correction, Minimum(x, 0.0))
 

@@ -40,7 +40,9 @@ def goodness_of_fit(
     if not test.ndof:
         return reported(test)
     source = ToySource.at(fitter.likelihood, fitter.problem, best.x)
-    toys = run_toys(source, partial(_toy_statistic, fitter.model, correction.analytic, test.ndof), toy_options)
+    toys = run_toys(
+        source, partial(_toy_statistic, fitter.model, correction.analytic, test.ndof), toy_options
+    )
     tail = tail_fraction(toys, test.statistic)
     by_toys = replace(
         test,
@@ -63,17 +65,27 @@ def joint_test(
     fitter, correction, _ = set_up(data, model, **options)
     point = np.array(list(values.values()), dtype=float)
     if not point.size or not np.isfinite(point).all():
-        raise InputError(f"values is {dict(values)}, but must give a finite value for at least one parameter.")
+        raise InputError(
+            f"values is {dict(values)}, but must give a finite value for at least one parameter."
+        )
     tested = [fitter.floating_index(name) for name in values]
     for index, value in zip(tested, point, strict=True):
         fitter.require_within_bounds(index, [value])
     profile = Profile(fitter, np.array(tested), correction, fitter.best())
     ratio, ndof = profile.at(point), len(tested)
-    found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(fitter, profile.best.x, ratio.fit.x)
+    found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(
+        fitter, profile.best.x, ratio.fit.x
+    )
     p_value = chi_square_tail(ratio.corrected, ndof)
-    return reported(ChiSquareTest(ratio.corrected, ndof, p_value, ratio.raw, correction.recipe, *ratio.factor, doubts=found))
+    return reported(
+        ChiSquareTest(
+            ratio.corrected, ndof, p_value, ratio.raw, correction.recipe, *ratio.factor, doubts=found
+        )
+    )
 
 
-def _toy_statistic(model: CompiledModel, correction: Correction, ndof: int, toy: Problem, truth: Array) -> list[float]:
+def _toy_statistic(
+    model: CompiledModel, correction: Correction, ndof: int, toy: Problem, truth: Array
+) -> list[float]:
     fitter = Fitter(model, toy, truth)
     return [fit_statistic(fitter, fitter.best_of_toy(), correction, ndof)[0]]

@@ -62,7 +62,9 @@ def coverage(
             f"the true value is {value:g}, so there is no signal to exclude. Give a positive true_value."
         )
     ndof, scales = degrees_of_freedom(fitter, best), np.ones(fitter.likelihood.terms.count)
-    source = ToySource(fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x)))
+    source = ToySource(
+        fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x))
+    )
     statistic = _Statistics(fitter.model, index, [Correction(recipe) for recipe in recipes], ndof, exclusion)
     toys = run_toys(source, statistic, toy_options, columns=3 * len(recipes))
     by_recipe = successful(toys).T.reshape(len(recipes), 3, -1)
@@ -100,8 +102,14 @@ class _Statistics:
         conditional = profile.conditional(value)
         for correction in self.corrections:
             ratio = profile.under(correction).of(conditional)
-            p_value = chi_square_tail(fit_statistic(fitter, profile.best, correction, self.ndof)[0], self.ndof)
-            row += [ratio.corrected, p_value, self._cls(profile, correction, value) if self.exclusion else 1.0]
+            p_value = chi_square_tail(
+                fit_statistic(fitter, profile.best, correction, self.ndof)[0], self.ndof
+            )
+            row += [
+                ratio.corrected,
+                p_value,
+                self._cls(profile, correction, value) if self.exclusion else 1.0,
+            ]
         return row
 
     def _cls(self, profile: Profile, correction: Correction, value: float) -> float:

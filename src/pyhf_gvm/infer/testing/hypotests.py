@@ -69,7 +69,8 @@ def hypothesis_test(poi_test: float, setup: Setup, method: Procedure) -> Hypotes
         asimov_statistic=expected.raw,
         asimov_bartlett_factor=expected.factor.value,
         bartlett_factor_error=observed.factor.error,
-        doubts=calculator.doubts([observed.fit, expected.fit]) + doubts.of_counts(fitter, compared.x, observed.fit.x),
+        doubts=calculator.doubts([observed.fit, expected.fit])
+        + doubts.of_counts(fitter, compared.x, observed.fit.x),
     )
 
 

@@ -11,10 +11,10 @@ from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.recipes import Correction
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.trace import Trace
-from pyhf_gvm.minimize.crossings import Curve
 from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
+from pyhf_gvm.infer.profiling.trace import Trace
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
+from pyhf_gvm.minimize.crossings import Curve
 from pyhf_gvm.results.hypotheses import Limit
 
 TOLERANCE = 3e-3
@@ -48,7 +48,11 @@ class _LimitCurve(Curve):
 
     def unchecked(self, level: float, crossing: float) -> list[float]:
         """Values above the crossing to evaluate, before all of them can be called excluded."""
-        above = [point for point in zip(self.positions, self.heights, strict=True) if point[0] >= crossing and point[0] in self.corrections]
+        above = [
+            point
+            for point in zip(self.positions, self.heights, strict=True)
+            if point[0] >= crossing and point[0] in self.corrections
+        ]
         if not above:
             return []
         wanted = []
@@ -73,7 +77,9 @@ def asymptotic_limit(
     tolerance: float = TOLERANCE,
 ) -> Limit:
     """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
-    search = _Search(hypotheses, correction, level, clipped, tolerance if correction is correction.analytic else 1e-2)
+    search = _Search(
+        hypotheses, correction, level, clipped, tolerance if correction is correction.analytic else 1e-2
+    )
     search.start_observed()
     if (limits := search.limits()) is not None:
         return search.result(*limits)
@@ -92,9 +98,13 @@ class _Search:
     ) -> None:
         self.hypotheses, fitter = hypotheses, hypotheses.fitter
         self.observed_height = asymptotics.cls_height(level)
-        self.heights = [asymptotics.separation_to_exclude(level, n, clipped=clipped) for n in asymptotics.BAND]
+        self.heights = [
+            asymptotics.separation_to_exclude(level, n, clipped=clipped) for n in asymptotics.BAND
+        ]
         self.largest_factor = correction.largest_factor(fitter.likelihood, fitter.problem)
-        self.calculator = Calculator(hypotheses, correction, margin=self.observed_height**2 * self.largest_factor + 1)
+        self.calculator = Calculator(
+            hypotheses, correction, margin=self.observed_height**2 * self.largest_factor + 1
+        )
         self.tolerance, self.width = tolerance, self.calculator.asimov.width()
         self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
         self.asimov_trace = self._trace(self.calculator.asimov, self.width)
@@ -126,7 +136,9 @@ class _Search:
                 continue
             if math.isinf(observed):
                 return None
-            expected = [self._last_crossing(self.asimov, height, self._add_expected) for height in self.heights]
+            expected = [
+                self._last_crossing(self.asimov, height, self._add_expected) for height in self.heights
+            ]
             if not self.is_revised:
                 return observed, expected
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")

@@ -81,7 +81,11 @@ def draw_toy_set(
     statistic = partial(toy_statistics, hypotheses, [poi_test], profile.correction)
     tested, alternative = (
         run_toys(
-            ToySource.at(fitter.likelihood, fitter.problem, fit.x, profile.tested), statistic, options, stream=stream, blocks=blocks
+            ToySource.at(fitter.likelihood, fitter.problem, fit.x, profile.tested),
+            statistic,
+            options,
+            stream=stream,
+            blocks=blocks,
         ).ravel()
         for stream, fit in enumerate([ratio.fit, calculator.at_alternative])
     )
@@ -190,7 +194,9 @@ def toy_statistics(
     fitter, test_stat = Fitter(hypotheses.fitter.model, toy, truth), hypotheses.test_stat
     profile = Profile(fitter, np.array([hypotheses.poi]), correction, fitter.best_of_toy())
     return [
-        min(profile.one_sided(test_stat, value).corrected, IMPOSSIBLE) if profile.counts_against(test_stat, value) else 0.0
+        min(profile.one_sided(test_stat, value).corrected, IMPOSSIBLE)
+        if profile.counts_against(test_stat, value)
+        else 0.0
         for value in values
     ]
 
@@ -200,7 +206,13 @@ def _fingerprint(fitter: Fitter) -> str:
     likelihood, problem = fitter.likelihood, fitter.problem
     cells, constraints = likelihood.cells, likelihood.constraints
     given = [*problem.data, problem.lower, problem.upper, fitter.start, cells.nominal]
-    computed = [*cells.shifts, *cells.norms, *cells.factors, *(cells.clipping or ()), likelihood.bins.packed_roots]
+    computed = [
+        *cells.shifts,
+        *cells.norms,
+        *cells.factors,
+        *(cells.clipping or ()),
+        likelihood.bins.packed_roots,
+    ]
     computed += [constraints.widths, constraints.coupling, constraints.term_of]
     digest = hashlib.sha256("\n".join(fitter.model.labels).encode())
     for arrays, precision in ((given, "<f8"), (computed, "<f4")):

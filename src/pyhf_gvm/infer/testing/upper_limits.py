@@ -66,9 +66,15 @@ def asymptotic_scan(hypotheses: Hypotheses, values: Array, correction: Correctio
     pairs = [calculator.pair(value) for value in values.tolist()]
     # A lower best fit met on the way changes the ratios before it.
     lowest = calculator.observed.best.deviance
-    statistics = [(q.raw and (q.fit.deviance - lowest) / q.factor.value, q_asimov.corrected) for q, q_asimov in pairs]
-    observed = np.array([asymptotics.observed(q, q_asimov, hypotheses.test_stat).cls for q, q_asimov in statistics])
-    expected = [[each.cls for each in asymptotics.expected_band(asimov, clipped=clipped)] for _, asimov in statistics]
+    statistics = [
+        (q.raw and (q.fit.deviance - lowest) / q.factor.value, q_asimov.corrected) for q, q_asimov in pairs
+    ]
+    observed = np.array(
+        [asymptotics.observed(q, q_asimov, hypotheses.test_stat).cls for q, q_asimov in statistics]
+    )
+    expected = [
+        [each.cls for each in asymptotics.expected_band(asimov, clipped=clipped)] for _, asimov in statistics
+    ]
     # What is read off a scan is where it crosses a level, and that is usually 0.05.
     decisive = pairs[np.abs(observed - 0.05).argmin()][0].fit
     found = calculator.doubts(ratio.fit for pair in pairs for ratio in pair)

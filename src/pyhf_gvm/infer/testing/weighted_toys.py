@@ -53,13 +53,19 @@ class WeightedToys:
         """With `ntoys` without signal, and half as many from each other source."""
         pairs = [self.calculator.pair(value) for value in values]
         sources = [self._sources(*pair) for pair in pairs]
-        shared = self._run(self._null, values, [source.truth for each in sources for source in each], ntoys, 0)
+        shared = self._run(
+            self._null, values, [source.truth for each in sources for source in each], ntoys, 0
+        )
         points, column = [], len(values)
         for place, (value, (observed, _), each) in enumerate(zip(values, pairs, sources, strict=True)):
             parts = [shared[:, [place, *range(column, column := column + len(each))]]]
             truths, count = [source.truth for source in each], max(ntoys // 2, 2)
-            parts += [self._run(each[stream], [value], truths, count, stream) for stream in range(1, len(each))]
-            cls, is_bound, error = _weighted_cls([successful(part) for part in parts], min(observed.corrected, IMPOSSIBLE))
+            parts += [
+                self._run(each[stream], [value], truths, count, stream) for stream in range(1, len(each))
+            ]
+            cls, is_bound, error = _weighted_cls(
+                [successful(part) for part in parts], min(observed.corrected, IMPOSSIBLE)
+            )
             points.append(ToyPoint(value, cls, is_bound, error, ntoys, observed.fit))
         return points
 
@@ -97,7 +103,12 @@ class WeightedToys:
 
 
 def _with_densities(
-    hypotheses: Hypotheses, values: list[float], correction: Correction, truths: list[Truth], toy: Problem, start: Array
+    hypotheses: Hypotheses,
+    values: list[float],
+    correction: Correction,
+    truths: list[Truth],
+    toy: Problem,
+    start: Array,
 ) -> list[float]:
     densities = [hypotheses.fitter.likelihood.deviance.log_density(truth, toy.data) for truth in truths]
     return toy_statistics(hypotheses, values, correction, toy, start) + densities

@@ -20,7 +20,6 @@ from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 log = logging.getLogger(__name__)
 
 
-
 def _parse_shard(ctx: click.Context, param: click.Parameter, written: str | None) -> tuple[int, int] | None:
     if written is None:
         return None
