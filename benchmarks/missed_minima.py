@@ -2,8 +2,8 @@
 
     python benchmarks/missed_minima.py [RANDOM WORKSPACES [RESTARTS]]
 
-Each case is a best fit, and conditional fits at several values of the parameter of interest. Every restart is a
-whole fit, search included, from a random point. None starts from the answer that it checks.
+Each case is a best fit, and conditional fits at several values of the parameter of interest. Every restart
+is a whole fit, search included, from a random point. None starts from the answer that it checks.
 """
 
 import timing  # isort: skip

@@ -29,7 +29,8 @@ def test_cls_loads_nothing_slow():
         "import sys; from pyhf_gvm.presentation.cli import main\n"
         f"try: main(['cls', {str(EXAMPLE)!r}, '--epsilon', '*=0.3'])\n"
         "except SystemExit as done: assert not done.code\n"
-        "assert not {'pyhf', 'scipy.special', 'scipy.stats', 'matplotlib', 'iminuit', 'jsonschema'} & set(sys.modules)"
+        "slow = {'pyhf', 'scipy.special', 'scipy.stats', 'matplotlib', 'iminuit', 'jsonschema'}\n"
+        "assert not slow & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "CLs_obs" in done.stdout) == (0, True), done.stderr

@@ -7,5 +7,5 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 """Of floats."""
-Indices = NDArray[np.intp]
+Indices = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]

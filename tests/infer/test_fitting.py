@@ -7,7 +7,8 @@ import pytest
 from iminuit import Minuit
 from models import EXAMPLE, average, example, hard, hard_spec, posed
 from random_workspaces import random_workspace
-from scipy import optimize, stats
+from reference_fitter import lowest_twice_nll
+from scipy import stats
 
 import pyhf_gvm as gvm
 
@@ -80,18 +81,7 @@ def test_no_higher_than_a_general_minimiser_on_logpdf(seed):
     data, model = posed(gvm.Workspace(spec), **options)
     result = gvm.infer.fit(data, model)
     assert result.twice_nll == pytest.approx(-2 * model.logpdf(result.bestfit, data)[0], rel=1e-9)
-    bounds = [
-        (x, x) if fixed else b
-        for x, fixed, b in zip(result.bestfit, result.fixed, model.config.suggested_bounds(), strict=True)
-    ]
-    polished = optimize.minimize(
-        lambda x: -2 * model.logpdf(x, data)[0],
-        result.bestfit,
-        method="SLSQP",
-        bounds=bounds,
-        options={"maxiter": 8},
-    )
-    assert result.twice_nll < polished.fun + 1e-3
+    assert result.twice_nll < lowest_twice_nll(data, model) + 1e-3
 
 
 def test_uncorrected_uncertainties_are_hesses():

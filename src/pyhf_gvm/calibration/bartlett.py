@@ -139,7 +139,8 @@ class Bartlett(Memory):
     def parameter_factors(self, held: Any) -> Any:
         """E[w] for each parameter in turn, without a new inverse for each.
 
-        Fixing a parameter lowers a term's A by aaᵀ. With δ = |a|², F falls by ε² [2δ tr A + 4aᵀ(1 − A)a + δ²].
+        Fixing a parameter lowers a term's A by aaᵀ. With δ = |a|², F falls by
+        ε² [2δ tr A + 4aᵀ(1 − A)a + δ²].
         """
         c, is_held = self._constraints, as_flags(held, self._size)
         self._find_traces(is_held, False)

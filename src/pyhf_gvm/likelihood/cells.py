@@ -1,8 +1,8 @@
 """A model's yields as lists of their non-zero entries.
 
-A *cell* is one sample in one bin. Its yield is (nominal + shifts) × norms × factors. A *shift* is a histosys or
-a linearsys, a *norm* is a normsys, and a *factor* is a parameter itself: a normfactor, a lumi, or one bin's
-staterror, shapesys or shapefactor. Cells run sample after sample, and samples channel after channel.
+A *cell* is one sample in one bin. Its yield is (nominal + shifts) × norms × factors. A *shift* is a histosys
+or a linearsys, a *norm* is a normsys, and a *factor* is a parameter itself: a normfactor, a lumi, or one
+bin's staterror, shapesys or shapefactor. Cells run sample after sample, and samples channel after channel.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Clipping(NamedTuple):
     sample_floor: float
     bin_floor: float
     offset: Array
-    """What the sample floor adds to each bin for samples that its channel lacks, since pyhf clips those too."""
+    """What the sample floor adds to a bin for the samples that its channel lacks: pyhf clips those too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ _POWERS = np.arange(1, 7)
 _MATCH_AT_EDGES = np.linalg.inv(
     [
         factor * edge ** (_POWERS - order)
-        for order, factor in enumerate([1, _POWERS, _POWERS * (_POWERS - 1)])
+        for order, factor in enumerate([_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)])
         for edge in (1.0, -1.0)
     ]
 )

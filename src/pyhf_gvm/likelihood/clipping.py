@@ -9,7 +9,7 @@ if not cython.compiled:
 @cython.cfunc
 @cython.exceptval(check=False)
 def floored(value: float, floor: float, rounding: float) -> tuple[float, float, float]:
-    """max(value, floor), or a hyperbola that hugs it; its slope; and its *sharpness*: second derivative / slope²."""
+    """max(value, floor), or a hyperbola that hugs it; its slope; and its *sharpness*, f″/f′²."""
     if rounding == 0 or floor == -INFINITY:
         return max(value, floor), 1.0 if value >= floor else 0.0, 0.0
     excess = value - floor

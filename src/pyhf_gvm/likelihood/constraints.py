@@ -186,8 +186,8 @@ class Constraints(Memory):
     def curvature(self, total_gradient: Vector, out: Vector) -> Nothing:
         """The diagonal of the Hessian with the scales held.
 
-        A Poisson constraint's is count/γ². In the place of count/γ stands the pull that it has to balance. They
-        agree at a minimum, and far from one a step then neither overshoots to γ = 0 nor crawls away from there.
+        A Poisson constraint's is count/γ². In the place of count/γ stands the pull that it has to balance.
+        They agree at a minimum. Far from one, a step then neither overshoots to γ = 0 nor crawls from there.
         """
         for i in range(self.size):
             out[i] = self.inverse_variance[i] / self.scales[self.term_of[i]]

@@ -16,7 +16,7 @@ _UNDETERMINED_COUNTS, _UNDETERMINED_GAUSSIAN = 1e9, 1e14
 _WALL_STIFFNESS = 1e6
 """The curvature given to an empty bin that rests at zero yield."""
 _LEAST_PRECISION = 0.05
-"""Of its own. A log term that is softer than this is subtracted apart, as the matrices need a positive diagonal."""
+"""Of its own. A softer log term is subtracted apart, as the matrices need a positive diagonal."""
 _LEAST_YIELD = 1e-9
 
 

@@ -37,7 +37,7 @@ class DenseHessian:
         diagonal: Array,
         scales: Array,
     ) -> None:
-        """`diagonal` is what the constraints and the yields' own curvature add, and `scales` is by parameter."""
+        """`diagonal` is what the constraints and the yields' curvature add. `scales` is by parameter."""
         layout, constraints = likelihood.cells.layout, likelihood.constraints
         self._shared = np.flatnonzero(~layout.is_local)
         place = np.cumsum(~layout.is_local) - 1

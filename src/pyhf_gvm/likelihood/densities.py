@@ -137,7 +137,7 @@ class Densities(Memory):
     @cython.cfunc
     @cython.exceptval(check=False)
     def secant_weights(self, yields: Vector, out: Vector) -> Nothing:
-        """Those with which a parabola gains a bin's true deviance. Fisher's overrate an event on a tiny yield."""
+        """With these a parabola gains a bin's true deviance. Fisher's overrate an event on a tiny yield."""
         self.expected_weights(yields, 1e-9, out)
         for b in range(self.jacobian.bins):
             if (

@@ -124,7 +124,7 @@ class Deviance(Objective):
 
     @cython.cfunc
     def update_preconditioner(self, held: Flags, is_far: Bool) -> Nothing:
-        """Fisher's information if far. Near, the observed one, with the diagonal of the rest of the Hessian."""
+        """Fisher's information if far. Near, the observed one plus the rest of the Hessian's diagonal."""
         information, constraints, change = self.information, self.constraints, self._by_parameter
         constraints.expected_precision(constraints.scales, information)
         self.densities.positive_weights(self.yields.totals, is_far, information.weight)
@@ -150,7 +150,7 @@ class Deviance(Objective):
 
     @cython.cfunc
     def factorise_fisher(self, scales: Vector, held: Flags, least_yield: float) -> Nothing:
-        """The expected information at the last point differentiated, with each term a Gaussian of this scale."""
+        """The expected information where the slope was last taken, with Gaussian terms of these scales."""
         self.densities.expected_weights(self.yields.totals, least_yield, self.information.weight)
         self.factorise_at_scales(scales, held)
 

@@ -97,7 +97,7 @@ class YieldCurvature(Memory):
     def _add_cell_times(
         self, cell: Index, score: float, norm_change: float, vector: Vector, out: Vector
     ) -> float:
-        """The rows of a cell's shifts and factors. Returns score × the change of its yield along the vector."""
+        """The rows of a cell's shifts and factors. Returns score × its yield's change along the vector."""
         yields = self.yields
         source, odd, even = yields.shifts.source, yields.shifts.odd, yields.shifts.even
         factor, factors = yields.factors.source, (yields.factors.first[cell], yields.factors.first[cell + 1])
@@ -122,7 +122,7 @@ class YieldCurvature(Memory):
     @cython.cfunc
     @cython.exceptval(check=False)
     def _add_corners_times(self, channel: Index, vector: Vector, out: Vector) -> Nothing:
-        """A rounded corner adds sharpness × g gᵀ, where g is the gradient past it. No parameter is local here."""
+        """A rounded corner adds sharpness × g gᵀ, with g the gradient past it. No parameter is local."""
         yields, jacobian = self.yields, self.yields.jacobian
         columns, parameter = jacobian.columns_in(channel), jacobian.shared + jacobian.first_column[channel]
         for row in range(jacobian.rows_in(channel)):
@@ -141,7 +141,7 @@ class YieldCurvature(Memory):
 
     @cython.cfunc
     def halves(self, channel: Index) -> Any:
-        """One channel's matrix, off `diagonal`, is X + Xᵀ. These are X's shared rows, and each bin's local ones."""
+        """Off `diagonal`, a channel's matrix is X + Xᵀ. Returns X's shared rows, and each bin's local."""
         yields, jacobian = self.yields, self.yields.jacobian
         rows, columns, width = (
             jacobian.rows_in(channel),

@@ -188,7 +188,7 @@ class Yields(Memory):
     @cython.cfunc
     @cython.exceptval(check=False)
     def _clip(self) -> Nothing:
-        """Every derivative is proportional to a cell or to its multiplier, so scaling those is the chain rule."""
+        """Each derivative is proportional to a cell or its multiplier: scaling those is the chain rule."""
         jacobian = self.jacobian
         for channel in range(jacobian.channels):
             samples = self.first_sample[channel], self.first_sample[channel + 1]

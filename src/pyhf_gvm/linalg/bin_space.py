@@ -92,7 +92,7 @@ class BinSpace(Information):
 
     @cython.cfunc
     def _factorise_bins(self) -> Nothing:
-        """If a bin's own variance is lost in the rounding of the rest, the diagonal is raised until it works."""
+        """If a bin's own variance is lost in the rounding of the rest, raise the diagonal until it works."""
         bins, ridge = self.jacobian.bins, 0.0
         while ridge < 1:
             fill(bins * bins, self._factor, 0)

@@ -1,7 +1,7 @@
 """Where a sparse Jacobian's entries lie.
 
-It has a dense block for each channel, with a row for each bin. A row holds the *shared* parameters that act on
-that channel, and then a few slots for the *local* ones, which act on that bin alone.
+It has a dense block for each channel, with a row for each bin. A row holds the *shared* parameters that act
+on that channel, and then a few slots for the *local* ones, which act on that bin alone.
 """
 
 from dataclasses import dataclass
@@ -41,10 +41,9 @@ class Layout:
     @cached_property
     def local_entry(self) -> Indices:
         channel = np.searchsorted(self.first_bin, self.local_bin, "right") - 1
-        row_end = (
-            self.first_entry[channel] + (self.local_bin - self.first_bin[channel] + 1) * self.widths[channel]
-        )
-        return row_end - self.slots[channel] + self.local_slot
+        rows = self.local_bin - self.first_bin[channel] + 1
+        row_end = self.first_entry[channel] + rows * self.widths[channel]
+        return np.asarray(row_end - self.slots[channel] + self.local_slot, dtype=np.intp)
 
     @cached_property
     def is_local(self) -> Mask:

@@ -1,8 +1,8 @@
 """A truncated Newton method with bounds (Nocedal and Wright, Numerical Optimization, section 7.1). Compiled.
 
-Far from a minimum it steps with the preconditioner alone, which for a likelihood is Fisher scoring. Nearer, it
-solves Newton's equations by preconditioned conjugate gradients, and so never forms the Hessian. Progress is
-judged by the *decrement*: the fall in −2 ln L that a step promises.
+Far from a minimum it steps with the preconditioner alone, which for a likelihood is Fisher scoring. Nearer,
+it solves Newton's equations by preconditioned conjugate gradients, and so never forms the Hessian. Progress
+is judged by the *decrement*: the fall in −2 ln L that a step promises.
 """
 
 from typing import Any
@@ -152,7 +152,7 @@ class Newton(Memory):
 
     @cython.cfunc
     def _is_cheap(self) -> Bool:
-        """Whether to update the preconditioner at every step, and not only once it has cost as much in products."""
+        """Whether to update the preconditioner at every step, and not only once products cost as much."""
         return self.objective.preconditioner_cost < self._cheap_preconditioner
 
     @cython.cfunc

@@ -1,7 +1,8 @@
 """The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
 
-Two things make a likelihood non-convex: `Valleys` and `Tails` say where to restart for each. Both linearise, so
-a fit under tension also gets restarts at random. The search is no proof: benchmarks/missed_minima.py measures it.
+Two things make a likelihood non-convex: `Valleys` and `Tails` say where to restart for each. Both linearise,
+so a fit under tension also gets restarts at random. The search is no proof of the global minimum:
+benchmarks/missed_minima.py measures it.
 """
 
 from typing import Any
@@ -53,7 +54,7 @@ class GlobalFit(Memory):
     _growing: Shortlist
     _strained: Shortlist
     _size: Index
-    _settings: object
+    _settings: Any
     _tense_iterations: float
     _routine_iterations: float
 
@@ -191,7 +192,7 @@ class GlobalFit(Memory):
 
     @cython.cfunc
     def _from_gaussian(self, is_tense: Bool) -> Bool:
-        """A term in its tail hides the tension from the others. The fit without ε shows what each could do."""
+        """A term in its tail hides the tension from the others. The fit without ε shows what each can do."""
         constraints, growing, jumps = self._constraints, self._growing, self._jumps
         self._start_without_epsilon(self._start if is_tense else self._best)
         deviance = self._guide()

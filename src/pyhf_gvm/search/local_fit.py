@@ -48,7 +48,7 @@ class LocalFit(Memory):
 
     @cython.cfunc
     def _across_corners(self, x: Vector, tolerance: float, is_far: Bool, rounding: float) -> float:
-        """A minimum often lies right on a corner of code0, code1 or clipping, so round those, less and less."""
+        """A minimum often lies on a corner of code0, code1 or clipping, so round those, less and less."""
         yields = self.deviance.yields
         if not yields.has_corners:
             return self.newton.descend(x, tolerance, is_far)
@@ -88,7 +88,7 @@ class LocalFit(Memory):
 
     @cython.cfunc
     def _move_walls(self, tolerance: float) -> Bool:
-        """The method of multipliers: move and stiffen each wall until its yield rests at 0. False if all do."""
+        """The method of multipliers: move and stiffen a wall until its yield is 0. False if all are."""
         densities, totals, error = self._densities, self.deviance.yields.totals, 0.0
         for b in range(densities.jacobian.bins):
             if (depth := self._depth(b)) > 0:

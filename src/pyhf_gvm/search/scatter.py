@@ -24,7 +24,7 @@ class Scatter:
 
     @cython.cfunc
     def draw(self, best: Vector, start: Vector, lower: Vector, x: Vector) -> Nothing:
-        """Around the best point or the start: αs by 0.3 to 6, factors by up to 3. A few scales are held large."""
+        """Around the best point or the start: αs by 0.3 to 6, factors by up to 3. Some scales grow."""
         deviance = self._deviance
         copy(deviance.size, best if self._uniform() < 0.5 else start, x)
         reach = 0.3 * 20.0 ** self._uniform()

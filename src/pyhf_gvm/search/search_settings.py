@@ -1,6 +1,6 @@
 """The tuned numbers of the search for other minima. Heights are in −2 ln L.
 
-For each, tests/search/test_settings.py has a model whose global minimum is missed without it.
+For each, tests/search/test_settings.py has a model whose minimum is missed, or costs more, without it.
 """
 
 from dataclasses import dataclass
@@ -33,6 +33,6 @@ class SearchSettings:
     least_random_iterations: int = 50
     """So that a large model gets a few of them too."""
     routine_work: float = 2e4
-    """What every fit of a tiny, lopsided model spends on them. A free factor can hide its valleys from the screen."""
+    """What each fit of a tiny, lopsided model spends on them: a free factor can hide its valleys."""
     lopsided: float = 0.1
     """The share of a bin's yield from which a modifier's asymmetry makes a model lopsided."""

@@ -39,7 +39,7 @@ class Tails(Memory):
         c = self._constraints
         shortlist.count, self.temptation, self._is_inverted = 0, 0, False
         for g in range(c.terms):
-            # A log term is convex while kQ < v, so a likelihood that can't afford to leave there has one minimum.
+            # A log term is convex while kQ < v, so a fit that can't afford to leave there has one minimum.
             price = self._price(g)
             if price > deviance + highest:
                 continue
@@ -94,7 +94,7 @@ class Tails(Memory):
 
     @cython.cfunc
     def _lowest_without(self, term: Index, enough: float) -> float:
-        """The rise if a term's one parameter went back to its auxiliary measurement, and another took over."""
+        """The rise if a term's one parameter went back to its auxiliary value, and another took over."""
         c, information = self._constraints, self._deviance.information
         own = c.members[c.first_member[term]]
         column, pull = information.column(own), c.x[own] - c.auxiliary[own]

@@ -197,7 +197,7 @@ def _lay_out(
     local_bin: Indices,
     by_channel: list[tuple[Entries, Indices, Indices]],
 ) -> Layout:
-    """Give each entry its column. `by_channel` has entries, their parameters, and where each channel's start."""
+    """Give each entry its column. `by_channel` has entries, their parameters and each channel's first."""
     local_slot = np.arange(len(local)) - local_bin.searchsorted(local_bin)
     slots = np.maximum.reduceat(np.bincount(local_bin, minlength=first_bin[-1]), first_bin[:-1])
     first_local, column_of, shared = local_bin.searchsorted(first_bin).tolist(), np.zeros(size, np.intc), []

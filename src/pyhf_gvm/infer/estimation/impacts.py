@@ -19,7 +19,12 @@ from pyhf_gvm.spec.selection import matching
 
 _UNDERESTIMATE = 1.5
 """A parameter is refitted unless its impact would have to be this many times its estimate to be listed."""
+_MOST_RUNNERS_UP = 10
+"""Beyond twice as many as are listed, so that the cost does not grow with the model."""
 _COLUMNS_AT_ONCE = 50
+
+_Leader = tuple[int, Array, list[float]]
+"""A parameter, how the others follow it, and the shifts of the parameter of interest with it up and down."""
 
 
 def impacts(
@@ -63,14 +68,15 @@ class _Refits:
         self.widths, self.prefit = details.prefit_width(), details.prefit()
         self.with_poi = self.covariance.columns(np.array([poi]))[:, 0].copy()
 
-    def leaders(self, top: int | None) -> list[tuple[int, Array, list[float]]]:
-        """By their post-fit impact: each parameter, how the others follow it, and its shifts up and down."""
+    def leaders(self, top: int | None) -> list[_Leader]:
+        """By their post-fit impact."""
         is_ranked = ~self.fitter.problem.fixed & np.isfinite(self.errors)
         is_ranked[self.poi] = False
         estimates = self._estimates()
         order = np.flatnonzero(is_ranked)[np.argsort(-estimates[is_ranked], kind="stable")]
         top = top or len(order)
-        order, found = order[: 2 * top + 10], []
+        order = order[: 2 * top + _MOST_RUNNERS_UP]
+        found: list[_Leader] = []
         for first in range(0, len(order), _COLUMNS_AT_ONCE):
             indices = order[first : first + _COLUMNS_AT_ONCE]
             for index, column in zip(indices.tolist(), self.covariance.columns(indices).T, strict=True):
@@ -132,7 +138,7 @@ class _Refits:
         """What fixing these removes. The correction's widening goes to the terms that cause it."""
         likelihood, with_poi = self.fitter.likelihood, self.with_poi
         slopes = np.linalg.lstsq(self.covariance.columns(members)[members], with_poi[members], rcond=None)[0]
-        removed = with_poi[members] @ slopes
+        removed = float(with_poi[members] @ slopes)
         if excess := self.details.bartlett_factor() - 1:
             tested = np.array([self.poi])
             shares = self.details.correction.ratio_excess(
@@ -143,7 +149,7 @@ class _Refits:
         return float(np.sqrt(max(removed, 0)))
 
 
-def _size(leader: tuple[int, Array, list[float]]) -> float:
+def _size(leader: _Leader) -> float:
     return max(map(abs, leader[2]))
 
 

@@ -75,7 +75,7 @@ class SetSearch:
             self.curve.add(each, math.sqrt(self.trace.ratios[each].corrected))
 
     def _first_points(self) -> list[tuple[float, Array | None]]:
-        """Both expected ends; and, if there are other minima, those and a grid among them. Each with a start."""
+        """Both expected ends, and any other minima with a grid among them. Each comes with a start."""
         fitter, level = self.profile.fitter, self.level
         highest = self.best.deviance + highest_piece(
             self.profile.correction.largest_factor(fitter.likelihood, fitter.problem), level

@@ -68,8 +68,8 @@ class Fitter:
         if outside := [f"{value:g}" for value in values if not low <= value <= high]:
             shown = " and ".join(list(dict.fromkeys(outside))[:2])
             raise InputError(
-                f'this tests "{self.model.labels[index]}" at {shown}, outside its bounds [{low:g}, {high:g}]. '
-                "Widen them, in the measurement or with par_bounds."
+                f'this tests "{self.model.labels[index]}" at {shown}, outside its bounds '
+                f"[{low:g}, {high:g}]. Widen them, in the measurement or with par_bounds."
             )
 
     def best(self, margin: float = RIVAL_MARGIN) -> Minimum:

@@ -35,7 +35,7 @@ class Method(NamedTuple):
         return Setup(fitter, correction, self.toys)
 
     def in_this_process(self) -> "Method":
-        """For the tasks of a scan: it is they that are spread over the executor, so any toys stay with them."""
+        """For the tasks of a scan. They are spread over the executor, so each draws its own toys."""
         return self._replace(toys=ToyOptions(self.toys.ntoys, self.toys.seed))
 
 

@@ -127,7 +127,7 @@ class _Search:
                 self._add_observed(float(x[self.hypotheses.poi]), x)
 
     def limits(self) -> tuple[float, list[float]] | None:
-        """None without an observed one. A valley found for one limit can move the others, so they are repeated."""
+        """None without an observed one. A valley found for one limit can move the others, so repeat."""
         for _ in range(_ROUNDS):
             self.is_revised = False
             observed = self._last_crossing(self.observed, self.observed_height, self._add_observed)

@@ -1,0 +1,79 @@
+"""Minima that a plain descent misses, and what happens when the search misses one too."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from models import average, example, fault, published
+from reference_fitter import lowest_twice_nll
+
+import pyhf_gvm as gvm
+from pyhf_gvm._compiled import GlobalFit
+from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.statistic import Profile
+from pyhf_gvm.minimize.newton_settings import NewtonSettings
+from pyhf_gvm.search import minimum
+from pyhf_gvm.search.search_settings import SearchSettings
+
+
+def held_at(poi, data, model):
+    """A conditional fit's −2 ln L, as `logpdf` gives it."""
+    is_poi = np.arange(model.config.npars) == model.config.poi_index
+    start = np.where(is_poi, poi, model.config.suggested_init())
+    found = gvm.infer.fit(data, model, start, fixed_params=is_poi | model.config.suggested_fixed())
+    return -2 * model.logpdf(found.bestfit, data)[0]
+
+
+def test_a_best_fit_in_a_tail():
+    data, model = fault("missed_best_fit", {"*": 0.3})
+    assert -2 * model.logpdf(gvm.infer.fit(data, model).bestfit, data)[0] < 18.65
+
+
+def test_a_conditional_fit_in_another_valley():
+    data, model = fault("missed_conditional_minimum")
+    assert held_at(0.2015, data, model) == pytest.approx(21.263, abs=1e-3)
+    assert gvm.infer.hypotest(0.2015, data, model) == pytest.approx(0.05, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "epsilon", "poi", "highest"), [("atlas_stau", 0.5, 0.8014, 6.81), ("atlas_1lbb", 0.7, 2.397, 8.41)]
+)
+def test_published_conditional_fits(name, epsilon, poi, highest, shared_data):
+    data, model = published(shared_data, name, {"*": epsilon})
+    assert held_at(poi, data, model) - gvm.infer.fit(data, model).twice_nll <= highest
+
+
+def test_a_lower_conditional_fit_replaces_the_best_fit():
+    sources = [{"shifts": [float(i == j) for j in range(3)], "epsilon": 0.6} for i in range(3)]
+    data, model = average([0, 0.2, 10], 0.05, *sources)
+    fitter, correction, _ = set_up(data, model)
+    poi = np.array([model.config.poi_index])
+    at_outlier = minimum.local_minimum(fitter.likelihood, fitter.problem.holding(poi, 10.0), fitter.start)
+    missed = minimum.local_minimum(fitter.likelihood, fitter.problem, at_outlier.x)
+    assert missed.x[poi] > 9
+
+    profile = Profile(fitter, poi, correction, missed)
+    assert profile.at(1.0).raw > 0
+    assert -2 * model.logpdf(profile.best.x, data)[0] == pytest.approx(lowest_twice_nll(data, model), abs=1e-3)
+    assert missed.deviance in [deviance for deviance, _ in profile.best.rivals]
+
+
+def cut_short(monkeypatch, iterations):
+    """A search that can't finish from afar: no restarts, and hardly any steps."""
+    newton = replace(NewtonSettings(), most_iterations=iterations)
+    search = SearchSettings(most_valleys=0, most_tails=0, random_work=0, least_random_iterations=0, routine_work=0)
+    monkeypatch.setattr(minimum, "default_search", lambda deviance: GlobalFit(deviance, newton, search))
+
+
+def test_minuit_rescues_a_fit_that_runs_out_of_steps(monkeypatch):
+    cut_short(monkeypatch, 2)
+    data, model = example()
+    result = gvm.infer.fit(data, model, np.array(model.config.suggested_init()) * 1.5)
+    assert result.twice_nll == pytest.approx(lowest_twice_nll(data, model), abs=1e-3)
+    assert any("Minuit" in doubt for doubt in result.doubts)
+
+
+def test_a_fit_that_cannot_be_rescued_raises(monkeypatch):
+    cut_short(monkeypatch, 0)
+    with pytest.raises(gvm.FitError, match="did not converge"):
+        gvm.infer.fit(*example())
