@@ -9,12 +9,16 @@ is a whole fit, search included, from a random point. None starts from the answe
 import timing  # isort: skip
 
 import logging
+import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
-from inputs import hard_workspace, published_workspaces
+from inputs import published_workspaces
 
 import pyhf_gvm as gvm
+
+hard_workspace = runpy.run_path(Path(__file__).parents[1] / "tests" / "hard_models.py")["hard_workspace"]
 
 MISS = 0.01
 """In −2 ln L."""

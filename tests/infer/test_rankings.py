@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from models import EXAMPLE, average, example, posed
+from models import EXAMPLE, average, example, posed, published
 
 import pyhf_gvm as gvm
 
@@ -54,3 +54,22 @@ def test_the_correction_widens_only_the_groups_that_have_epsilon():
     )
     assert result.groups["plain"] == pytest.approx(0.3)
     assert np.hypot(*result.groups.values()) ** 2 + 0.5**2 / 2 == pytest.approx(result.uncertainty**2)
+
+
+@pytest.mark.parametrize("name", ["atlas_1lbb", "atlas_sbottom_regionA", "atlas_stau", "atlas_ttz_3l"])
+def test_the_leaders_are_those_of_a_full_ranking(name, shared_data):
+    data, model = published(shared_data, name)
+    few, every = (gvm.infer.impacts(data, model, top=top).parameters for top in (20, None))
+    assert [row.name for row in few] == [row.name for row in every[:20]]
+    few, every = (gvm.infer.sensitivity(data, model, top=top).rows for top in (6, None))
+    assert few[:6] == every[:6]
+    assert not any(row.is_estimate for row in every)
+
+
+def test_an_estimated_sensitivity_is_near_the_refitted_one():
+    sources = [{"shifts": [0.2 * size, -0.3, 0.1 * size, 0.4], "correlation": 1} for size in (1, 2, -3)]
+    data, model = average([0.0, 0.8, -0.5, 0.3], 0.5, *({**source, "epsilon": 1e-6} for source in sources))
+    estimated, refitted = (gvm.infer.sensitivity(data, model, epsilon=0.1, top=top).rows for top in (1, None))
+    assert [row.is_estimate for row in estimated] == [False, True, True]
+    for row, exact in zip(estimated, refitted, strict=True):
+        assert (row.shift, row.widening) == pytest.approx((exact.shift, exact.widening), rel=0.1, abs=1e-4)

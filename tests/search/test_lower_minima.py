@@ -36,7 +36,8 @@ def test_a_conditional_fit_in_another_valley():
 
 
 @pytest.mark.parametrize(
-    ("name", "epsilon", "poi", "highest"), [("atlas_stau", 0.5, 0.8014, 6.81), ("atlas_1lbb", 0.7, 2.397, 8.41)]
+    ("name", "epsilon", "poi", "highest"),
+    [("atlas_stau", 0.5, 0.8014, 6.81), ("atlas_1lbb", 0.7, 2.397, 8.41)],
 )
 def test_published_conditional_fits(name, epsilon, poi, highest, shared_data):
     data, model = published(shared_data, name, {"*": epsilon})
@@ -54,14 +55,16 @@ def test_a_lower_conditional_fit_replaces_the_best_fit():
 
     profile = Profile(fitter, poi, correction, missed)
     assert profile.at(1.0).raw > 0
-    assert -2 * model.logpdf(profile.best.x, data)[0] == pytest.approx(lowest_twice_nll(data, model), abs=1e-3)
+    assert -2 * model.logpdf(profile.best.x, data)[0] == pytest.approx(
+        lowest_twice_nll(data, model), abs=1e-3
+    )
     assert missed.deviance in [deviance for deviance, _ in profile.best.rivals]
 
 
 def cut_short(monkeypatch, iterations):
     """A search that can't finish from afar: no restarts, and hardly any steps."""
     newton = replace(NewtonSettings(), most_iterations=iterations)
-    search = SearchSettings(most_valleys=0, most_tails=0, random_work=0, least_random_iterations=0, routine_work=0)
+    search = SearchSettings(most_valleys=0, most_tails=0, random_work=0, routine_work=0)
     monkeypatch.setattr(minimum, "default_search", lambda deviance: GlobalFit(deviance, newton, search))
 
 

@@ -31,6 +31,9 @@ if not cython.compiled:
     )
 
 _SCALE_TOLERANCE = cython.declare(cython.double, 2e-3)
+_NEGLIGIBLE_K = cython.declare(cython.double, 1e-100)
+_COLUMNS_PER_INVERSE = cython.declare(cython.double, 0.05)
+"""Solving for this share of the columns of an inverse costs about as much as all of it."""
 
 
 @cython.final
@@ -46,6 +49,7 @@ class Bartlett(Memory):
     _trace: Vector
     """tr A of each term, as is the next for tr A²."""
     _trace_of_square: Vector
+    _is_inverted: Bool
     _share: Vector
     """One term's A."""
     _row: Vector
@@ -144,6 +148,8 @@ class Bartlett(Memory):
         """
         c, is_held = self._constraints, as_flags(held, self._size)
         self._find_traces(is_held, False)
+        if not self._is_inverted:
+            self._deviance.information.invert()
         shares = [self._share_of(g) for g in range(self._terms)]
         fill(self._size, self._step, 1)
         for i in range(self._size):
@@ -182,10 +188,18 @@ class Bartlett(Memory):
     def _find_traces(self, held: Flags, with_squares: Bool) -> Nothing:
         c, information = self._constraints, self._deviance.information
         self._deviance.factorise_fisher(self._scales, held, LEAST_YIELD)
-        information.invert()
+        needed: Index = 0
+        for g in range(self._terms):
+            needed += c.first_member[g + 1] - c.first_member[g] if c.k[g] > _NEGLIGIBLE_K else 0
+        self._is_inverted = needed > _COLUMNS_PER_INVERSE * information.kept_count
+        if self._is_inverted:
+            information.invert()
         for g in range(self._terms):
             trace, squares = 0.0, 0.0
-            if c.term_size[g] > 1 and (with_squares or c.first_correlated(g) >= 0):
+            is_block: Bool = c.term_size[g] > 1 and (with_squares or c.first_correlated(g) >= 0)
+            if not c.k[g] > _NEGLIGIBLE_K:
+                pass
+            elif is_block or not self._is_inverted:
                 size = self._find_share(g)
                 for i in range(size):
                     trace += self._share[i * size + i]
@@ -202,7 +216,10 @@ class Bartlett(Memory):
         """Put a term's A in `_share`, and return its size."""
         c = self._constraints
         size: Index = c.first_member[term + 1] - c.first_member[term]
-        self._deviance.information.covariance(size, c.members + c.first_member[term], self._share)
+        if self._is_inverted:
+            self._deviance.information.covariance(size, c.members + c.first_member[term], self._share)
+        else:
+            self._deviance.information.solved_covariance(size, c.members + c.first_member[term], self._share)
         for i in range(size):
             copy(size, self._share + i * size, self._row)
             self._times_precision(term, self._row, self._share + i * size)

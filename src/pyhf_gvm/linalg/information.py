@@ -152,8 +152,12 @@ class Information(Memory):
     @cython.cfunc
     def covariance(self, count: Index, parameters: Positions, out: Vector) -> Nothing:
         """out = the block of the inverse among these parameters, after `invert`."""
-        if self.shared_covariance(count, parameters, out):
-            return
+        if not self.shared_covariance(count, parameters, out):
+            self.solved_covariance(count, parameters, out)
+
+    @cython.cfunc
+    def solved_covariance(self, count: Index, parameters: Positions, out: Vector) -> Nothing:
+        """The same, a column at a time. It needs no `invert`."""
         for i in range(count):
             column = self.column(parameters[i])
             for j in range(count):

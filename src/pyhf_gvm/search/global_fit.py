@@ -92,7 +92,7 @@ class GlobalFit(Memory):
             self.zeros(terms),
             self.zeros(terms),
         )
-        self._tense_iterations = max(settings.least_random_iterations, settings.random_work / deviance.work)
+        self._tense_iterations = settings.random_work / deviance.work
         # A fit takes about 20 iterations, and the first free factor is only the signal.
         affordable = settings.routine_work / deviance.work
         if affordable > 20 and deviance.free_count > 1 and self._valleys.lopsidedness() > settings.lopsided:
@@ -153,7 +153,7 @@ class GlobalFit(Memory):
         """Try the likely places in turn, until one is lower. The likelihood must be at the best point."""
         settings, tails, bins = self._settings, self._tails, self._deviance.jacobian.bins
         self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
-        tails.propose(self._fixed, self._lowest, self._margin + settings.tail_slack, self._growing)
+        tails.propose(self._fixed, self._lowest, self._margin, self._growing)
         tails.propose_strained(
             self._fixed, settings.strain, self._margin + settings.relief_slack, self._strained
         )
@@ -197,9 +197,7 @@ class GlobalFit(Memory):
         self._start_without_epsilon(self._start if is_tense else self._best)
         deviance = self._guide()
         copy(self._size, self._trial, self._gaussian)
-        highest: float = (
-            INFINITY if is_tense else self._lowest - deviance + self._margin + self._settings.tail_slack
-        )
+        highest: float = INFINITY if is_tense else self._lowest - deviance + self._margin
         self._tails.propose(self._fixed, deviance, highest, growing)
         self._valleys.propose_far(self._newton.lower, self._newton.upper, self._settings.far_alpha, jumps)
         self._release_scales()

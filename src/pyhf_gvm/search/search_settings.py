@@ -12,8 +12,6 @@ class SearchSettings:
     """How many αs are tried in another valley. Each try is a fit, and the best few hold nearly all finds."""
     most_tails: int = 4
     """The same for the terms that are tried in their tail, and out of it."""
-    tail_slack: float = 2.0
-    """A tail is tried if its dip is predicted at most this high, since the other scales will move too."""
     strain: float = 0.4
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
     relief_slack: float = 6.0
@@ -30,8 +28,6 @@ class SearchSettings:
     """Where an α starts, if its tail is tried from the fit without ε. It is well past the interpolation."""
     random_work: float = 4e5
     """What a tense fit spends on random restarts: iterations × entries of the model, about a millisecond."""
-    least_random_iterations: int = 50
-    """So that a large model gets a few of them too."""
     routine_work: float = 2e4
     """What each fit of a tiny, lopsided model spends on them: a free factor can hide its valleys."""
     lopsided: float = 0.1

@@ -73,6 +73,10 @@ class _Refits:
         is_ranked = ~self.fitter.problem.fixed & np.isfinite(self.errors)
         is_ranked[self.poi] = False
         estimates = self._estimates()
+        if self.covariance.profiled:
+            # At an edge the covariance says little of a free parameter, whose interval is lopsided.
+            free = np.flatnonzero(is_ranked & (self.widths == 0))
+            estimates[free[np.argsort(-estimates[free])[:_MOST_RUNNERS_UP]]] = np.inf
         order = np.flatnonzero(is_ranked)[np.argsort(-estimates[is_ranked], kind="stable")]
         top = top or len(order)
         order = order[: 2 * top + _MOST_RUNNERS_UP]

@@ -23,7 +23,9 @@ from pyhf_gvm.spec.structure import stored_terms
 
 REFITTED = 6
 _NO_K = 1e-200
-"""Stands for ε = 0 in a term that has to exist."""
+"""Stands for ε = 0 in a term that has to exist. The Bartlett factor skips such a term."""
+_FAINT_K = 1e-20
+"""It changes no fit either, but is not skipped."""
 
 
 def sensitivity(
@@ -101,10 +103,7 @@ class _Trials:
             x = search.trace.nearest_fit(end).x
             rise = self._tried(x, held)[0] - at_best
             if self.correction.applies_to(self.fitter.likelihood):
-                excess = Correction("conditional").ratio_excess(
-                    self.fitter.likelihood, problem, search.profile.tested, x
-                )
-                rise -= excess * (self.k / problem.data.k - 1)
+                rise -= self._extra_excess(x)
             growth -= rise / search.factor.value / (2 * search.curve.steepness(end))
         by_entry = [np.bincount(self.entry_of_term, each).tolist() for each in (shifts, growth / 2)]
         return {
@@ -113,6 +112,15 @@ class _Trials:
             )
             for entry in dict.fromkeys(self.entry_of_term.tolist())
         }
+
+    def _extra_excess(self, x: Array) -> Array:
+        """What each term would add to the Bartlett factor. At fixed scales that is proportional to its k."""
+        problem, tested = self.fitter.problem, self.search.profile.tested
+        k = np.maximum(problem.data.k, _FAINT_K)
+        problem = problem.with_data(problem.data._replace(k=k))
+        return Correction("conditional").ratio_excess(self.fitter.likelihood, problem, tested, x) * (
+            self.k / k - 1
+        )
 
     def _tried(self, x: Array, held: Array) -> tuple[Array, Array]:
         deviance = self.fitter.likelihood.deviance

@@ -1,0 +1,92 @@
+"""Each tuned number earns its place: with it switched off, one model's fit is worse or takes more steps.
+
+If a change to the fitter makes a case pass without its setting, look for another seed. If there is none,
+delete the setting.
+"""
+
+from dataclasses import fields
+
+import pytest
+from hard_models import hard_workspace
+from models import posed
+
+import pyhf_gvm as gvm
+from pyhf_gvm._compiled import GlobalFit
+from pyhf_gvm.calibration.recipes import asimov_data
+from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.likelihood.problem import Minimum
+from pyhf_gvm.minimize.newton_settings import NewtonSettings
+from pyhf_gvm.search.search_settings import SearchSettings
+
+NEVER = 1e30
+
+# The setting, its value when off, and the model: its seed, its ε and the value at which μ is held.
+DESCENT = [
+    ("switch_to_hessian", 0, 2, 0, 2),
+    ("switch_to_hessian", NEVER, 992, 0, 0),
+    ("most_scoring_steps", 400, 190, 0, None),
+    ("forcing", 0.9, 413, 0, 2),
+    ("longest_newton_step", 1, 126, 0, None),
+    ("most_cg_steps", 1, 146, 0, 2),
+    ("step_limit", NEVER, 663, 0.3, 0),
+    ("sufficient_decrease", 0, 263, 1, None),
+    ("last_step", 0, 48, 1, 2),
+    ("most_pins", 1, 481, 1, 0),
+    ("most_iterations", 30, 130, 0.3, 0),
+    ("cheap_preconditioner", 0, 574, 0.3, 2),
+]
+RESTARTS = [
+    ("optimism", 0, 481, 0, None),
+    ("optimism", NEVER, 853, 0.3, 2),
+    ("patience", 0, 916, 0, 2),
+    ("retreat", 0, 551, 0, 2),
+    ("most_valleys", 0, 271, 0, 2),
+    ("most_tails", 0, 535, 1, 2),
+    ("strain", NEVER, 662, 0.3, 2),
+    ("relief_slack", 0, 662, 0.3, 2),
+    ("guide_tolerance", 1e-8, 435, 1, None),
+    ("tension", NEVER, 212, 0, 2),
+    ("temptation", NEVER, 998, 1, None),
+    ("mild_temptation", NEVER, 238, 1, None),
+    ("far_alpha", 0, 238, 1, None),
+    ("random_work", 0, 226, 1, 2),
+    ("routine_work", 0, 899, 0.3, 0),
+    ("lopsided", NEVER, 899, 0.3, 0),
+]
+
+
+def fitter_of(seed, epsilon, poi):
+    fitter = set_up(*posed(gvm.Workspace(hard_workspace(seed)).with_epsilon({"*": epsilon}))).fitter
+    return fitter if poi is None else fitter.of_problem(fitter.problem.holding(fitter.floating_index(), poi))
+
+
+def minimum(fitter, is_local, **changes):
+    settings = [
+        kind(**{name: value for name, value in changes.items() if hasattr(kind, name)})
+        for kind in (NewtonSettings, SearchSettings)
+    ]
+    search = GlobalFit(fitter.likelihood.deviance, *settings)
+    return Minimum(*search.minimise(fitter.problem, fitter.start, 0.0, is_local))
+
+
+@pytest.mark.parametrize("case", DESCENT + RESTARTS, ids=lambda case: f"{case[0]}={case[1]}")
+def test_a_model_needs_the_setting(case):
+    name, off, *model = case
+    fitter, is_local = fitter_of(*model), case in DESCENT
+    default, without = minimum(fitter, is_local), minimum(fitter, is_local, **{name: off})
+    assert default.converged
+    is_worse = not without.converged or without.deviance > default.deviance + 0.05
+    assert is_worse or without.iterations > 1.3 * default.iterations
+
+
+def test_a_tolerance_below_the_rounding_needs_rounding_noise():
+    fitter = fitter_of(0, 0, None)
+    exact = asimov_data(fitter.likelihood, fitter.problem, fitter.best().x)
+    fitter = fitter.of_problem(fitter.problem.with_data(exact)._replace(tolerance=0.0))
+    assert minimum(fitter, True).converged
+    assert not minimum(fitter, True, rounding_noise=0).converged
+
+
+def test_every_setting_has_a_case():
+    names = {field.name for kind in (NewtonSettings, SearchSettings) for field in fields(kind)}
+    assert names == {case[0] for case in DESCENT + RESTARTS} | {"rounding_noise"}
