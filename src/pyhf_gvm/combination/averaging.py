@@ -11,7 +11,8 @@ from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fit_quality import fit_test
 from pyhf_gvm.infer.profiling.setup import Method, set_up
-from pyhf_gvm.results.averages import Average, ObservableAverage
+from pyhf_gvm.results.average_parts import ObservableAverage
+from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.spec.parameters import Json
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination import edits
+from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.averaging import average
 from pyhf_gvm.combination.conversion import listed, workspace_spec
 from pyhf_gvm.combination.inputs import checked_inputs
 from pyhf_gvm.combination.loading import read_input, self_contained
 from pyhf_gvm.combination.scales import terms_of
 from pyhf_gvm.combination.sources import Source
-from pyhf_gvm.combination.table_cells import LessThan
+from pyhf_gvm.combination.tables.cell_meaning import LessThan
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.infer.profiling.setup import method_of
@@ -107,7 +107,7 @@ class Combination:
         entries = self._entries()
         selected: list[str] = []
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
-            found = edits.matches(pattern, entries, "source")
+            found = spec_edits.matches(pattern, entries, "source")
             skipped = [
                 n for n in found if n != pattern and ("total" in entries[n] or entries[n].get("statistical"))
             ]
@@ -135,11 +135,11 @@ class Combination:
             raise InputError('give epsilons by source, as in {"theory": 0.3}.')
         entries, changed = self._entries(), {}
         for pattern, choice in plain_copy(epsilons).items():
-            settings = edits.scale_settings(choice, independent)
+            settings = spec_edits.scale_settings(choice, independent)
             names = self.select([pattern])
-            edits.check_settings(self._spec, pattern, settings)
+            spec_edits.check_settings(self._spec, pattern, settings)
             for name in names:
-                entries[name] = changed[name] = edits.with_scale(entries[name], settings)
+                entries[name] = changed[name] = spec_edits.with_scale(entries[name], settings)
         edited = copy(self)
         edited._spec = {**self._spec, "sources": list(entries.values())}
         edited._terms = self._terms | self._terms_of(list(changed.values()))
@@ -158,22 +158,26 @@ class Combination:
             if isinstance(between, str) or len(between) != 2:
                 raise InputError('"between" takes two sets of measurements, as in ("ATLAS*", "CMS*").')
             names = self.measurements
-            blocks = [[names.index(n) for n in edits.matches(side, names, "measurement")] for side in between]
+            blocks = [
+                [names.index(n) for n in spec_edits.matches(side, names, "measurement")] for side in between
+            ]
         known = dict(self._inputs.sources)
-        for name in edits.matches(sources, entries, "source"):
-            edits.check_settings(self._spec, name, {"correlation": correlation})
+        for name in spec_edits.matches(sources, entries, "source"):
+            spec_edits.check_settings(self._spec, name, {"correlation": correlation})
             with naming(f'source "{name}"'):
-                entries[name] = edits.correlated(entries[name], len(self.measurements), correlation, blocks)
+                entries[name] = spec_edits.correlated(
+                    entries[name], len(self.measurements), correlation, blocks
+                )
             del known[name]
         return self._from_valid({**self._spec, "sources": list(entries.values())}, known)
 
     def without(self, measurements: Patterns) -> "Combination":
         """Leave out measurements, by name or wildcard."""
-        dropped = edits.matches(measurements, self.measurements, "measurement")
+        dropped = spec_edits.matches(measurements, self.measurements, "measurement")
         kept = [index for index, name in enumerate(self.measurements) if name not in dropped]
         if not kept:
             raise InputError("that leaves no measurement.")
-        return self._from_valid(edits.restricted(self._spec, kept), {})
+        return self._from_valid(spec_edits.restricted(self._spec, kept), {})
 
     def to_spec(
         self,

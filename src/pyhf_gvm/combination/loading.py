@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pyhf_gvm.combination.table_cells import LessThan
+from pyhf_gvm.combination.tables.cell_meaning import LessThan
 from pyhf_gvm.combination.toolkit_format import from_toolkit, is_toolkit_format
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.documents import read_document
@@ -31,7 +31,7 @@ def read_input(
     sheets = read_sheets(path) if suffix in WORKBOOK_SUFFIXES else {}
     if suffix in _TABLE_SUFFIXES:
         # Only here: every command loads this module, and the table reader is slow to import.
-        from pyhf_gvm.combination.table_format import from_table
+        from pyhf_gvm.combination.tables.translation import from_table
 
         document = from_table(next(iter(sheets.values())) if sheets else read_sheet(path), less_than)
     else:

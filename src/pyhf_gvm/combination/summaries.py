@@ -10,7 +10,7 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.inputs import Inputs
 from pyhf_gvm.linalg.blue import Blue
-from pyhf_gvm.results.averages import LeftOut, LinearEstimate, MeasurementSummary, Pair, SourceSummary
+from pyhf_gvm.results.average_parts import LeftOut, LinearEstimate, MeasurementSummary, Pair, SourceSummary
 from pyhf_gvm.results.estimates import TermFit
 
 _NO_GROUP = "(no group)"

@@ -1,38 +1,26 @@
-"""An average, and a scan of a setting, as tables for people."""
+"""The parts of an average as tables for people. Columns for errors on errors appear only if there are any."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
-from pyhf_gvm.results.averages import Average, SettingScan
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.results.average_parts import MeasurementSummary, ObservableAverage, Pair, SourceSummary
+from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
+
+Observables = Mapping[str, ObservableAverage]
 
 _PAIRS_SHOWN = 10
 
 
-def average_tables(average: Average) -> list[Table]:
-    """Columns for errors on errors appear only if a source has one."""
-    has_epsilon = any(source.epsilons for source in average.sources)
-    tables = [
-        _result(average),
-        _fit_quality(average),
-        _correlations(average),
-        _breakdown(average, has_epsilon, by_group=False),
-        _breakdown(average, has_epsilon, by_group=True),
-        _sources(average),
-        _measurements(average, has_epsilon),
-        _left_out(average, has_epsilon),
-        _pairs(average, has_epsilon),
-    ]
-    return [table for table in tables if table.rows]
-
-
-def _narrowest(pieces: Collection[tuple[float, float]]) -> float:
+def narrowest(pieces: Collection[tuple[float, float]]) -> float:
+    """The smallest half-width, which sets the digits to show."""
     return min((high - low) / 2 for low, high in pieces)
 
 
-def _result(average: Average) -> Table:
+def result_table(title: str, observables: Observables, notes: list[str]) -> Table:
     rows: list[list[Cell]] = []
-    for name, result in average.observables.items():
-        blue, error = result.blue, _narrowest(result.intervals)
+    for name, result in observables.items():
+        blue, error = result.blue, narrowest(result.intervals)
         rows.append([name, "BLUE", "{} ± {}".format(*with_error(blue.value, blue.error)), None, None])
         for low, high in result.intervals:
             up, down = (Rounded(x, error, result.value) for x in (high - result.value, result.value - low))
@@ -41,15 +29,10 @@ def _result(average: Average) -> Table:
                 f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
             )
             rows.append([name, "GVM", shown, Rounded(low, error), Rounded(high, error)])
-    title = (average.name or "Average") + (f" [{average.unit}]" if average.unit else "")
-    note = f"BLUE: one standard deviation. GVM: the {100 * average.cl:.4g}% confidence set."
-    sources = ", ".join(f'"{source.name}"' for source in average.sources)
-    notes = [note, f"Sources read: {sources}.", *average.notes]
     return Table(title, ["observable", "method", "result", "low", "high"], rows, notes)
 
 
-def _fit_quality(average: Average) -> Table:
-    tests = {"BLUE": average.blue_goodness_of_fit, "GVM": average.goodness_of_fit}
+def fit_quality_table(tests: Mapping[str, ChiSquareTest]) -> Table:
     rows = [
         (method, f"{test.statistic:.2f}/{test.ndof}", test.p_value, test.raw_statistic, test.bartlett)
         for method, test in tests.items()
@@ -58,11 +41,10 @@ def _fit_quality(average: Average) -> Table:
     return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "uncorrected", "Bartlett"], rows)
 
 
-def _correlations(average: Average) -> Table:
-    names = list(average.observables)
+def correlation_table(names: list[str], correlation: Array) -> Table:
     rows: list[list[Cell]] = [
         [name, *(Rounded(value, 0.1) for value in row)]
-        for name, row in zip(names, average.correlation.tolist(), strict=True)
+        for name, row in zip(names, correlation.tolist(), strict=True)
     ]
     return Table("Correlations at the fitted scales", ["observable", *names], rows if len(names) > 1 else [])
 
@@ -71,14 +53,14 @@ def _methods(has_epsilon: bool) -> list[str]:
     return ["BLUE", "GVM"][: 1 + has_epsilon]
 
 
-def _per_observable(average: Average, columns: list[str]) -> list[str]:
-    if len(average.observables) == 1:
+def _per_observable(observables: Observables, columns: list[str]) -> list[str]:
+    if len(observables) == 1:
         return columns
-    return [f"{name}: {column}" for name in average.observables for column in columns]
+    return [f"{name}: {column}" for name in observables for column in columns]
 
 
-def _breakdown(average: Average, has_epsilon: bool, *, by_group: bool) -> Table:
-    estimates = [each for r in average.observables.values() for each in (r.blue, r.fitted)[: 1 + has_epsilon]]
+def breakdown_table(observables: Observables, has_epsilon: bool, *, by_group: bool) -> Table:
+    estimates = [each for r in observables.values() for each in (r.blue, r.fitted)[: 1 + has_epsilon]]
     parts = [each.groups if by_group else each.breakdown for each in estimates]
     rows: list[list[Cell]] = [
         [name, *(Rounded(part[name], each.error) for part, each in zip(parts, estimates, strict=True))]
@@ -92,7 +74,9 @@ def _breakdown(average: Average, has_epsilon: bool, *, by_group: bool) -> Table:
     ):
         notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
     kind = "group" if by_group else "source"
-    return Table(f"Error by {kind}", [kind, *_per_observable(average, _methods(has_epsilon))], rows, notes)
+    return Table(
+        f"Error by {kind}", [kind, *_per_observable(observables, _methods(has_epsilon))], rows, notes
+    )
 
 
 def _span(values: Collection[float]) -> Cell:
@@ -100,7 +84,7 @@ def _span(values: Collection[float]) -> Cell:
     return " to ".join(ends) or None
 
 
-def _sources(average: Average) -> Table:
+def source_table(sources: Sequence[SourceSummary]) -> Table:
     rows = [
         (
             source.name,
@@ -110,7 +94,7 @@ def _sources(average: Average) -> Table:
             _span(source.epsilons.values()),
             _span(source.scales.values()),
         )
-        for source in average.sources
+        for source in sources
     ]
     legend = (
         "Leftover: the largest share of a variance that is not in the source's parameters, and takes no ε."
@@ -123,15 +107,17 @@ def _hundredths(value: float | None) -> Cell:
     return None if value is None else Rounded(value, 1.0)
 
 
-def _measurements(average: Average, has_epsilon: bool) -> Table:
+def measurement_table(
+    measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
+) -> Table:
     methods = _methods(has_epsilon)
     rows: list[list[Cell]] = []
-    for each in average.measurements:
+    for each in measurements:
         weights = [
             Rounded(
                 estimate.weights[each.name], 0.1 if each.observable else _largest(estimate.weights.values())
             )
-            for result in average.observables.values()
+            for result in observables.values()
             for estimate in (result.blue, result.fitted)[: len(methods)]
         ]
         fitted = [Rounded(each.fitted_error, each.error, each.value)] * has_epsilon
@@ -139,26 +125,30 @@ def _measurements(average: Average, has_epsilon: bool) -> Table:
         rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
     columns = ["measurement", "value", "error", *["fitted error"] * has_epsilon]
     columns += [f"{method} pull" for method in methods]
-    return Table("Measurements", columns + _per_observable(average, [f"{m} weight" for m in methods]), rows)
+    return Table(
+        "Measurements", columns + _per_observable(observables, [f"{m} weight" for m in methods]), rows
+    )
 
 
 def _largest(values: Collection[float]) -> float:
     return max(map(abs, values))
 
 
-def _left_out(average: Average, has_epsilon: bool) -> Table:
+def left_out_table(
+    measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
+) -> Table:
     rows: list[list[Cell]] = []
-    for each in average.measurements:
+    for each in measurements:
         if left := each.left_out:
             rows.append([each.name])
             for name, error in left.blue_errors.items():
                 rows[-1] += with_error(left.blue_values[name], error)
                 rows[-1] += [Rounded(left.values[name], error) if left.values else None] * has_epsilon
-    columns = _per_observable(average, ["BLUE", "error", *["GVM"] * has_epsilon])
+    columns = _per_observable(observables, ["BLUE", "error", *["GVM"] * has_epsilon])
     return Table("Leaving one out", ["without", *columns], rows)
 
 
-def _pairs(average: Average, has_epsilon: bool) -> Table:
+def pair_table(pairs: Sequence[Pair], has_epsilon: bool) -> Table:
     rows: list[list[Cell]] = [
         [
             pair.first,
@@ -168,22 +158,7 @@ def _pairs(average: Average, has_epsilon: bool) -> Table:
             pair.p_value,
             *[_hundredths(pair.fitted_sigmas)] * has_epsilon,
         ]
-        for pair in average.pairs[:_PAIRS_SHOWN]
+        for pair in pairs[:_PAIRS_SHOWN]
     ]
     columns = ["first", "second", "difference", "σ", "p-value", *["σ at the fitted scales"] * has_epsilon]
     return Table("Least compatible pairs", columns, rows)
-
-
-def scan_table(scan: SettingScan) -> Table:
-    """A row for each point and each piece of its confidence set."""
-    rows: list[list[Cell]] = []
-    for name, points in scan.curves.items():
-        for point in points:
-            pieces, test = point.interval.pieces, point.goodness_of_fit
-            for piece in pieces:
-                numbers = (Rounded(x, _narrowest(pieces)) for x in (point.interval.value, *piece))
-                rows.append([name, point.setting, *numbers, test.statistic, test.ndof, test.p_value])
-    setting = "ε" if scan.setting == "epsilon" else scan.setting
-    title = f"{scan.parameter} against {setting}: {100 * scan.cl:.4g}% confidence sets"
-    columns = ["source", setting, "value", "low", "high", "χ²", "ndof", "p-value"]
-    return Table(title, columns, rows, [f"Bartlett correction: {scan.bartlett}.", *scan.notes])

@@ -4,101 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.results import average_tables
+from pyhf_gvm.results.average_parts import MeasurementSummary, ObservableAverage, Pair, SourceSummary
 from pyhf_gvm.results.estimates import Interval
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import Result
-from pyhf_gvm.results.table import Table
-
-
-@dataclass(frozen=True, eq=False)
-class LinearEstimate:
-    """One observable as a weighted sum of the measurements, for one total covariance."""
-
-    value: float
-    error: float
-    weights: dict[str, float]
-    """By measurement."""
-    breakdown: dict[str, float]
-    """By source; they add in quadrature to `error`. A negative entry stands for a negative variance."""
-    groups: dict[str, float]
-    """The same by group. Empty if no source has a group."""
-
-
-@dataclass(frozen=True, eq=False)
-class ObservableAverage:
-    """The result for one observable."""
-
-    value: float
-    intervals: list[tuple[float, float]]
-    """Every piece of the confidence set, with errors on errors."""
-    bartlett_factor: float
-    blue: LinearEstimate
-    """With the errors as quoted."""
-    fitted: LinearEstimate
-    """With each source at its fitted scale. Its value is `value`; its error is not corrected."""
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """The average without one measurement, by observable."""
-
-    blue_values: dict[str, float]
-    blue_errors: dict[str, float]
-    values: dict[str, float] | None
-    """Refitted with errors on errors; None if that was not done."""
-
-
-@dataclass(frozen=True)
-class MeasurementSummary:
-    """One input, and how it agrees with the rest."""
-
-    name: str
-    observable: str | None
-    """None in a fit with a design matrix."""
-    value: float
-    error: float
-    """The total, as quoted."""
-    fitted_error: float
-    """The total, with each source at its fitted scale."""
-    prediction: float
-    """What the fitted observables give for this measurement."""
-    blue_pull: float | None
-    """The residual over its own standard deviation; None if nothing else checks this measurement."""
-    pull: float | None
-    """The same at the fitted scales."""
-    left_out: LeftOut | None
-    """None if an observable cannot be found without this measurement."""
-
-
-@dataclass(frozen=True)
-class SourceSummary:
-    """One source of uncertainty."""
-
-    name: str
-    group: str | None
-    rank: int
-    lowest_eigenvalue: float
-    """Of its correlation: 0 if singular, negative if indefinite."""
-    leftover: float
-    """The largest variance that the parameters do not carry, over the source's own in that measurement."""
-    epsilons: dict[str, float]
-    """Under the source's name if it has one scale, else under each component's. Empty for ε = 0."""
-    scales: dict[str, float]
-    """The fitted variance scales ŝ, under the same names."""
-
-
-@dataclass(frozen=True)
-class Pair:
-    """How far apart two measurements of the same quantity are, given their correlation."""
-
-    first: str
-    second: str
-    difference: float
-    sigmas: float
-    """With the errors as quoted."""
-    p_value: float
-    fitted_sigmas: float
-    """At the fitted scales."""
+from pyhf_gvm.results.table import Cell, Rounded, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +35,28 @@ class Average(Result):
 
     def _tables(self) -> list[Table]:
         """The result, then the breakdown, the sources, the measurements and the checks."""
-        from pyhf_gvm.results.average_tables import average_tables
-
-        return average_tables(self)
+        has_epsilon = any(source.epsilons for source in self.sources)
+        title = (self.name or "Average") + (f" [{self.unit}]" if self.unit else "")
+        sources = ", ".join(f'"{source.name}"' for source in self.sources)
+        notes = [
+            f"BLUE: one standard deviation. GVM: the {100 * self.cl:.4g}% confidence set.",
+            f"Sources read: {sources}.",
+            *self.notes,
+        ]
+        tables = [
+            average_tables.result_table(title, self.observables, notes),
+            average_tables.fit_quality_table(
+                {"BLUE": self.blue_goodness_of_fit, "GVM": self.goodness_of_fit}
+            ),
+            average_tables.correlation_table(list(self.observables), self.correlation),
+            average_tables.breakdown_table(self.observables, has_epsilon, by_group=False),
+            average_tables.breakdown_table(self.observables, has_epsilon, by_group=True),
+            average_tables.source_table(self.sources),
+            average_tables.measurement_table(self.measurements, self.observables, has_epsilon),
+            average_tables.left_out_table(self.measurements, self.observables, has_epsilon),
+            average_tables.pair_table(self.pairs, has_epsilon),
+        ]
+        return [table for table in tables if table.rows]
 
 
 @dataclass(frozen=True)
@@ -153,6 +83,16 @@ class SettingScan(Result):
 
     def _tables(self) -> list[Table]:
         """A row for each point and each piece of its confidence set."""
-        from pyhf_gvm.results.average_tables import scan_table
-
-        return [scan_table(self)]
+        rows: list[list[Cell]] = []
+        for name, points in self.curves.items():
+            for point in points:
+                pieces, test = point.interval.pieces, point.goodness_of_fit
+                for piece in pieces:
+                    numbers = (
+                        Rounded(x, average_tables.narrowest(pieces)) for x in (point.interval.value, *piece)
+                    )
+                    rows.append([name, point.setting, *numbers, test.statistic, test.ndof, test.p_value])
+        setting = "ε" if self.setting == "epsilon" else self.setting
+        title = f"{self.parameter} against {setting}: {100 * self.cl:.4g}% confidence sets"
+        columns = ["source", setting, "value", "low", "high", "χ²", "ndof", "p-value"]
+        return [Table(title, columns, rows, [f"Bartlett correction: {self.bartlett}.", *self.notes])]

@@ -11,7 +11,7 @@ from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.writing import json_text
 from pyhf_gvm.presentation.cli import options
-from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, emit
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from pyhf_gvm import infer
 from pyhf_gvm.infer.estimation.sensitivities import REFITTED
 from pyhf_gvm.infer.profiling.doubts import merged
 from pyhf_gvm.presentation.cli import options
-from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
 from pyhf_gvm.presentation.curves import CURVE_POINTS
 

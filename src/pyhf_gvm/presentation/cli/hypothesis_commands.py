@@ -6,7 +6,7 @@ import click
 
 from pyhf_gvm import infer
 from pyhf_gvm.presentation.cli import options
-from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document
 from pyhf_gvm.presentation.curves import scan_past_limit
 

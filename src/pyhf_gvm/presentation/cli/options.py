@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from pyhf_gvm.calibration.recipes import RECIPES
-from pyhf_gvm.presentation.cli.inputs import Source
+from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import FORMATS, Output
 
 Command = Callable[..., None]

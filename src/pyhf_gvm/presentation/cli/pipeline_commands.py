@@ -12,7 +12,7 @@ from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.infer.workflows import signal_grids
 from pyhf_gvm.infer.workflows.grid_files import grid_in
 from pyhf_gvm.presentation.cli import options
-from pyhf_gvm.presentation.cli.inputs import Source, read_input, read_patchset
+from pyhf_gvm.presentation.cli.input_files import Source, read_input, read_patchset
 from pyhf_gvm.presentation.cli.output import Output, check_destination, emit, provenance
 from pyhf_gvm.results.result import log_doubts
 
@@ -104,8 +104,8 @@ def show(file: str, output: Output) -> None:
 def report(source: Source, output_file: str | None, title: str | None, **how: Any) -> None:
     """Write one HTML page on what errors on errors change, and why."""
     import_extra("matplotlib", "plot")
-    from pyhf_gvm.presentation.report.combination import combination_report
-    from pyhf_gvm.presentation.report.workspace import workspace_report
+    from pyhf_gvm.presentation.report.combination_page import combination_report
+    from pyhf_gvm.presentation.report.workspace_page import workspace_report
 
     check_destination(output_file)
     subject = source.read()

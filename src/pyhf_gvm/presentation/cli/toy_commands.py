@@ -13,7 +13,7 @@ from pyhf_gvm.errors import GVMError, InputError, naming
 from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.infer.workflows.toy_files import toy_document, toys_in
 from pyhf_gvm.presentation.cli import options
-from pyhf_gvm.presentation.cli.inputs import Source, read_input
+from pyhf_gvm.presentation.cli.input_files import Source, read_input
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 

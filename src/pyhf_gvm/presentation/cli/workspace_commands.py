@@ -11,7 +11,7 @@ from pyhf_gvm.files.matrices import read_matrix
 from pyhf_gvm.files.numbers import is_number
 from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.files.writing import json_text
-from pyhf_gvm.presentation.cli.inputs import Source, read_input, read_settings_input
+from pyhf_gvm.presentation.cli.input_files import Source, read_input, read_settings_input
 from pyhf_gvm.presentation.cli.options import (
     Assignment,
     Number,

@@ -8,15 +8,15 @@ from pyhf_gvm.errors import import_extra
 # Loaded on first use, so that this module imports without matplotlib.
 _MODULE_OF = {
     "brazil": "limits",
-    "correlations": "parameters",
+    "correlations": "nuisances",
     "epsilon_scan": "scans",
     "exclusion": "limits",
     "likelihood_scan": "scans",
-    "measurements": "averages",
-    "pulls": "parameters",
-    "ranking": "parameters",
+    "measurements": "combinations",
+    "pulls": "nuisances",
+    "ranking": "nuisances",
     "save": "canvas",
-    "sensitivity": "parameters",
+    "sensitivity": "nuisances",
 }
 
 __all__ = list(_MODULE_OF)

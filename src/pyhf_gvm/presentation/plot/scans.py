@@ -97,7 +97,7 @@ def epsilon_scan(scan: SettingScan, *, top: int = 10) -> Figure:
         settings = [point.setting for point in points]
         style = styles.get(name, {"color": "#c8c8c8", "zorder": 1})
         panels[0].plot(settings, [point.interval.value for point in points], **style)
-        panels[1].plot(settings, [_half_width(point) for point in points], **style)
+        panels[1].plot(settings, [point.interval.half_width for point in points], **style)
         fits = [point.goodness_of_fit for point in points]
         panels[2].plot(settings, [fit.p_value if fit.ndof else np.nan for fit in fits], **style)
         if len(curves) == 1:
@@ -107,7 +107,7 @@ def epsilon_scan(scan: SettingScan, *, top: int = 10) -> Figure:
     if any(0 < p_value < 0.01 for p_value in p_values):
         panels[2].set_yscale("log")
     # A change of a thousandth of the error must not fill the panel.
-    width = max((_half_width(point) for points in curves.values() for point in points), default=1.0)
+    width = max((point.interval.half_width for points in curves.values() for point in points), default=1.0)
     for panel, least in ((panels[0], 0.2 * width), (panels[1], 0.05 * width)):
         low, high = panel.get_ylim()
         if high - low < least < np.inf:
@@ -122,9 +122,5 @@ def epsilon_scan(scan: SettingScan, *, top: int = 10) -> Figure:
     return figure
 
 
-def _half_width(point: SettingPoint) -> float:
-    return sum(high - low for low, high in point.interval.pieces) / 2
-
-
 def _movement(points: tuple[SettingPoint, ...]) -> float:
-    return float(np.ptp([p.interval.value for p in points]) + np.ptp([_half_width(p) for p in points]))
+    return float(np.ptp([p.interval.value for p in points]) + np.ptp([p.interval.half_width for p in points]))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from pyhf_gvm.results.estimates import half_width
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 
 Pieces = Sequence[tuple[float, float]]
@@ -22,7 +23,7 @@ _NAMED = 5
 
 def what_changes(name: str, before: tuple[float, Pieces], after: tuple[float, Pieces]) -> str:
     """Each argument is a value with its one-sigma set."""
-    old_width, new_width = (sum(high - low for low, high in pieces) / 2 for _, pieces in (before, after))
+    old_width, new_width = half_width(before[1]), half_width(after[1])
     if not (0 < old_width < math.inf and new_width < math.inf):
         return f"The data do not confine {name} to a finite interval."
     shift, growth = (after[0] - before[0]) / old_width, new_width / old_width - 1

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.combination.table_averages import require_no_average
-from pyhf_gvm.combination.table_cells import CellReader, LessThan
-from pyhf_gvm.combination.table_conversion import (
+from pyhf_gvm.combination.tables.cell_meaning import CellReader, LessThan
+from pyhf_gvm.combination.tables.common_units import (
     Measurement,
     SourceReader,
     errors_in_values,
     heading_of,
     read_measurements,
 )
-from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading, vocabulary
-from pyhf_gvm.combination.table_layout import Layout, is_commented_out, layout_of
-from pyhf_gvm.combination.table_pairs import joined_pairs
-from pyhf_gvm.combination.table_roles import is_description, require_errors
-from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
-from pyhf_gvm.combination.table_totals import without_totals
-from pyhf_gvm.combination.table_unit_checks import require_clear_units
-from pyhf_gvm.combination.table_units import Unit
+from pyhf_gvm.combination.tables.earlier_averages import require_no_average
+from pyhf_gvm.combination.tables.headings import ANY_ERROR_WORDS, Heading, vocabulary
+from pyhf_gvm.combination.tables.orientation import Layout, is_commented_out, layout_of
+from pyhf_gvm.combination.tables.roles import is_description, require_errors
+from pyhf_gvm.combination.tables.source_rows import TableSource, in_quadrature
+from pyhf_gvm.combination.tables.totals import without_totals
+from pyhf_gvm.combination.tables.two_sided_errors import joined_pairs
+from pyhf_gvm.combination.tables.unit_checks import require_clear_units
+from pyhf_gvm.combination.tables.units import Unit
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.numbers import is_nothing
 from pyhf_gvm.files.sheets import Sheet

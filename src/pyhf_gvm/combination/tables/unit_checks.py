@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyhf_gvm.combination.table_cells import last_digit, split_unit
-from pyhf_gvm.combination.table_conversion import GIVE_UNITS, Measurement
-from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, words_of
-from pyhf_gvm.combination.table_sources import TableSource
-from pyhf_gvm.combination.table_units import Unit, known_unit
+from pyhf_gvm.combination.tables.cell_meaning import last_digit, split_unit
+from pyhf_gvm.combination.tables.common_units import GIVE_UNITS, Measurement
+from pyhf_gvm.combination.tables.headings import ANY_ERROR_WORDS, words_of
+from pyhf_gvm.combination.tables.source_rows import TableSource
+from pyhf_gvm.combination.tables.units import Unit, known_unit
 
 _OUT_OF_SCALE = 100
 """An error this much coarser than the values, and this much larger than their scatter, has another unit."""

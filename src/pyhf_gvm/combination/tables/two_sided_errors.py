@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.table_cells import Shift
-from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading, vocabulary
-from pyhf_gvm.combination.table_sources import TableSource
+from pyhf_gvm.combination.tables.cell_meaning import Shift
+from pyhf_gvm.combination.tables.headings import ANY_ERROR_WORDS, Heading, vocabulary
+from pyhf_gvm.combination.tables.source_rows import TableSource
 from pyhf_gvm.files.numbers import is_nothing, tidied
 
 # Each kind of mark, for the upper side and for the lower.

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pyhf_gvm.combination.table_units import Unit, any_unit, known_unit
+from pyhf_gvm.combination.tables.units import Unit, any_unit, known_unit
 
 
 def vocabulary(text: str) -> frozenset[str]:

@@ -8,7 +8,7 @@ from pyhf_gvm.presentation import plot
 from pyhf_gvm.presentation.report import explanations
 from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
-from pyhf_gvm.presentation.report.workspace import add_likelihood_scan, add_sensitivity
+from pyhf_gvm.presentation.report.workspace_page import add_likelihood_scan, add_sensitivity
 from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.table import with_interval
 from pyhf_gvm.spec.workspaces import compile_workspace

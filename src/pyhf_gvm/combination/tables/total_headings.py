@@ -1,6 +1,6 @@
 """What a heading says about being a total, and about what that total covers."""
 
-from pyhf_gvm.combination.table_headings import (
+from pyhf_gvm.combination.tables.headings import (
     ANY_ERROR_WORDS,
     ERROR_WORDS,
     RELATIVE_WORDS,
@@ -10,7 +10,7 @@ from pyhf_gvm.combination.table_headings import (
     Heading,
     vocabulary,
 )
-from pyhf_gvm.combination.table_sources import TableSource
+from pyhf_gvm.combination.tables.source_rows import TableSource
 
 _TOTAL_WORDS = vocabulary("total subtotal tot sum quadrature")
 # These say "total" only on their own: "overall error" is one, "overall normalisation" is not.

@@ -4,8 +4,8 @@ import math
 import re
 from typing import NamedTuple
 
-from pyhf_gvm.combination.table_cells import last_digit, split_unit, without_markup
-from pyhf_gvm.combination.table_units import Unit
+from pyhf_gvm.combination.tables.cell_meaning import last_digit, split_unit, without_markup
+from pyhf_gvm.combination.tables.units import Unit
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.numbers import is_number
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pyhf_gvm.combination.table_units import Unit, known_unit
+from pyhf_gvm.combination.tables.units import Unit, known_unit
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.numbers import Notation, is_nothing, is_number, tidied
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.table_headings import (
+from pyhf_gvm.combination.tables.headings import (
     ANY_ERROR_WORDS,
 )
-from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
-from pyhf_gvm.combination.table_total_headings import (
+from pyhf_gvm.combination.tables.source_rows import TableSource, in_quadrature
+from pyhf_gvm.combination.tables.total_headings import (
     CATEGORIES,
     NARROWING,
     SEPARATE,

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.table_headings import (
+from pyhf_gvm.combination.tables.headings import (
     ANY_ERROR_WORDS,
     RELATIVE_WORDS,
     USUAL_SOURCES,
     Heading,
     vocabulary,
 )
-from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
+from pyhf_gvm.combination.tables.source_rows import TableSource, in_quadrature
 from pyhf_gvm.files.numbers import is_nothing, is_number, tidied
 
 # These hold text, whole numbers, dates or arXiv numbers. With other numbers they may be errors.

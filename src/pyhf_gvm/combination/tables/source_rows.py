@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.table_cells import Shift
-from pyhf_gvm.combination.table_headings import Heading
+from pyhf_gvm.combination.tables.cell_meaning import Shift
+from pyhf_gvm.combination.tables.headings import Heading
 from pyhf_gvm.errors import InputError
 
 

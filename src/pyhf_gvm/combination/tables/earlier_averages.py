@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.table_headings import Heading, vocabulary
+from pyhf_gvm.combination.tables.headings import Heading, vocabulary
 from pyhf_gvm.errors import InputError
 
 _AVERAGE_WORDS = vocabulary("average avg mean combined combination comb blue total sum")

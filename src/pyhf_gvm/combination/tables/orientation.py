@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from pyhf_gvm.combination.table_headings import ANY_ERROR_WORDS, Heading
-from pyhf_gvm.combination.table_roles import is_named_as_description
-from pyhf_gvm.combination.table_units import known_unit
+from pyhf_gvm.combination.tables.headings import ANY_ERROR_WORDS, Heading
+from pyhf_gvm.combination.tables.roles import is_named_as_description
+from pyhf_gvm.combination.tables.units import known_unit
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.files.numbers import is_nothing, is_number, is_quantity, tidied
 from pyhf_gvm.files.sheets import Row, Sheet, without_empty_columns

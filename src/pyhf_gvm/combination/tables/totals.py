@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyhf_gvm.combination.table_headings import (
+from pyhf_gvm.combination.tables.headings import (
     ANY_ERROR_WORDS,
     ERROR_WORDS,
     RELATIVE_WORDS,
@@ -13,8 +13,8 @@ from pyhf_gvm.combination.table_headings import (
     SYSTEMATIC_WORDS,
     Heading,
 )
-from pyhf_gvm.combination.table_sources import TableSource, in_quadrature
-from pyhf_gvm.combination.table_sums import (
+from pyhf_gvm.combination.tables.source_rows import TableSource, in_quadrature
+from pyhf_gvm.combination.tables.sums import (
     COINCIDENCE,
     LONGEST_RUN,
     WAYS_OUT,
@@ -25,7 +25,7 @@ from pyhf_gvm.combination.table_sums import (
     sum_note,
     without_subtotals,
 )
-from pyhf_gvm.combination.table_total_headings import (
+from pyhf_gvm.combination.tables.total_headings import (
     GRAND,
     breadth,
     could_include,

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyhf_gvm.combination.sources import checked_numbers
-from pyhf_gvm.combination.table_cells import CellReader, Shift, last_digit, split_unit, without_markup
-from pyhf_gvm.combination.table_headings import Heading
-from pyhf_gvm.combination.table_layout import Layout, Line
-from pyhf_gvm.combination.table_sources import TableSource
-from pyhf_gvm.combination.table_units import Unit, any_unit, known_unit
-from pyhf_gvm.combination.table_values import QuotedValue, quoted_value
+from pyhf_gvm.combination.tables.cell_meaning import CellReader, Shift, last_digit, split_unit, without_markup
+from pyhf_gvm.combination.tables.headings import Heading
+from pyhf_gvm.combination.tables.orientation import Layout, Line
+from pyhf_gvm.combination.tables.source_rows import TableSource
+from pyhf_gvm.combination.tables.units import Unit, any_unit, known_unit
+from pyhf_gvm.combination.tables.value_notation import QuotedValue, quoted_value
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.numbers import is_nothing
 
