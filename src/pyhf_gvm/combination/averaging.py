@@ -1,23 +1,20 @@
 """Run the fits behind an average, and set them beside BLUE."""
 
-from typing import TYPE_CHECKING
-
 from pyhf_gvm.calibration.distributions import chi_square_tail
 from pyhf_gvm.combination import summaries
+from pyhf_gvm.combination.conversion import Terms
 from pyhf_gvm.combination.inputs import Inputs
+from pyhf_gvm.combination.leave_one_out import LeaveOneOut
 from pyhf_gvm.errors import GVMError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fit_quality import fit_test
-from pyhf_gvm.infer.profiling.setup import Method, set_up
+from pyhf_gvm.infer.profiling.setup import Setup
 from pyhf_gvm.results.average_parts import ObservableAverage
 from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.spec.parameters import Json
-
-if TYPE_CHECKING:
-    from pyhf_gvm.combination.combination import Combination
 
 _MOST_PAIRS = 1000
 # Measurements² × (measurements + parameters with ε): about a second of refits.
@@ -25,16 +22,15 @@ _REFIT_BUDGET = 200_000
 
 
 def average(
-    combination: "Combination",
     inputs: Inputs,
+    terms_by_source: Terms,
     spec: Json,
+    setup: Setup,
     cl: float | None,
     leave_one_out: bool | None,
-    method: Method,
 ) -> Average:
-    """`inputs` and `spec` are the combination's own."""
-    model, data = combination.compiled()
-    fitter, correction, _ = method.set_up(data, model)
+    """`setup` is for the model that the combination's `inputs` and terms give."""
+    fitter, correction, _ = setup
     intervals, best = {}, None
     for name in inputs.observables:
         intervals[name], search = confidence_set(fitter, name, cl, correction, best)
@@ -43,7 +39,7 @@ def average(
     terms = {term.name: term for term in FitDetails(fitter, search.best, correction.analytic).terms()}
     quoted = summaries.as_quoted(inputs)
     fitted = summaries.at_fitted_scales(inputs, terms) if terms else quoted
-    notes = list(combination.notes)
+    notes = list(inputs.notes())
 
     count = len(inputs.names)
     if leave_one_out is None:
@@ -52,10 +48,14 @@ def average(
             notes.append(
                 "At this size, leave-one-out is for BLUE only. Ask for it to refit with ε each time."
             )
-    refits = [
-        _refit(combination, name, notes) if terms and leave_one_out and inputs.blue.without(index) else None
-        for index, name in enumerate(inputs.names)
-    ]
+    refits: list[dict[str, float] | None] = [None] * count
+    if terms and leave_one_out and count > 1:
+        refitter = LeaveOneOut(inputs, terms_by_source, fitter)
+        for index, name in enumerate(inputs.names):
+            try:
+                refits[index] = refitter.values_without(index)
+            except GVMError as error:
+                notes.append(f'There is no refit without "{name}": {error}')
     pairs, pair_count = summaries.least_compatible_pairs(inputs, fitted.blue, _MOST_PAIRS)
     if pair_count > len(pairs):
         notes.append(f"Of {pair_count} pairs, the {len(pairs)} least compatible are kept.")
@@ -90,13 +90,3 @@ def average(
         notes=tuple(notes),
         doubts=doubts.merged(*(each.doubts for each in intervals.values()), fit_quality.doubts),
     )
-
-
-def _refit(combination: "Combination", left_out: str, notes: list[str]) -> dict[str, float] | None:
-    try:
-        model, data = combination.without([left_out]).compiled()
-        bestfit = set_up(data, model).fitter.best(0).x
-    except GVMError as error:
-        notes.append(f'There is no refit without "{left_out}": {error}')
-        return None
-    return {name: float(bestfit[model.parameters.index(name)]) for name in combination.observables}

@@ -125,6 +125,12 @@ class Combination:
     def _entries(self) -> dict[str, Json]:
         return {entry["name"]: entry for entry in self._spec["sources"]}
 
+    def has_epsilon(self, name: str, epsilon: float) -> bool:
+        """Whether setting this ε on a source would change nothing. A scan fits such points only once."""
+        require_known("source", [name], self.sources)
+        entry = self._entries()[name]
+        return "samples" not in entry and entry.get("epsilon", 0.0) == epsilon
+
     def with_epsilon(self, epsilons: Mapping[str, Any], *, independent: bool | None = None) -> "Combination":
         """Set errors on errors by name or wildcard. Later entries override earlier ones.
 
@@ -238,7 +244,9 @@ class Combination:
         method = method_of(
             bartlett=bartlett, ntoys=ntoys, seed=seed, executor=executor, track_progress=track_progress
         )
-        return reported(average(self, self._inputs, self._spec, cl, leave_one_out, method))
+        model, data = self.compiled()
+        setup = method.set_up(data, model)
+        return reported(average(self._inputs, self._terms, self._spec, setup, cl, leave_one_out))
 
 
 def load_input(path: FilePath, less_than: LessThan = None) -> Any:

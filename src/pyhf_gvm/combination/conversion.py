@@ -1,13 +1,14 @@
 """A combination as a workspace: one Gaussian channel, with sources as additive modifiers."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.inputs import Inputs, indefinite_sources
+from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import EXTENDED_VERSION
@@ -92,27 +93,45 @@ def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> tuple[list[str]
             every,
             [name for name in every if terms[name] or not inputs.sources[name].is_uncorrelated],
         ]
-    whitener = inputs.blue.whitener
+    blue = inputs.blue
     for modifiers in attempts:
-        gaussian = _gaussian_part(inputs, set(modifiers))
-        # Measured against the total, so that units play no part.
-        shares, directions = np.linalg.eigh(whitener @ gaussian @ whitener.T)
-        if shares[0] >= _LOAN:
-            return modifiers, gaussian, 1.0
-        if shares[0] > -_LOAN / 2:
-            return modifiers, gaussian + _LOAN * (inputs.blue.total - gaussian), 1 - _LOAN
-    blamed = indefinite_sources(inputs.sources.values(), whitener.T @ directions[:, 0])
+        gaussian = gaussian_part(inputs.sources.values(), set(modifiers), len(inputs.names))
+        if usable := with_loan(gaussian, blue.total, blue.whitener):
+            return modifiers, *usable
+    raise indefinite_gaussian_part(
+        inputs, weakest_direction(gaussian, blue.whitener), all_modifiers=all_modifiers
+    )
+
+
+def gaussian_part(sources: Iterable[Source], modifiers: Collection[str], size: int) -> Array:
+    """W, summed from its parts: as T − U it would be rounding noise where it is small."""
+    gaussian = np.zeros((size, size))
+    for source in sources:
+        gaussian += source.parts.leftover if source.name in modifiers else source.covariance
+    return (gaussian + gaussian.T) / 2
+
+
+def with_loan(gaussian: Array, total: Array, whitener: Array) -> tuple[Array, float] | None:
+    """A positive definite W, and the share of U that the modifiers keep. None if W is indefinite."""
+    # Measured against the total, so that units play no part.
+    least_share = np.linalg.eigvalsh(whitener @ gaussian @ whitener.T)[0]
+    if least_share >= _LOAN:
+        return gaussian, 1.0
+    if least_share > -_LOAN / 2:
+        return gaussian + _LOAN * (total - gaussian), 1 - _LOAN
+    return None
+
+
+def weakest_direction(gaussian: Array, whitener: Array) -> Array:
+    """The combination of measurements in which W has the least share of the total."""
+    return whitener.T @ np.linalg.eigh(whitener @ gaussian @ whitener.T)[1][:, 0]
+
+
+def indefinite_gaussian_part(inputs: Inputs, direction: Array, *, all_modifiers: bool) -> InputError:
+    """The refusal, which names the sources that make W negative along a direction."""
+    blamed = indefinite_sources(inputs.sources.values(), direction)
     way_out = "leave the sources without epsilon summed" if all_modifiers else "give epsilon to fewer sources"
-    raise InputError(
+    return InputError(
         f"the correlations of {blamed} are indefinite, and what stays in the Gaussian covariance is too "
         f"small to hold their negative parts. Correct those correlations, or {way_out}."
     )
-
-
-def _gaussian_part(inputs: Inputs, modifiers: Collection[str]) -> Array:
-    """Summed from its parts: as T − U it would be rounding noise where it is small."""
-    gaussian = sum(
-        source.parts.leftover if name in modifiers else source.covariance
-        for name, source in inputs.sources.items()
-    )
-    return (gaussian + np.transpose(gaussian)) / 2

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.sources import Source, checked_numbers, one_each, read_source
+from pyhf_gvm.combination.sources import Asymmetry, Source, checked_numbers, one_each, read_source
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.linalg.blue import Blue
 from pyhf_gvm.spec.parameters import Json
@@ -33,35 +34,56 @@ class Inputs:
 
     def notes(self) -> tuple[str, ...]:
         """What was done to the sources. Raises if a matrix is too asymmetric to mend."""
+        shifts = self.require_harmless_asymmetries()
         notes = list(self.stated_notes)
         for name, source in self.sources.items():
-            with naming(f'source "{name}"'):
-                notes += [f'Source "{name}": {note}' for note in (*source.notes, *self._mended(source))]
+            notes += [f'Source "{name}": {note}' for note in source.notes]
+            if source.asymmetry:
+                notes.append(
+                    f'Source "{name}": {source.asymmetry.entries}. The mean is used; either alone moves the '
+                    f"result by at most {shifts[name]:.1g}σ."
+                )
         return tuple(notes)
 
-    def _mended(self, source: Source) -> list[str]:
-        if source.asymmetry is None:
-            return []
-        shift = 0.0
-        for sign in (1, -1):
-            total = self.blue.total + sign * source.asymmetry.half_difference
-            try:
-                other = Blue(self.values, self.blue.design, total)
-            except np.linalg.LinAlgError:
-                shift = np.inf
-                break
-            changes = np.abs([other.estimate - self.blue.estimate, other.errors - self.blue.errors])
-            shift = max(shift, (changes / self.blue.errors).max())
-        if shift >= _HARMLESS_SHIFT:
-            effect = f"moves the result by {shift:.2g}σ" if shift < np.inf else "leaves no valid total"
-            raise InputError(
-                f"the matrix is not symmetric: {source.asymmetry.entries}. "
-                f"Reading one triangle alone {effect}. Correct those entries."
-            )
-        return [
-            f"{source.asymmetry.entries}. The mean is used; either alone moves the result "
-            f"by at most {shift:.1g}σ."
+    def require_harmless_asymmetries(self, without: int | None = None) -> dict[str, float]:
+        """By source, how many σ BLUE moves if one triangle is read alone. `without` is a measurement."""
+        shifts = {}
+        for name, (asymmetry, readings) in self._one_sided_readings.items():
+            shifts[name] = shift = _largest_shift(self.blue, readings, without)
+            if shift >= _HARMLESS_SHIFT:
+                effect = f"moves the result by {shift:.2g}σ" if shift < np.inf else "leaves no valid total"
+                raise InputError(
+                    f'source "{name}": the matrix is not symmetric: {asymmetry.entries}. '
+                    f"Reading one triangle alone {effect}. Correct those entries."
+                )
+        return shifts
+
+    @cached_property
+    def _one_sided_readings(self) -> dict[str, tuple[Asymmetry, list[Blue]]]:
+        """For each asymmetric source, BLUE from either triangle. Empty if one has no valid total."""
+        found = {}
+        for name, source in self.sources.items():
+            if asymmetry := source.asymmetry:
+                totals = [self.blue.total + sign * asymmetry.half_difference for sign in (1, -1)]
+                try:
+                    found[name] = asymmetry, [Blue(self.values, self.blue.design, total) for total in totals]
+                except np.linalg.LinAlgError:
+                    found[name] = asymmetry, []
+        return found
+
+
+def _largest_shift(blue: Blue, others: list[Blue], without: int | None) -> float:
+    """Of any estimate or error, in units of that error."""
+    if not others:
+        return np.inf
+    results = np.array(
+        [
+            (each.estimate, each.errors) if without is None else each.without(without)
+            for each in (blue, *others)
         ]
+    )
+    errors = results[0, 1]
+    return float((np.abs(results[1:] - results[0]) / errors).max())
 
 
 def checked_inputs(spec: Json, known: Mapping[str, Source]) -> Inputs:

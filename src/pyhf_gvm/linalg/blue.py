@@ -10,6 +10,12 @@ from pyhf_gvm.arrays import Array
 _UNCHECKED = 1e-12
 
 
+def whitener_of(covariance: Array) -> Array:
+    """The matrix that turns errors with this covariance into independent unit-normal ones."""
+    widths = np.sqrt(covariance.diagonal())
+    return np.linalg.inv(np.linalg.cholesky(covariance / widths / widths[:, None])) / widths
+
+
 class Blue:
     """The estimate from n measurements of m observables. The covariance must be positive definite."""
 
@@ -17,8 +23,7 @@ class Blue:
         self.design = design
         self.total = covariance
         self.widths = np.sqrt(np.diag(covariance))
-        correlation = covariance / np.outer(self.widths, self.widths)
-        self.whitener = np.linalg.inv(np.linalg.cholesky(correlation)) / self.widths
+        self.whitener = whitener_of(covariance)
         basis, triangle = np.linalg.qr(self.whitener @ design, mode="complete")
         count = design.shape[1]
         root = np.linalg.inv(triangle[:count])

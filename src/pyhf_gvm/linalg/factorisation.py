@@ -82,9 +82,7 @@ def factorise(covariance: Array) -> Factorisation:
         none = np.zeros((0, len(widths)))
         lowest = 1.0 if len(active) else 0.0
         return Factorisation(in_bins(np.eye(len(active))), tuple(active.tolist()), none, none, lowest)
-    eigenvalues, vectors = np.linalg.eigh(correlation)
-    eigenvalues[np.abs(eigenvalues) < ROUNDING] = 0.0
-    directions = (vectors * np.sqrt(np.abs(eigenvalues))).T
+    eigenvalues, directions = _eigen_directions(correlation)
     large = eigenvalues > RANK_THRESHOLD
     readable, pivots = _pivoted(directions[large])
     return Factorisation(
@@ -94,6 +92,27 @@ def factorise(covariance: Array) -> Factorisation:
         negative=in_bins(directions[eigenvalues < 0]),
         lowest_eigenvalue=float(eigenvalues[0]),
     )
+
+
+def factorise_together(widths: Array, correlations: Array) -> tuple[Array, Array]:
+    """The same split for a stack of covariances, at a fraction of the cost, as no readable basis is chosen.
+
+    Returns the responses as (covariances, directions, bins), the largest first and then rows of zeros,
+    and the sum of the leftovers.
+    """
+    eigenvalues, directions = _eigen_directions(correlations)
+    directions *= widths[:, None]
+    large = eigenvalues > RANK_THRESHOLD
+    rest = directions[~large]
+    directions[~large] = 0.0
+    return directions[:, ::-1], rest.T * np.sign(eigenvalues[~large]) @ rest
+
+
+def _eigen_directions(correlation: Array) -> tuple[Array, Array]:
+    """The eigenvalues λ in rising order, and for each a row: its eigenvector times √|λ|."""
+    eigenvalues, vectors = np.linalg.eigh(correlation)
+    eigenvalues[np.abs(eigenvalues) < ROUNDING] = 0.0
+    return eigenvalues, vectors.swapaxes(-1, -2) * np.sqrt(np.abs(eigenvalues))[..., None]
 
 
 def _pivoted(directions: Array) -> tuple[Array, list[int]]:

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import product
 from typing import Any, Literal, Protocol
 
 from pyhf_gvm.arrays import Array
@@ -31,12 +31,17 @@ EPSILONS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 CORRELATIONS = (0.0, 0.2, 0.4, 0.6, 0.8, 0.99)
 
 Patterns = str | Sequence[str]
+Change = tuple[tuple[str, ...], float]
+"""The sources to set, and their value."""
+_NO_CHANGE: Change = ((), 0.0)
 
 
 class Adjustable(Protocol):
     """What a scan varies. A `Combination` is one."""
 
     def select(self, patterns: Patterns) -> list[str]: ...
+
+    def has_epsilon(self, name: str, epsilon: float) -> bool: ...
 
     def with_epsilon(self, epsilons: Mapping[str, Any]) -> "Adjustable": ...
 
@@ -63,7 +68,12 @@ def epsilon_scan(
     epsilons = [check_epsilon(value) for value in values]
     names = adjustable.select(sources)
     curves = {_title(sources): tuple(names)} if together else {name: (name,) for name in names}
-    return _scan("epsilon", partial(_at_epsilon, adjustable), curves, epsilons, **options)
+    changes = {
+        (title, epsilon): _epsilon_change(adjustable, varied, epsilon)
+        for title, varied in curves.items()
+        for epsilon in epsilons
+    }
+    return _scan("epsilon", partial(_at_epsilon, adjustable), changes, **options)
 
 
 def correlation_scan(
@@ -83,9 +93,10 @@ def correlation_scan(
     correlations = [float(value) for value in values]
     if outside := [value for value in correlations if not abs(value) <= 1]:
         raise InputError(f"a correlation to scan is {outside[0]:g}, but must be from -1 to 1.")
-    curves = {_title(sources): (sources,) if isinstance(sources, str) else tuple(sources)}
+    names = (sources,) if isinstance(sources, str) else tuple(sources)
+    changes = {(_title(sources), value): (names, value) for value in correlations}
     vary = partial(_at_correlation, _adjustable(subject, measurement), between)
-    return _scan("correlation", vary, curves, correlations, **options)
+    return _scan("correlation", vary, changes, **options)
 
 
 def _title(patterns: Patterns) -> str:
@@ -98,8 +109,13 @@ def _title(patterns: Patterns) -> str:
     )
 
 
+def _epsilon_change(subject: Adjustable, names: tuple[str, ...], epsilon: float) -> Change:
+    """Each curve passes through the subject as it stands, which then needs only one fit."""
+    return _NO_CHANGE if all(subject.has_epsilon(name, epsilon) for name in names) else (names, epsilon)
+
+
 def _at_epsilon(subject: Adjustable, names: tuple[str, ...], epsilon: float) -> Adjustable:
-    return subject.with_epsilon(dict.fromkeys(names, epsilon))
+    return subject.with_epsilon(dict.fromkeys(names, epsilon)) if names else subject
 
 
 def _at_correlation(subject: Adjustable, between: Any, names: tuple[str, ...], value: float) -> Adjustable:
@@ -109,29 +125,28 @@ def _at_correlation(subject: Adjustable, between: Any, names: tuple[str, ...], v
 def _scan(
     setting: Literal["epsilon", "correlation"],
     vary: Callable[..., Adjustable],
-    curves: Mapping[str, tuple[str, ...]],
-    values: list[float],
+    changes: Mapping[tuple[str, float], Change],
     *,
     parameter: str | None = None,
     cl: float | None = None,
     **options: Any,
 ) -> SettingScan:
-    if not values or not curves:
+    """`changes` is by curve and value. Points that make the same change share one result."""
+    if not changes:
         raise InputError("there is nothing to scan. Give at least one source and one value.")
-    method, values = method_of(**options), list(dict.fromkeys(values))
-    keys = list(product(curves, values))
+    method, tasks = method_of(**options), list(dict.fromkeys(changes.values()))
     done = run_tasks(
         partial(_point, vary, parameter, cl, method.in_this_process()),
-        [(curves[title], value) for title, value in keys],
+        tasks,
         executor=method.toys.executor,
         progress="scan" if method.toys.track_progress else None,
     )
-    outcomes = {keys[index]: outcome for index, outcome in done}
-    points: dict[str, list[SettingPoint]] = {title: [] for title in curves}
+    outcomes = {tasks[index]: outcome for index, outcome in done}
+    points: dict[str, list[SettingPoint]] = {title: [] for title, _ in changes}
     failures = {}
-    for title, value in product(curves, values):
-        if isinstance(outcome := outcomes[title, value], SettingPoint):
-            points[title].append(outcome)
+    for (title, value), change in changes.items():
+        if isinstance(outcome := outcomes[change], SettingPoint):
+            points[title].append(replace(outcome, setting=value))
         else:
             failures[f'"{title}" has no result at {setting} {value:g}: {outcome}'] = outcome
     if not any(points.values()):
@@ -154,7 +169,7 @@ def _point(
     parameter: str | None,
     cl: float | None,
     method: Method,
-    task: tuple[tuple[str, ...], float],
+    task: Change,
 ) -> SettingPoint | GVMError:
     """A value that leaves no valid model is part of the answer, and must not lose the other points."""
     names, value = task
@@ -200,6 +215,10 @@ class _Workspace:
                     selected.append(name)
             selected += named
         return list(dict.fromkeys(selected))
+
+    def has_epsilon(self, name: str, epsilon: float) -> bool:
+        """Setting an ε can regroup the terms, so only a workspace with none is sure to stay the same."""
+        return epsilon == 0 and not self.model.terms
 
     def with_epsilon(self, epsilons: Mapping[str, Any]) -> "_Workspace":
         return _Workspace(edits.with_epsilon(self.spec, epsilons), self.model)
