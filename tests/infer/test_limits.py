@@ -8,6 +8,7 @@ from models import counting, example, fault
 from scipy import optimize, stats
 
 import pyhf_gvm as gvm
+from pyhf_gvm.infer.profiling.fitter import Fitter
 
 TOYS = {"calctype": "toybased"}
 
@@ -119,3 +120,19 @@ def test_what_toys_cannot_reach_is_a_bound():
     assert all(test.is_upper_bound)
     assert min(test.cls, *test.expected) > 0
     assert gvm.infer.significance(*counting(5, 10, 60), seed=0, ntoys=200, **TOYS).observed_is_bound
+
+
+def test_a_failed_fit_far_out_costs_only_the_top_of_the_band(monkeypatch):
+    data, model = fault("signal_tail", {"*": 0.71})
+    whole, minimise = gvm.infer.upper_limit(data, model), Fitter.minimise
+
+    def fails_far_out(self, problem, start, margin=0.0):
+        if problem.lower[model.config.poi_index] > 1e4:
+            raise gvm.FitError("the fit did not converge.")
+        return minimise(self, problem, start, margin)
+
+    monkeypatch.setattr(Fitter, "minimise", fails_far_out)
+    cut_short = gvm.infer.upper_limit(data, model)
+    assert cut_short.observed == pytest.approx(whole.observed, rel=1e-3)
+    assert cut_short.expected == pytest.approx([*whole.expected[:4], np.inf], rel=1e-3)
+    assert any("does not converge" in doubt for doubt in cut_short.doubts)

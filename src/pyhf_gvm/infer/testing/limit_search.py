@@ -22,6 +22,8 @@ TOLERANCE = 3e-3
 _ROUNDS = 120
 _UNLIMITED = 1e11
 """A limit this many widths above the best fit is infinite."""
+_REMOTE = 1e3
+"""In widths too. Out there a heavy tail cancels the signal to many digits, and a fit may well fail."""
 _LOOK_BEYOND = 1e3
 """Up to this multiple of a crossing, a growing Bartlett factor may bring CLs back above the level."""
 _SMOOTH_FACTOR = 1.02
@@ -109,12 +111,14 @@ class _Search:
         self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
         self.asimov_trace = self._trace(self.calculator.asimov, self.width)
         self.is_revised = False
+        self.unfitted = math.inf
+        """The lowest remote value whose fit failed."""
 
     def start_observed(self) -> None:
         profile = self.calculator.observed
         self.best, bestfit = profile.best, max(profile.bestfit, 0)
         width = max(profile.width(), self.width) if bestfit else self.width
-        self.far = _UNLIMITED * width + 2 * bestfit
+        self.remote, self.far = (widths * width + 2 * bestfit for widths in (_REMOTE, _UNLIMITED))
         # Up to the best fit q is 0, and CLs is at least a half.
         origin = bestfit if self.observed_height > asymptotics.cls_height(0.5) else 0.0
         self.observed = _LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
@@ -146,12 +150,18 @@ class _Search:
     def _last_crossing(self, curve: _LimitCurve, height: float, add: Callable[[float], None]) -> float:
         for attempt in range(1, _ROUNDS):
             position, settled = curve.last_crossing(height, attempt)
-            if not position < self.far:
+            if not position < min(self.far, self.unfitted):
                 return math.inf
             if not (wanted := curve.unchecked(height, position) if settled else [position]):
                 return position
-            for value in wanted:
-                add(value)
+            try:
+                for value in wanted:
+                    add(value)
+            except FitError:
+                if value < self.remote:
+                    raise
+                self.unfitted = min(self.unfitted, value)
+                return position if settled else math.inf
         raise FitError("a limit could not be located. Look at CLs with a scan.")
 
     def _add_observed(self, value: float, start: Array | None = None) -> None:
@@ -190,4 +200,9 @@ class _Search:
         asimov_fits = [self.asimov_trace.nearest_fit(value) for value in expected if math.isfinite(value)]
         found = self.calculator.doubts([at_limit, *asimov_fits])
         found += doubts.of_counts(fitter, self.calculator.at_alternative.x, at_limit.x)
+        if self.unfitted < math.inf:
+            found.append(
+                f"The fit at {self.hypotheses.name} = {self.unfitted:.3g} does not converge. Nothing that "
+                "far out was checked, and an expected limit that would lie there is given as infinite."
+            )
         return Limit(limit, expected, doubts=found, at_bound=fitter.at_bound(at_limit, [self.hypotheses.poi]))
