@@ -69,16 +69,16 @@ class Case:
         """Our root search, with each pyhf hypotest informing all six curves."""
         bounds = self.stock.config.suggested_bounds()
         bounds[self.stock.config.poi_index] = (0, 100)
-        curves, level = [Curve(3e-3) for _ in range(6)], stats.norm.isf(0.025)
+        curves, level = [Curve(3e-3, 0.0, 1.0) for _ in range(6)], stats.norm.isf(0.025)
         for curve in curves:
-            curve.add(0.0, 0.0, None)
+            curve.add(0.0, 0.0)
         value = 1.0
         for attempt in range(60):
             observed, band = pyhf.infer.hypotest(
                 value, self.data, self.stock, par_bounds=bounds, return_expected_set=True
             )
             for curve, cls in zip(curves, [observed, *band], strict=True):
-                curve.add(value, stats.norm.isf(float(cls) / 2), None)
+                curve.add(value, stats.norm.isf(float(cls) / 2))
             found = [curve.last_crossing(level, attempt // 6) for curve in curves]
             if all(crossing.settled for crossing in found):
                 return [crossing.position for crossing in found]

@@ -15,6 +15,35 @@ def published_workspaces():
     return sorted((DATA / "workspaces").glob("*.json"))
 
 
+def new_data(data, bins, count):
+    """Datasets whose counts are drawn around the observed ones, so that no call can reuse another."""
+    rng = np.random.default_rng(0)
+    return [[*rng.poisson(data[:bins]).astype(float).tolist(), *data[bins:]] for _ in range(count)]
+
+
+def dense_workspace(bins=10_000, systematics=500):
+    """One channel with a peak on a falling background. Every systematic changes every bin."""
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, bins)
+    background, signal = 1000 * np.exp(-2 * x) + 50, 20 * np.exp(-(((x - 0.5) / 0.05) ** 2))
+    shapes = []
+    for index in range(systematics):
+        shift = background * rng.normal(0, 0.01) * np.cos(index * x + rng.uniform(0, 6))
+        high, low = background + shift, background - shift * rng.uniform(0.7, 1.3)
+        data = {"hi_data": high.tolist(), "lo_data": low.tolist()}
+        shapes.append({"name": f"sys_{index}", "type": "histosys", "data": data})
+    strength = {"name": "mu", "type": "normfactor", "data": None}
+    samples = [
+        {"name": "signal", "data": signal.tolist(), "modifiers": [strength]},
+        {"name": "background", "data": background.tolist(), "modifiers": shapes},
+    ]
+    return {
+        "channels": [{"name": "spectrum", "samples": samples}],
+        "observations": [{"name": "spectrum", "data": rng.poisson(background + signal).tolist()}],
+        "measurements": [{"name": "measurement", "config": {"poi": "mu", "parameters": []}}],
+        "version": "1.0.0",
+    }
+
+
 def binned_workspace(bins, systematics, seed=0, bins_per_channel=50):
     """Four backgrounds and a signal, with a staterror in every bin. Half of the systematics have shapes."""
     rng = np.random.default_rng(seed)
@@ -79,3 +108,27 @@ def large_combination(measurements, sources, epsilon=0.3, seed=0):
         "measurements": [{"name": f"m{i}", "value": value} for i, value in enumerate(values.tolist())],
         "sources": listed,
     }
+
+
+def signal_patchset(signal, workspace_digest, points=20):
+    """Patches that scale the first channel's first sample."""
+    patches = [
+        {
+            "metadata": {"name": f"point_{point}", "values": [point]},
+            "patch": [
+                {
+                    "op": "replace",
+                    "path": "/channels/0/samples/0/data",
+                    "value": [each * (1 + point / points) for each in signal],
+                }
+            ],
+        }
+        for point in range(points)
+    ]
+    metadata = {
+        "description": "generated",
+        "digests": {"sha256": workspace_digest},
+        "labels": ["point"],
+        "references": {"hepdata": "ins0000000"},
+    }
+    return {"metadata": metadata, "patches": patches, "version": "1.0.0"}

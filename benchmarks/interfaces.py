@@ -9,7 +9,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from inputs import binned_workspace, large_combination
+import pyhf
+from inputs import binned_workspace, large_combination, signal_patchset
 
 import pyhf_gvm as gvm
 
@@ -43,14 +44,43 @@ def on_workspace(bins, systematics, folder):
             *posed, {"mu": 1, "staterror_channel_0[0]": 1}
         ),
         "profile": lambda: infer.likelihood_scan(*posed),
-        "impacts": lambda: infer.impacts(*posed),
+        "impacts --top 20": lambda: infer.impacts(*posed, top=20),
         "sensitivity": lambda: infer.sensitivity(*posed),
         "scan --source staterror_channel_0": lambda: infer.epsilon_scan(workspace, "staterror_channel_0"),
         "toys --ntoys 100": lambda: infer.toys(1.0, *posed, **toys),
         "coverage --ntoys 100": lambda: infer.coverage(*posed, **toys),
         f"report -o {folder}/report.html": None,
     }
-    return _time(jobs, path)
+    return _time(jobs, path) | _on_stored_results(workspace, folder) | _on_simplified(bins, folder)
+
+
+def _on_stored_results(workspace, folder):
+    """Commands that read what another one wrote, and `grid` and `export`, which need other inputs."""
+    plain, patchset, grid, toys = (
+        Path(folder, f"{name}.json") for name in ("plain", "patchset", "grid", "toys")
+    )
+    workspace.with_epsilon({"*": 0}).save(plain)
+    signal = workspace["channels"][0]["samples"][0]["data"]
+    patchset.write_text(json.dumps(signal_patchset(signal, pyhf.utils.digest(json.loads(plain.read_text())))))
+    timing.command("pyhf-gvm", "toys", plain, "--ntoys", 100, "-o", toys)
+    timing.command("pyhf-gvm", "grid", plain, patchset, "-o", grid)
+    on_plain = {
+        f"grid {patchset} --epsilon *=0.3": lambda: infer.grid(plain, patchset, epsilon=EVERYTHING),
+        "export": lambda: gvm.Workspace.load(plain).to_pyhf(),
+    }
+    return (
+        _time(on_plain, plain)
+        | _time({"show": lambda: infer.read_grid(grid)}, grid)
+        | _time({"merge": lambda: infer.toy_result(infer.merge_toys([infer.read_toys(toys)]))}, toys)
+    )
+
+
+def _on_simplified(bins, folder):
+    path, yields = Path(folder, "simplified.json"), [100.0 + number for number in range(bins)]
+    covariance = [[25.0 * 0.5 ** abs(i - j) for j in range(bins)] for i in range(bins)]
+    likelihood = {"observed": yields, "background": yields, "covariance": covariance, "signal": [3.0] * bins}
+    path.write_text(json.dumps(likelihood))
+    return _time({"build": lambda: gvm.Workspace.simplified(**likelihood)}, path)
 
 
 def on_combination(measurements, sources, folder):
@@ -72,7 +102,7 @@ def _time(jobs, path):
         process = timing.timed(partial(timing.command, "pyhf-gvm", name, path, *options), budget=0.1)[1]
         print(name, process, file=sys.stderr, flush=True)
         times[name] = (
-            "–" if job is None else f"{timing.timed(job, budget=0.3)[1]:.3f}"
+            "–" if job is None else f"{timing.timed(job, budget=0.3)[1]:.4f}"
         ) + f" / {process:.1f}"
     return times
 
