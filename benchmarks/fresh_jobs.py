@@ -36,31 +36,28 @@ def median_time(job, inputs):
     return float(np.median(times[1:])), answers
 
 
-def _load_and_fit(path):
+def _load(path, epsilon):
     workspace = gvm.Workspace.load(path)
+    workspace = workspace.with_epsilon({"*": epsilon}) if epsilon else workspace
     model = workspace.model()
-    return gvm.infer.fit(workspace.data(model), model).twice_nll
+    return workspace.data(model), model
 
 
-def _on_workspace(workspace):
-    model = workspace.model()
-    draws = new_data(workspace.data(model), model.config.nmaindata, DRAWS + 1)
+def _on_workspace(path, epsilon):
+    observed, model = _load(path, epsilon)
+    draws = new_data(observed, model.config.nmaindata, DRAWS + 1)
     toys = partial(gvm.infer.toys, 1.0, model=model, ntoys=TOYS, seed=1, **RECIPE)
-    with tempfile.TemporaryDirectory() as folder:
-        workspace.save(path := Path(folder, "workspace.json"))
-        return {
-            "fit": median_time(lambda data: gvm.infer.fit(data, model, **RECIPE).twice_nll, draws),
-            "hypotest": median_time(lambda data: gvm.infer.hypotest(1.0, data, model, **RECIPE), draws),
-            "limit": median_time(lambda data: gvm.infer.upper_limit(data, model, **RECIPE).observed, draws),
-            "toys": median_time(lambda data: toys(data).statistic, draws[:2]),
-            "load and fit": median_time(_load_and_fit, [path] * 4),
-        }
+    return {
+        "fit": median_time(lambda data: gvm.infer.fit(data, model, **RECIPE).twice_nll, draws),
+        "hypotest": median_time(lambda data: gvm.infer.hypotest(1.0, data, model, **RECIPE), draws),
+        "limit": median_time(lambda data: gvm.infer.upper_limit(data, model, **RECIPE).observed, draws),
+        "toys": median_time(lambda data: toys(data).statistic, draws[:2]),
+        "load and fit": median_time(lambda each: gvm.infer.fit(*_load(each, epsilon)).twice_nll, [path] * 6),
+    }
 
 
 def published(epsilon):
-    for path in published_workspaces():
-        workspace = gvm.Workspace.load(path)
-        yield path.stem, _on_workspace(workspace.with_epsilon({"*": epsilon}) if epsilon else workspace)
+    return [(path.stem, _on_workspace(path, epsilon)) for path in published_workspaces()]
 
 
 def _uncertainties(spec):
@@ -70,11 +67,14 @@ def _uncertainties(spec):
     return median_time(lambda data: gvm.infer.fit(data, model).uncertainty.sum(), draws)
 
 
+def _command(*arguments):
+    """Through this interpreter's path, as the installed script would run the installed release."""
+    return timing.command("python", "-c", "from pyhf_gvm.presentation.cli import main; main()", *arguments)
+
+
 def _report(path):
     output = path.with_suffix(".html")
-    timing.command(
-        "python", "-c", "from pyhf_gvm.presentation.cli import main; main()", "report", path, "-o", output
-    )
+    _command("report", path, "-o", output)
     return output.exists()
 
 
@@ -86,7 +86,7 @@ def large():
     settings = [top_mass.with_epsilon({"*": epsilon}) for epsilon in np.linspace(0.29, 0.31, DRAWS + 1)]
     yield (
         "the top mass, ε on all sources",
-        {"average": median_time(lambda each: each.average().interval.value, settings)},
+        {"average": median_time(lambda each: each.average().goodness_of_fit.statistic, settings)},
     )
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{seed}.json") for seed in range(2)]
@@ -96,7 +96,7 @@ def large():
 
 
 def _cls_command(path):
-    output = timing.command("python", "-c", "from pyhf_gvm.presentation.cli import main; main()", "cls", path)
+    output = _command("cls", path)
     return json.loads(output)["CLs_obs"]
 
 
