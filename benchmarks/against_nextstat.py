@@ -27,6 +27,9 @@ def row(path):
     ours, values = median_time(lambda data: gvm.infer.fit(data, model).twice_nll, draws)
     minimiser = nextstat.MaximumLikelihoodEstimator()
     theirs, peer_values = median_time(lambda each: 2 * minimiser.fit_minimum(each).nll, peers)
+    assert np.all(np.less(values, np.add(peer_values, 0.02))), (
+        f"NextStat finds a lower minimum on {path.stem}"
+    )
     fit = cell(ours, theirs, np.allclose(values, peer_values, rtol=0, atol=0.02))
 
     ours, values = median_time(lambda data: gvm.infer.hypotest(1.0, data, model), draws)

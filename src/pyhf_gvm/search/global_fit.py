@@ -35,6 +35,7 @@ if not cython.compiled:
 
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
+_ITERATIONS_OF_A_FIT = cython.declare(Index, 20)
 _MOST_MOVES = cython.declare(Index, 50)
 _TIGHT, _LOOSE = cython.declare(cython.double, 0.01), cython.declare(cython.double, 100.0)
 """The scales at which a term stays out of a tension, and takes it on."""
@@ -92,10 +93,13 @@ class GlobalFit(Memory):
             self.zeros(terms),
             self.zeros(terms),
         )
-        self._tense_iterations = settings.random_work / deviance.work
-        # A fit takes about 20 iterations, and the first free factor is only the signal.
+        # Without ε, random restarts are left out where their budget would not pay for one fit.
+        if terms or settings.random_work / deviance.work > _ITERATIONS_OF_A_FIT:
+            self._tense_iterations = settings.random_work / deviance.work
         affordable = settings.routine_work / deviance.work
-        if affordable > 20 and deviance.free_count > 1 and self._valleys.lopsidedness() > settings.lopsided:
+        # The first free factor is only the signal.
+        is_tiny = affordable > _ITERATIONS_OF_A_FIT and deviance.free_count > 1
+        if is_tiny and self._valleys.lopsidedness() > settings.lopsided:
             self._routine_iterations = affordable
         self._tails.use_terms(self._k, self._estimates)
         self._start, self._best = self.zeros(size), self.zeros(size)
