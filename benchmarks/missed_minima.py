@@ -82,8 +82,8 @@ def row(name, found):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    restarts = int(sys.argv[2]) if len(sys.argv) > 2 else 20
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    restarts = int(sys.argv[2]) if len(sys.argv) > 2 else 10
     rows = [
         row(f"hard random, ε = {epsilon}", on_random(count, restarts, epsilon))
         for epsilon in (0, 0.3, 0.5, 1)
