@@ -1,6 +1,6 @@
 """Time every target against its peer, checking the answers on the way, and print the tables.
 
-Usage: python benchmarks/speed.py [JOB ...]. All jobs take about 20 minutes, nearly all of it the peers'.
+Usage: python benchmarks/speed.py [JOB ...]. All jobs take about 10 minutes, nearly all of it the peers'.
 """
 
 import timing  # isort: skip
