@@ -29,7 +29,11 @@ def above_minuit(workspace):
     # logpdf cancels terms of n ln n, so a shapesys worth 1e11 events makes it jump in steps of 0.002.
     rounding = 2 * np.spacing(data.max() * np.log(data.max() + 2))
     assert abs(float(twice_nll(ours.bestfit)) - ours.twice_nll) < 1e-6 + rounding
-    return ours.twice_nll - minuit.migrad(ncall=200_000).fval
+    # Minuit can settle in such a step, so its point is judged by our likelihood, which has none.
+    reached = np.array(minuit.migrad(ncall=200_000).values)
+    there = gvm.infer.fit(data, model, reached, fixed_params=[True] * len(reached)).twice_nll
+    assert abs(there - minuit.fval) < 1e-6 + rounding
+    return ours.twice_nll - there
 
 
 def significances(workspace):

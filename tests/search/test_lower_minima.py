@@ -80,3 +80,13 @@ def test_a_fit_that_cannot_be_rescued_raises(monkeypatch):
     cut_short(monkeypatch, 0)
     with pytest.raises(gvm.FitError, match="did not converge"):
         gvm.infer.fit(*example())
+
+
+@pytest.mark.parametrize("draw", [3, 5])
+def test_a_conditional_fit_leaves_the_best_fits_valley(draw, shared_data):
+    """The test starts its conditional fit from the best one, and `held_at` from the nominal values."""
+    data, model = published(shared_data, "atlas_compressed_ewkino")
+    bins = model.config.nmaindata
+    data[:bins] = np.random.default_rng(0).poisson(data[:bins], (draw + 1, bins))[-1].tolist()
+    expected = held_at(1.0, data, model) - gvm.infer.fit(data, model).twice_nll
+    assert gvm.infer.cls(1.0, data, model).statistic == pytest.approx(expected, abs=1e-3)

@@ -46,6 +46,7 @@ RESTARTS = [
     ("relief_slack", 0, 662, 0.3, 2),
     ("guide_tolerance", 1e-8, 435, 1, None),
     ("tension", NEVER, 212, 0, 2),
+    ("mild_tension", NEVER, 610, 0.3, 2),
     ("temptation", NEVER, 998, 1, None),
     ("mild_temptation", NEVER, 238, 1, None),
     ("far_alpha", 0, 238, 1, None),

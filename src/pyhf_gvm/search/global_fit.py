@@ -170,6 +170,8 @@ class GlobalFit(Memory):
         is_tempting: Bool = tails.temptation > settings.mild_temptation
         if self._from_best():
             return True
+        if self._lowest > bins + settings.mild_tension * (sqrt(bins) + 3) and self._from_nominal():
+            return True
         if (effort > 0 or is_tempting) and self._constraints.terms and self._from_gaussian(effort > 0):
             return True
         return self._at_random(max(effort * self._tense_iterations, self._routine_iterations))
@@ -193,6 +195,15 @@ class GlobalFit(Memory):
             if self._guided_restart():
                 return True
         return False
+
+    @cython.cfunc
+    def _from_nominal(self) -> Bool:
+        """Undo the pull of every α. A start from another fit's pulls can lead into that fit's valley."""
+        for i in range(self._size):
+            self._trial[i] = (
+                self._constraints.auxiliary[i] if self._deviance.is_nonlinear[i] else self._best[i]
+            )
+        return self._restart()
 
     @cython.cfunc
     def _from_gaussian(self, is_tense: Bool) -> Bool:

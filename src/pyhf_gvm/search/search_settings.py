@@ -20,8 +20,10 @@ class SearchSettings:
     """Of the fit that leads a restart into another basin. It only has to arrive there."""
     tension: float = 4.0
     """A deviance above bins + this × (√bins + 3) is too far from linear to trust the screens."""
+    mild_tension: float = 1.0
+    """From here, in the same units, the fit is also restarted with no α pulled."""
     temptation: float = 4.0
-    """So is a fit where a free term would gain this many times the price of entering its tail."""
+    """Nor are the screens trusted where a free term would gain this many times the price of its tail."""
     mild_temptation: float = 3.0
     """From this gain, the tails are also tried from the fit without ε."""
     far_alpha: float = 3.0
