@@ -14,3 +14,13 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"no published inputs in {folder}; set PYHF_GVM_DATA")
     return folder
+
+
+@pytest.fixture
+def jax():
+    import pyhf  # Not at the top: NumPy must load after the threads are set.
+
+    module = pytest.importorskip("jax")
+    pyhf.set_backend("jax")
+    yield module
+    pyhf.set_backend("numpy")

@@ -12,14 +12,6 @@ import pyhf_gvm as gvm
 from pyhf_gvm.extension.internals import compiled_for
 
 
-@pytest.fixture
-def jax():
-    module = pytest.importorskip("jax")
-    pyhf.set_backend("jax")
-    yield module
-    pyhf.set_backend("numpy")
-
-
 def extended(seed, **options):
     workspace = gvm.Workspace(random_workspace(np.random.default_rng(seed), **options))
     model = workspace.model()

@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pyhf
 import pytest
 from models import posed
 from random_workspaces import PLAIN_TYPES, random_workspace
@@ -45,14 +44,6 @@ def evaluated(model, x, data):
 def test_value_matches_logpdf(seed):
     model, x, data = random_point(seed)
     assert evaluated(model, x, data)[2] == pytest.approx(-2 * model.logpdf(x, data)[0], rel=1e-9)
-
-
-@pytest.fixture
-def jax():
-    module = pytest.importorskip("jax")
-    pyhf.set_backend("jax")
-    yield module
-    pyhf.set_backend("numpy")
 
 
 @pytest.mark.parametrize("seed", range(7))

@@ -11,7 +11,8 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, profiled_scale
-    from pyhf_gvm.likelihood.deviance import LEAST_YIELD, Deviance
+    from pyhf_gvm.likelihood.densities import LEAST_YIELD
+    from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.blas import add_product
     from pyhf_gvm.linalg.memory import (
         Bool,

@@ -7,7 +7,8 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import profiled_scale, scale_penalty
-    from pyhf_gvm.likelihood.deviance import LEAST_YIELD, Deviance
+    from pyhf_gvm.likelihood.densities import LEAST_YIELD
+    from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.memory import INFINITY, Index, as_flags
 
 

@@ -17,7 +17,6 @@ _WALL_STIFFNESS = 1e6
 """The curvature given to an empty bin that rests at zero yield."""
 _LEAST_PRECISION = 0.05
 """Of its own. A softer log term is subtracted apart, as the matrices need a positive diagonal."""
-_LEAST_YIELD = 1e-9
 
 
 class _Inverse(Protocol):
@@ -65,7 +64,7 @@ class Curvature:
             # The expected information is positive where the Hessian is not, as on a corner.
             deviance = likelihood.new_deviance()
             deviance.at(x, data)
-            deviance.use_fisher(held, _LEAST_YIELD)
+            deviance.use_fisher(held)
             self._inverse = _Factorised(deviance)
 
     def columns(self, indices: Indices) -> Array:

@@ -25,6 +25,8 @@ if not cython.compiled:
         log1p,
     )
 
+LEAST_YIELD = cython.declare(cython.double, 1e-9)
+"""Fisher's weight is 1/yield, so a smaller yield counts as this."""
 EMPTY = 1e-5
 """A count below this is too weak a barrier to keep its yield positive, and is taken as 0."""
 STEEP_BARRIER = cython.declare(cython.double, 1e-10)
@@ -138,7 +140,7 @@ class Densities(Memory):
     @cython.exceptval(check=False)
     def secant_weights(self, yields: Vector, out: Vector) -> Nothing:
         """With these a parabola gains a bin's true deviance. Fisher's overrate an event on a tiny yield."""
-        self.expected_weights(yields, 1e-9, out)
+        self.expected_weights(yields, LEAST_YIELD, out)
         for b in range(self.jacobian.bins):
             if (
                 self.is_poisson[b]

@@ -11,7 +11,7 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
-    from pyhf_gvm.likelihood.densities import Densities, poisson_saturated
+    from pyhf_gvm.likelihood.densities import LEAST_YIELD, Densities, poisson_saturated
     from pyhf_gvm.likelihood.yield_curvature import YieldCurvature
     from pyhf_gvm.likelihood.yields import Yields
     from pyhf_gvm.linalg.bin_space import BinSpace
@@ -36,7 +36,6 @@ if not cython.compiled:
 
 _LEAST_PRECISION = cython.declare(cython.double, 0.1)
 """The share of a constraint's curvature that the preconditioner keeps, however soft the true one is."""
-LEAST_YIELD = cython.declare(cython.double, 1e-9)
 
 
 @cython.final
@@ -141,8 +140,7 @@ class Deviance(Objective):
         for i in range(self.size):
             own = self._constraint_curvature[i]
             information.precision[i] = max(own + change[i], _LEAST_PRECISION * own)
-            information.held[i] = held[i]
-        information.factorise()
+        information.factorise(held)
 
     @cython.cfunc
     def precondition(self, vector: Vector, out: Vector) -> Nothing:
@@ -158,9 +156,7 @@ class Deviance(Objective):
     def factorise_at_scales(self, scales: Vector, held: Flags) -> Nothing:
         """The same, with the weights of the bins already set."""
         self.constraints.expected_precision(scales, self.information)
-        for i in range(self.size):
-            self.information.held[i] = held[i]
-        self.information.factorise()
+        self.information.factorise(held)
 
     @cython.cfunc
     def measured_share(self, term: Index) -> float:
@@ -243,7 +239,7 @@ class Deviance(Objective):
         total += c.deviance(as_vector(truth.x, self.size))
         return -total / 2
 
-    def use_fisher(self, held: Any, least_yield: float) -> None:
+    def use_fisher(self, held: Any, least_yield: float = LEAST_YIELD) -> None:
         """Make `solve` and `variances` work with the expected information, at ŝ."""
         self.differentiate()
         self.factorise_fisher(self.constraints.scales, as_flags(held, self.size), least_yield)
@@ -254,10 +250,7 @@ class Deviance(Objective):
         self.constraints.expected_precision(self.constraints.scales, self.information)
         copy(self.jacobian.bins, as_vector(weight, self.jacobian.bins), self.information.weight)
         copy(self.size, as_vector(precision, self.size), self.information.precision)
-        is_held = as_flags(held, self.size)
-        for i in range(self.size):
-            self.information.held[i] = is_held[i]
-        self.information.factorise()
+        self.information.factorise(as_flags(held, self.size))
 
     def solve(self, vector: Any) -> Any:
         self.information.solve(as_vector(vector, self.size), self._by_parameter)

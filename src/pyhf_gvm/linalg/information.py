@@ -23,7 +23,7 @@ _NO_INFORMATION = cython.declare(cython.double, 1e-100)
 
 @cython.cclass
 class Information(Memory):
-    """Set `weight`, `precision`, `coupling_scale` and `held`, then call `factorise`."""
+    """Set `weight`, `precision` and `coupling_scale`, then call `factorise`."""
 
     jacobian: Jacobian
     weight: Vector
@@ -71,8 +71,10 @@ class Information(Memory):
         self.held = self.flags(np.zeros(size))
 
     @cython.cfunc
-    def factorise(self) -> Nothing:
+    def factorise(self, held: Flags) -> Nothing:
         jacobian = self.jacobian
+        for i in range(jacobian.size):
+            self.held[i] = held[i]
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.weight[b]
         for i in range(jacobian.locals):

@@ -37,7 +37,7 @@ def by_minuit(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum
         return 2 * deviance.slope()
 
     value(start)
-    deviance.use_fisher(problem.fixed, 1e-9)
+    deviance.use_fisher(problem.fixed)
     widths = np.sqrt(np.abs(deviance.variances()))
     x, is_valid = migrad(value, gradient, start, (problem.lower, problem.upper), widths)
     return Minimum(x, value(x), is_valid)
