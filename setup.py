@@ -18,7 +18,8 @@ MODULES = """
     likelihood/interpolation likelihood/clipping likelihood/yields likelihood/yield_curvature
     likelihood/densities likelihood/constraints likelihood/deviance
     search/local_fit search/shortlist search/valleys search/tails search/scatter search/global_fit
-    calibration/bartlett calibration/term_trials
+    calibration/term_shares calibration/bartlett calibration/term_trials
+    calibration/scale_estimate calibration/scale_steps calibration/marginal_fit calibration/ratio_shape
 """.split()  # noqa: SIM905
 
 # Sums may be reordered, so that they use vector instructions. Infinities and NaN keep their meaning.

@@ -1,6 +1,9 @@
 """The extension that setup.py builds from the modules marked "Compiled"."""
 
 from pyhf_gvm.calibration.bartlett import Bartlett as Bartlett
+from pyhf_gvm.calibration.marginal_fit import MarginalFit as MarginalFit
+from pyhf_gvm.calibration.ratio_shape import sums_for_each as sums_for_each
+from pyhf_gvm.calibration.ratio_shape import sums_for_tested as sums_for_tested
 from pyhf_gvm.calibration.term_trials import try_each_term as try_each_term
 from pyhf_gvm.likelihood.densities import EMPTY as EMPTY
 from pyhf_gvm.likelihood.densities import poisson_deviance as poisson_deviance

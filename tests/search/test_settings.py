@@ -12,7 +12,7 @@ from models import posed
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
-from pyhf_gvm.calibration.recipes import asimov_data
+from pyhf_gvm.calibration.asimov import asimov_data
 from pyhf_gvm.infer.profiling.setup import set_up
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.minimize.newton_settings import NewtonSettings

@@ -4,6 +4,10 @@ import math
 from statistics import NormalDist
 
 ONE_SIGMA = math.erf(1 / math.sqrt(2))
+MOST_FREEDOM = 1e7
+"""With more degrees of freedom, a scale is as good as known, and the Beta functions lose digits."""
+_FARTHEST = 1000.0
+"""In −2 ln p."""
 
 
 def normal_tail(z: float) -> float:
@@ -28,3 +32,15 @@ def chi_square_tail(statistic: float, ndof: int) -> float:
     from scipy.special import chdtrc
 
     return float(chdtrc(ndof, statistic)) if ndof else 1.0
+
+
+def log_beta_as_chi_square(value: float, rest: float, tested: float, ndof: int) -> float:
+    """The χ² of `ndof` with the tail that −ln Beta(rest/2, tested/2) has above this value."""
+    from scipy.special import betainc, betaincc, chdtri, gammaincinv
+
+    # Before the tail underflows. Beyond, both fall as exponentials.
+    reached = min(value, min(_FARTHEST / rest, _FARTHEST / 2) + math.log1p(tested / rest))
+    tail = betainc(rest / 2, tested / 2, math.exp(-reached))
+    if tail > 0.999:
+        return 2 * float(gammaincinv(ndof / 2, betaincc(rest / 2, tested / 2, math.exp(-reached))))
+    return float(chdtri(ndof, tail) + rest * (value - reached))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.adjusted import marginal_scales
 from pyhf_gvm.errors import FitError, InputError
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Dataset, Problem, Truth
@@ -76,9 +76,10 @@ class ToySource:
     def at(
         cls, likelihood: Likelihood, problem: Problem, x: Array, tested: Indices | None = None
     ) -> "ToySource":
-        """At a fit in which the `tested` parameters were held, with the scales of the conditional recipe."""
-        held = problem.fixed if tested is None else problem.holding(tested, 0.0).fixed
-        scales = Correction("conditional").scales(likelihood, problem.data, x, held)
+        """At a fit in which the `tested` parameters were held, with the marginal scales."""
+        scales = marginal_scales(
+            likelihood, problem if tested is None else problem.holding(tested, x[tested]), x
+        )
         return cls(likelihood, problem, Truth(x, scales, likelihood.deviance.expected(x)))
 
     def draw(self, count: int, rng: "np.random.Generator") -> Iterator[Problem]:

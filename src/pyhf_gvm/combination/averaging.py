@@ -30,13 +30,13 @@ def average(
     leave_one_out: bool | None,
 ) -> Average:
     """`setup` is for the model that the combination's `inputs` and terms give."""
-    fitter, correction, _ = setup
+    fitter, calibration, _ = setup
     intervals, best = {}, None
     for name in inputs.observables:
-        intervals[name], search = confidence_set(fitter, name, cl, correction, best)
+        intervals[name], search = confidence_set(fitter, name, cl, calibration, best)
         best = search.best
-    fit_quality = fit_test(fitter, search.best, correction)
-    terms = {term.name: term for term in FitDetails(fitter, search.best, correction.analytic).terms()}
+    fit_quality = fit_test(fitter, search.best, calibration)
+    terms = {term.name: term for term in FitDetails(fitter, search.best, calibration.analytic).terms()}
     quoted = summaries.as_quoted(inputs)
     fitted = summaries.at_fitted_scales(inputs, terms) if terms else quoted
     notes = list(inputs.notes())

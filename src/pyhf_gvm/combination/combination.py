@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.averaging import average
 from pyhf_gvm.combination.conversion import listed, workspace_spec
@@ -229,7 +230,7 @@ class Combination:
         self,
         cl: float | None = None,
         *,
-        bartlett: str = "conditional",
+        bartlett: str = DEFAULT_RECIPE,
         leave_one_out: bool | None = None,
         ntoys: int | None = None,
         seed: int | None = None,

@@ -2,7 +2,7 @@
 
 Every function takes `data` and a model, which is one of ours or a stock `pyhf.Model`. Their `options` are:
 
-- `bartlett`: "conditional" (the default), "marginal", "published", "toys" or "none"
+- `bartlett`: "adjusted" (the default), "conditional", "published", "none" or "toys"
 - `init_pars`, `par_bounds`, `fixed_params`: as in pyhf
 - `optimizer`: "newton" or "minuit"
 - `ntoys`, `seed`, `executor`, `track_progress`: for any toys

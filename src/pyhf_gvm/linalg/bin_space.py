@@ -31,6 +31,7 @@ if not cython.compiled:
         copy,
         dot,
         fill,
+        log,
         sqrt,
     )
 
@@ -102,6 +103,15 @@ class BinSpace(Information):
             if cholesky(bins, self._factor):
                 return
             ridge = max(100 * ridge, 1e-14)
+
+    @cython.cfunc
+    def absorbed_log_determinant(self) -> float:
+        bins, total = self.jacobian.bins, 0.0
+        for i in range(self._absorbed_count):
+            total -= 2 * log(self._width[self._absorbed[i]] or 1)
+        for b in range(bins):
+            total += log(self._factor[b * bins + b] ** 2 * self.reduced_weight[b])
+        return total
 
     @cython.cfunc
     def solve_shared(self, vector: Vector, pushed: Vector) -> Nothing:

@@ -12,13 +12,26 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.linalg.blas import cholesky
     from pyhf_gvm.linalg.jacobian import Jacobian
-    from pyhf_gvm.linalg.memory import Bool, Flags, Index, Memory, Nothing, Positions, Vector, copy, fill
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Flags,
+        Index,
+        Memory,
+        Nothing,
+        Positions,
+        Vector,
+        copy,
+        fill,
+        log,
+    )
 
 _RIDGE = cython.declare(cython.double, 2e-15)
 """Of the diagonal. It keeps a flat direction invertible, and is too small to change any other."""
 _FREE_LOCAL_PRECISION = cython.declare(cython.double, 1e-10)
 """Of its information. Smaller would lose all digits when it is summed into its bin."""
 _NO_INFORMATION = cython.declare(cython.double, 1e-100)
+_FLAT_PIVOT = cython.declare(cython.double, 1e-13)
+"""Of the diagonal. A smaller pivot is the ridge and rounding."""
 
 
 @cython.cclass
@@ -142,6 +155,26 @@ class Information(Memory):
             own, slope = self._local_variance[i], jacobian.entries[jacobian.local_entry[i]]
             measured = slope * slope * self.bin_precision[jacobian.local_bin[i]]
             self.variance[jacobian.local[i]] = own * (1 - own * measured)
+
+    @cython.cfunc
+    def log_determinant(self) -> float:
+        """Over the parameters that are not held, without any flat direction."""
+        jacobian, size, total = self.jacobian, self.kept_count, self.absorbed_log_determinant()
+        for i in range(jacobian.locals):
+            total -= log(self._local_variance[i] or 1)
+        for b in range(jacobian.bins if jacobian.locals else 0):
+            total += log(self.weight[b] / self.reduced_weight[b])
+        for i in range(size):
+            pivot, diagonal = self.block[i * size + i] ** 2, 0.0
+            for above in range(i + 1):
+                diagonal += self.block[above * size + i] ** 2
+            total += log(pivot) if pivot > _FLAT_PIVOT * diagonal else 0
+        return total
+
+    @cython.cfunc
+    def absorbed_log_determinant(self) -> float:
+        """The part of the shared parameters that are not in the dense block."""
+        return 0
 
     @cython.cfunc
     def column(self, parameter: Index) -> Vector:

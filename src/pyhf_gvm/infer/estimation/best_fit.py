@@ -22,7 +22,7 @@ def fit(
     The uncertainties are symmetric: from the curvature, or from the profile likelihood at a bound and along
     a flat direction. Where the inputs disagree, use `interval`.
     """
-    fitter, correction, _ = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
+    fitter, calibration, _ = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
     model, problem, best = fitter.model, fitter.problem, fitter.best()
     result = FitResult(
         labels=list(model.labels),
@@ -35,8 +35,8 @@ def fit(
         converged=True,
         iterations=best.iterations,
         optimizer=fitter.optimizer,
-        bartlett=correction.recipe,
-        details=FitDetails(fitter, best, correction),
+        bartlett=calibration.recipe,
+        details=FitDetails(fitter, best, calibration),
         doubts=doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best),
     )
     return reported(result)

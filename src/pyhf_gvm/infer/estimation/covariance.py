@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.estimation.set_search import SetSearch, search_set
 from pyhf_gvm.infer.profiling.fitter import Fitter
@@ -27,8 +27,8 @@ _MOST_REFITTED = 30
 class Covariance:
     """Σ d dᵀ over the `profiled` parameters, plus the inverse curvature with those held."""
 
-    def __init__(self, fitter: Fitter, best: Minimum, correction: Correction, factors: Array) -> None:
-        self._fitter, self._best, self._correction, self._factors = fitter, best, correction, factors
+    def __init__(self, fitter: Fitter, best: Minimum, calibration: Calibration, factors: Array) -> None:
+        self._fitter, self._best, self._calibration, self._factors = fitter, best, calibration, factors
         self.profiled: list[int] = []
         self._steps: list[Array] = []
         self._held, self._is_endless = fitter.problem.fixed, np.zeros(len(best.x), dtype=bool)
@@ -57,7 +57,7 @@ class Covariance:
         """One parameter's confidence set, in the valley of the best fit."""
         fitter = self._fitter.of_problem(self._fitter.problem.holding(held, self._best.x[held]), self._best.x)
         return search_set(
-            Profile(fitter, np.array([index]), self._correction, self._best._replace(rivals=())), 1.0
+            Profile(fitter, np.array([index]), self._calibration, self._best._replace(rivals=())), 1.0
         )
 
     def _replace_one(self, variances: Array, checked: set[int]) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyhf_gvm._compiled import Valleys
 from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.calibration.first_order import CONDITIONAL
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
@@ -42,13 +43,13 @@ def impacts(
     """
     if top is not None and top < 1:
         raise InputError(f"top is {top}, but must be 1 or more.")
-    fitter, correction, _ = set_up(data, model, **options)
+    fitter, calibration, _ = set_up(data, model, **options)
     poi, labels, fixed = fitter.floating_index(), fitter.model.labels, fitter.problem.fixed
     members = {
         name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()
     }
     best = fitter.best()
-    refits = _Refits(FitDetails(fitter, best, correction), poi)
+    refits = _Refits(FitDetails(fitter, best, calibration), poi)
     rows = tuple(refits.row(*leader) for leader in refits.leaders(top))
     found = doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best)
     if poi in fitter.resting(best):
@@ -145,9 +146,7 @@ class _Refits:
         removed = float(with_poi[members] @ slopes)
         if excess := self.details.bartlett_factor() - 1:
             tested = np.array([self.poi])
-            shares = self.details.correction.ratio_excess(
-                likelihood, self.fitter.problem, tested, self.x
-            ).clip(0)
+            shares = CONDITIONAL.ratio_excess(likelihood, self.fitter.problem, tested, self.x).clip(0)
             by_parameter = likelihood.constraints.spread(shares / likelihood.terms.size, 0)
             removed += with_poi[self.poi] * excess * by_parameter[members].sum() / (shares.sum() or 1)
         return float(np.sqrt(max(removed, 0)))

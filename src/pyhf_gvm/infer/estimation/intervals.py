@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.calibration.distributions import ONE_SIGMA, sigmas
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.infer.estimation.set_search import SetSearch, highest_piece, search_set
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter, probability
@@ -29,27 +29,27 @@ def interval(
 
     This is asymptotic in the counts: the correction is for ε, not for few events.
     """
-    fitter, correction, _ = set_up(data, model, **options)
-    return reported(confidence_set(fitter, parameter, cl, correction)[0])
+    fitter, calibration, _ = set_up(data, model, **options)
+    return reported(confidence_set(fitter, parameter, cl, calibration)[0])
 
 
 def confidence_set(
     fitter: Fitter,
     parameter: str | None,
     cl: float | None,
-    correction: Correction,
+    calibration: Calibration,
     best: Minimum | None = None,
 ) -> tuple[Interval, SetSearch]:
     """`best` is the fit that an earlier set at the same confidence found."""
     cl = ONE_SIGMA if cl is None else probability("cl", cl)
     index, level = fitter.floating_index(parameter), sigmas((1 - cl) / 2)
-    margin = highest_piece(correction.largest_factor(fitter.likelihood, fitter.problem), level)
+    margin = highest_piece(calibration.largest_factor(fitter.likelihood, fitter.problem), level)
     best = best or fitter.best(max(margin, RIVAL_MARGIN))
-    search = search_set(Profile(fitter, np.array([index]), correction, best), level)
-    name, factor = fitter.model.labels[index], search.factor.value
+    search = search_set(Profile(fitter, np.array([index]), calibration, best), level)
+    name, factor = fitter.model.labels[index], search.factor
     found = _doubts(fitter, search) + doubts.of_rivals(fitter, search.best, index)
     return Interval(
-        name, search.centre, search.pieces, cl, search.at_bound, correction.recipe, factor, doubts=found
+        name, search.centre, search.pieces, cl, search.at_bound, calibration.recipe, factor, doubts=found
     ), search
 
 

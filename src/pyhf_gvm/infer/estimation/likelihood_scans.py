@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.profiling import doubts
@@ -40,7 +40,7 @@ def likelihood_scan(
     """
     fit_settings = [options.pop(key, None) for key in FIT_SETTINGS]
     method = method_of(**options)
-    (fitter, correction, _), run = (
+    (fitter, calibration, _), run = (
         method.in_this_process().set_up(data, as_compiled(model), *fit_settings),
         method.toys,
     )
@@ -54,7 +54,7 @@ def likelihood_scan(
         )
     tested = np.array([fitter.floating_index(name) for name in wanted])
     axes = tuple(
-        _span(fitter, name, points, correction.analytic)
+        _span(fitter, name, points, calibration.analytic)
         if values is None
         else np.array(values, dtype=float).ravel()
         for name, values in wanted.items()
@@ -64,7 +64,7 @@ def likelihood_scan(
         raise InputError("the values to scan must be finite.")
     for index, values in zip(tested, axes, strict=True):
         fitter.require_within_bounds(index, values)
-    profile = Profile(fitter, tested, correction, fitter.best())
+    profile = Profile(fitter, tested, calibration, fitter.best())
     tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))
     progress = "scan" if run.track_progress else None
     done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=run.executor, progress=progress))
@@ -77,7 +77,7 @@ def likelihood_scan(
         bestfit=tuple(bestfits[int(np.argmin(lowest))].tolist()),
         raw=(np.concatenate(deviances) - min(lowest)).clip(0).reshape(sizes),
         bartlett_factor=np.concatenate(factors).reshape(sizes),
-        bartlett=correction.recipe,
+        bartlett=calibration.recipe,
         doubts=doubts.merged(*found),
     )
     return reported(scan)
@@ -85,16 +85,16 @@ def likelihood_scan(
 
 def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Array, list[str]]:
     """The deviances and factors at these points; the best fit, which they may have lowered; and doubts."""
-    profile = Profile(profile.fitter, profile.tested, profile.correction, profile.best)
+    profile = Profile(profile.fitter, profile.tested, profile.calibration, profile.best)
     ratios = [profile.at(point) for point in values]
     best, shown = profile.best, [ratio.fit for ratio in ratios if ratio.corrected < _MATTERS]
-    deviances, factors = np.array([(ratio.fit.deviance, ratio.factor.value) for ratio in ratios]).T
+    deviances, factors = np.array([(ratio.fit.deviance, ratio.factor) for ratio in ratios]).T
     found = doubts.of_fits(profile.fitter, best, shown, profile.tested.tolist())
     return deviances, factors, best.deviance, best.x[profile.tested], found
 
 
-def _span(fitter: Fitter, name: str, points: int, correction: Correction) -> Array:
-    found, search = confidence_set(fitter, name, _SHOWN_CL, correction)
+def _span(fitter: Fitter, name: str, points: int, calibration: Calibration) -> Array:
+    found, search = confidence_set(fitter, name, _SHOWN_CL, calibration)
     reach = 20 * search.width
     low, high = found.pieces[0][0], found.pieces[-1][1]
     low, high = (

@@ -7,7 +7,8 @@ import numpy as np
 
 from pyhf_gvm._compiled import try_each_term
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.first_order import CONDITIONAL
+from pyhf_gvm.calibration.recipes import analytic_calibration
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.estimation.set_search import SetSearch
@@ -45,8 +46,8 @@ def sensitivity(
         raise InputError("epsilon is 0, which changes nothing. Try 0.3.")
     if top is not None and top < 1:
         raise InputError(f"top is {top}, but must be 1 or more.")
-    fitter, correction, _ = set_up(data, model, **options)
-    base, search = confidence_set(fitter, None, None, correction.analytic)
+    fitter, calibration, _ = set_up(data, model, **options)
+    base, search = confidence_set(fitter, None, None, calibration.analytic)
     trials = _Trials(search, epsilon)
     rows = trials.estimates()
     while True:
@@ -64,7 +65,7 @@ class _Trials:
     """A model in which every systematic has a term, which k switches on."""
 
     def __init__(self, search: SetSearch, epsilon: float) -> None:
-        self.search, self.correction, self.k = search, search.profile.correction, 2 * epsilon**2
+        self.search, self.k = search, 2 * epsilon**2
         self.error = half_width(search.pieces)
         fitter = search.profile.fitter
         self.entries, parameters = _every_systematic(fitter.model), fitter.model.parameters
@@ -83,12 +84,13 @@ class _Trials:
             k=present.spread(data.k, _NO_K)[firsts], estimates=present.spread(data.estimates)[firsts]
         )
         self.fitter = Fitter(wide, fitter.problem.with_data(data), search.best.x, fitter.optimizer)
+        self.calibration = analytic_calibration(search.profile.calibration.recipe, wide.likelihood)
 
     def refitted(self, entry: int) -> SensitivityRow:
         problem = self.fitter.problem
         data = problem.data._replace(k=np.where(self.entry_of_term == entry, self.k, problem.data.k))
         found, _ = confidence_set(
-            self.fitter.of_problem(problem.with_data(data)), None, None, self.correction
+            self.fitter.of_problem(problem.with_data(data)), None, None, self.calibration
         )
         return self._row(entry, found.value, found.half_width, is_estimate=False)
 
@@ -102,9 +104,9 @@ class _Trials:
         for end in {end for piece in search.pieces for end in piece} - {*search.bounds, search.centre}:
             x = search.trace.nearest_fit(end).x
             rise = self._tried(x, held)[0] - at_best
-            if self.correction.applies_to(self.fitter.likelihood):
+            if self.calibration.recipe != "none":
                 rise -= self._extra_excess(x)
-            growth -= rise / search.factor.value / (2 * search.curve.steepness(end))
+            growth -= rise / search.factor / (2 * search.curve.steepness(end))
         by_entry = [np.bincount(self.entry_of_term, each).tolist() for each in (shifts, growth / 2)]
         return {
             entry: self._row(
@@ -118,9 +120,7 @@ class _Trials:
         problem, tested = self.fitter.problem, self.search.profile.tested
         k = np.maximum(problem.data.k, _FAINT_K)
         problem = problem.with_data(problem.data._replace(k=k))
-        return Correction("conditional").ratio_excess(self.fitter.likelihood, problem, tested, x) * (
-            self.k / k - 1
-        )
+        return CONDITIONAL.ratio_excess(self.fitter.likelihood, problem, tested, x) * (self.k / k - 1)
 
     def _tried(self, x: Array, held: Array) -> tuple[Array, Array]:
         deviance = self.fitter.likelihood.deviance

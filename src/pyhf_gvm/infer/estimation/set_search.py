@@ -35,10 +35,10 @@ class SetSearch:
     def __init__(self, profile: Profile, level: float) -> None:
         self.profile, self.level, self.best = profile, level, profile.best
         self.index, problem = int(profile.tested[0]), profile.fitter.problem
-        self.centre, self.factor = profile.bestfit, profile.factor(self.best.x)
-        self.width = profile.width() * math.sqrt(self.factor.value)
+        self.centre, (_, self.factor, factor_error) = profile.bestfit, profile.at_best()
+        self.width = profile.width() * math.sqrt(self.factor)
         self.bounds = float(problem.lower[self.index]), float(problem.upper[self.index])
-        tolerance = 1e-3 * min(level, 1) if self.factor.error is None else 1e-2
+        tolerance = 1e-3 * min(level, 1) if factor_error is None else 1e-2
         self.curve = Curve(tolerance, self.centre, self.width)
         self.curve.add(self.centre, 0.0)
         self.trace = Trace(profile, self.width)
@@ -78,7 +78,7 @@ class SetSearch:
         """Both expected ends, and any other minima with a grid among them. Each comes with a start."""
         fitter, level = self.profile.fitter, self.level
         highest = self.best.deviance + highest_piece(
-            self.profile.correction.largest_factor(fitter.likelihood, fitter.problem), level
+            self.profile.calibration.largest_factor(fitter.likelihood, fitter.problem), level
         )
         rivals = [x for deviance, x in self.best.rivals if deviance < highest]
         anchors = {round((x[self.index] - self.centre) / self.width, 1): x for x in rivals}

@@ -175,9 +175,9 @@ def _point(
     names, value = task
     try:
         model, data = vary(names, value).compiled()
-        fitter, correction, _ = method.set_up(data, model)
-        interval, search = confidence_set(fitter, parameter, cl, correction)
-        return SettingPoint(value, interval, fit_test(fitter, search.best, correction))
+        fitter, calibration, _ = method.set_up(data, model)
+        interval, search = confidence_set(fitter, parameter, cl, calibration)
+        return SettingPoint(value, interval, fit_test(fitter, search.best, calibration))
     except GVMError as error:
         return error
 

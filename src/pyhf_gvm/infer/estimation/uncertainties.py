@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.infer.estimation.covariance import Covariance
 from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import TermFit
 
@@ -16,10 +17,10 @@ _COLUMNS_AT_ONCE = 400
 
 
 class FitDetails:
-    def __init__(self, fitter: Fitter, best: Minimum, correction: Correction) -> None:
-        self.fitter, self.best, self.correction = fitter, best, correction.analytic
+    def __init__(self, fitter: Fitter, best: Minimum, calibration: Calibration) -> None:
+        self.fitter, self.best, self.calibration = fitter, best, calibration.analytic
         # Now, while the executor is alive: a result must pickle, and an executor doesn't.
-        self._toy_factor = None if correction is self.correction else self._poi_factor(correction)
+        self._toy_factor = None if calibration is self.calibration else self._poi_factor(calibration)
 
     def uncertainty(self) -> Array:
         return np.sqrt(self.covariance.variances * self._factors)
@@ -37,7 +38,7 @@ class FitDetails:
         return matrix
 
     def bartlett_factor(self) -> float:
-        return self._toy_factor or self._poi_factor(self.correction)
+        return self._toy_factor or self._poi_factor(self.calibration)
 
     def prefit(self) -> Array:
         return self.fitter.likelihood.constraints.preferred(
@@ -68,14 +69,14 @@ class FitDetails:
     @cached_property
     def covariance(self) -> Covariance:
         """Before the correction."""
-        return Covariance(self.fitter, self.best, self.correction, self._factors)
+        return Covariance(self.fitter, self.best, self.calibration, self._factors)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "covariance"}
 
     @cached_property
     def _factors(self) -> Array:
-        factors = self.correction.each_parameter(self.fitter.likelihood, self.fitter.problem, self.best.x)
+        factors = self.calibration.each_parameter(self.fitter.likelihood, self.fitter.problem, self.best.x)
         if self._poi is not None:
             factors[self._poi] = self.bartlett_factor()
         return np.where(factors > 0, factors, 1.0)
@@ -86,8 +87,7 @@ class FitDetails:
         index = None if model.poi_name is None else model.parameters.index(model.poi_name)
         return None if index is None or self.fitter.problem.fixed[index] else index
 
-    def _poi_factor(self, correction: Correction) -> float:
+    def _poi_factor(self, calibration: Calibration) -> float:
         if self._poi is None:
             return 1.0
-        likelihood, problem, x = self.fitter.likelihood, self.fitter.problem, self.best.x
-        return correction.ratio(likelihood, problem, np.array([self._poi]), x, x).value
+        return Profile(self.fitter, np.array([self._poi]), calibration, self.best).at_best().factor

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.distributions import chi_square_tail
-from pyhf_gvm.calibration.recipes import Correction, Factor
+from pyhf_gvm.calibration.interface import Calibrated, Calibration
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.likelihood.curvature import undetermined
-from pyhf_gvm.likelihood.problem import Minimum
+from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.results.hypotheses import ChiSquareTest
+from pyhf_gvm.spec.compiled import CompiledModel
 
 
 def degrees_of_freedom(fitter: Fitter, best: Minimum) -> int:
@@ -22,15 +24,29 @@ def degrees_of_freedom(fitter: Fitter, best: Minimum) -> int:
     return max(int(live.sum() - free.sum()) + idle, 0)
 
 
-def fit_statistic(fitter: Fitter, best: Minimum, correction: Correction, ndof: int) -> tuple[float, Factor]:
-    """q*, and the factor that q was divided by."""
-    factor = correction.fit(fitter.likelihood, fitter.problem, best.x, ndof)
-    return max(best.deviance, 0) / factor.value, factor
+def fit_statistic(fitter: Fitter, best: Minimum, calibration: Calibration, ndof: int) -> Calibrated:
+    if not ndof:
+        return Calibrated(max(best.deviance, 0))
+    return calibration.of_fit(fitter.likelihood, fitter.problem, best, ndof)
 
 
-def fit_test(fitter: Fitter, best: Minimum, correction: Correction) -> ChiSquareTest:
+def toy_fit_statistic(
+    model: CompiledModel, calibration: Calibration, ndof: int, toy: Problem, truth: Array
+) -> list[float]:
+    fitter = Fitter(model, toy, truth)
+    return [fit_statistic(fitter, fitter.best_of_toy(), calibration, ndof).chi_square]
+
+
+def fit_test(fitter: Fitter, best: Minimum, calibration: Calibration) -> ChiSquareTest:
     ndof = degrees_of_freedom(fitter, best)
-    statistic, factor = fit_statistic(fitter, best, correction, ndof)
-    p_value, raw = chi_square_tail(statistic, ndof), max(best.deviance, 0)
     found = doubts.of_fits(fitter, best) + doubts.of_fit_test(fitter, best.x, ndof)
-    return ChiSquareTest(statistic, ndof, p_value, raw, correction.recipe, *factor, doubts=found)
+    calibrated = fit_statistic(fitter, best, calibration, ndof)
+    return chi_square_test(max(best.deviance, 0), calibrated, ndof, calibration.recipe, found)
+
+
+def chi_square_test(
+    raw: float, calibrated: Calibrated, ndof: int, recipe: str, found: list[str]
+) -> ChiSquareTest:
+    chi_square, factor, error = calibrated
+    p_value = chi_square_tail(chi_square, ndof)
+    return ChiSquareTest(chi_square, ndof, p_value, raw, recipe, factor, error, doubts=found)

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from pyhf_gvm.calibration.recipes import RECIPES, Correction
+from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES, analytic_calibration
 from pyhf_gvm.calibration.toy_runs import ToyOptions
 from pyhf_gvm.infer.profiling.fitter import OPTIMIZERS, Fitter, choice
 from pyhf_gvm.infer.profiling.statistic import TEST_STATS
-from pyhf_gvm.infer.profiling.toy_correction import ToyCorrection
+from pyhf_gvm.infer.profiling.toy_calibration import ToyCalibration
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.problems import pose
 
@@ -16,7 +17,7 @@ CALCTYPES = ("asymptotics", "toybased")
 
 class Setup(NamedTuple):
     fitter: Fitter
-    correction: Correction
+    calibration: Calibration
     toys: ToyOptions
 
 
@@ -29,10 +30,9 @@ class Method(NamedTuple):
 
     def set_up(self, data: Any, model: CompiledModel, *fit_settings: Any) -> Setup:
         fitter = Fitter(model, *pose(model, data, *fit_settings), self.optimizer)
-        correction = (
-            ToyCorrection("toys", self.toys, model) if self.recipe == "toys" else Correction(self.recipe)
-        )
-        return Setup(fitter, correction, self.toys)
+        if self.recipe == "toys" and model.likelihood.terms.count:
+            return Setup(fitter, ToyCalibration(self.recipe, self.toys, model), self.toys)
+        return Setup(fitter, analytic_calibration(self.recipe, model.likelihood), self.toys)
 
     def in_this_process(self) -> "Method":
         """For the tasks of a scan. They are spread over the executor, so each draws its own toys."""
@@ -64,7 +64,7 @@ class Procedure(NamedTuple):
 
 def method_of(
     *,
-    bartlett: str = "conditional",
+    bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",
     ntoys: int | None = None,
     seed: int | None = None,

@@ -1,4 +1,4 @@
-"""The profile likelihood ratio, corrected. This is the one test statistic: of data, Asimov data and toys."""
+"""The profile likelihood ratio, calibrated. This is the one test statistic: of data, Asimov data and toys."""
 
 import math
 from typing import NamedTuple
@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices
-from pyhf_gvm.calibration.recipes import Correction, Factor
+from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.fitter import Fitter
-from pyhf_gvm.likelihood.problem import Minimum
+from pyhf_gvm.likelihood.problem import Minimum, Problem
+from pyhf_gvm.spec.compiled import CompiledModel
 
 TEST_STATS = ("qtilde", "q", "q0")
 LOWER = 1e-3
@@ -18,23 +19,29 @@ LOWER = 1e-3
 
 class Ratio(NamedTuple):
     raw: float
-    factor: Factor
+    calibrated: Calibrated
     fit: Minimum
     """With the tested parameters held."""
 
     @property
     def corrected(self) -> float:
-        return self.raw / self.factor.value
+        """The χ² with the same p-value."""
+        return self.calibrated.chi_square
+
+    @property
+    def factor(self) -> float:
+        return self.calibrated.factor
 
 
 class Profile:
     """For one problem, given its best fit. A conditional fit that is lower replaces that."""
 
-    def __init__(self, fitter: Fitter, tested: Indices, correction: Correction, best: Minimum) -> None:
-        self.fitter, self.tested, self.correction, self.best = fitter, tested, correction, best
+    def __init__(self, fitter: Fitter, tested: Indices, calibration: Calibration, best: Minimum) -> None:
+        self.fitter, self.tested, self.calibration, self.best = fitter, tested, calibration, best
+        self._calibrate: RatioCalibration | None = None
 
-    def under(self, correction: Correction) -> "Profile":
-        return Profile(self.fitter, self.tested, correction, self.best)
+    def under(self, calibration: Calibration) -> "Profile":
+        return Profile(self.fitter, self.tested, calibration, self.best)
 
     def conditional(self, values: Array | float, start: Array | None = None, margin: float = 0.0) -> Minimum:
         fitter = self.fitter
@@ -47,6 +54,7 @@ class Profile:
                 self.best = again._replace(
                     rivals=(*again.rivals, *former.rivals, (former.deviance, former.x))
                 )
+                self._calibrate = None
         return fit
 
     def at(self, values: Array | float) -> Ratio:
@@ -59,10 +67,15 @@ class Profile:
 
     def of(self, fit: Minimum, test_stat: str | None = None) -> Ratio:
         """From a conditional fit. A one-sided one is 0 where the best fit doesn't count against the value."""
-        raw = max(fit.deviance - self.best.deviance, 0.0)
-        factor = self.factor(self.best.x if math.isinf(raw) else fit.x)
         counts = test_stat is None or self.counts_against(test_stat, fit.x[self.tested[0]])
-        return Ratio(raw if counts else 0.0, factor, fit)
+        raw = max(fit.deviance - self.best.deviance, 0.0) if counts else 0.0
+        if math.isinf(fit.deviance):
+            return Ratio(raw, self.at_best()._replace(chi_square=raw), fit)
+        return Ratio(raw, self._calibrated(fit.x, raw), fit)
+
+    def at_best(self) -> Calibrated:
+        """Its factor is the mean ratio."""
+        return self._calibrated(self.best.x, 0.0)
 
     def counts_against(self, test_stat: str, value: float) -> bool:
         return bool(self.bestfit > value if test_stat == "q0" else self.bestfit < value)
@@ -72,16 +85,15 @@ class Profile:
         """Of the first tested parameter."""
         return float(self.best.x[self.tested[0]])
 
-    def factor(self, x: Array) -> Factor:
-        """For a conditional fit that ended at x."""
-        factor = self.correction.ratio(
-            self.fitter.likelihood, self.fitter.problem, self.tested, x, self.best.x
-        )
-        if not factor.value > 0:
+    def _calibrated(self, x: Array, raw: float) -> Calibrated:
+        if self._calibrate is None:
+            likelihood, problem = self.fitter.likelihood, self.fitter.problem
+            self._calibrate = self.calibration.of_ratios(likelihood, problem, self.tested, self.best.x)
+        if not (calibrated := self._calibrate(x, raw)).factor > 0:
             raise FitError(
                 "the Bartlett factor is undefined here. Fix any parameter that the data do not determine."
             )
-        return factor
+        return calibrated
 
     def width(self) -> float:
         """A rough uncertainty of the first tested parameter, to place the first points."""
@@ -99,3 +111,11 @@ class Profile:
             # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.
             width = min(width, 10 * max(size, 1))
         return float(width) if 0 < width < 1e40 else 1 + size
+
+
+def toy_ratio(
+    model: CompiledModel, calibration: Calibration, tested: Indices, toy: Problem, truth: Array
+) -> list[float]:
+    """A toy's calibrated ratio at its true values."""
+    fitter = Fitter(model, toy, truth)
+    return [Profile(fitter, tested, calibration, fitter.best_of_toy()).at(truth[tested]).corrected]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.calibration.recipes import Correction, asimov_data
+from pyhf_gvm.calibration.asimov import asimov_data
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter
@@ -63,12 +64,12 @@ class Calculator:
     """The profile likelihoods of the observed data and of the Asimov data."""
 
     def __init__(
-        self, hypotheses: Hypotheses, correction: Correction, best: Minimum | None = None, margin: float = 0
+        self, hypotheses: Hypotheses, calibration: Calibration, best: Minimum | None = None, margin: float = 0
     ) -> None:
         """Without a `best` fit, one is made that lists its rivals within `margin`."""
         self.hypotheses, fitter = hypotheses, hypotheses.fitter
         best = best or fitter.best(max(margin, RIVAL_MARGIN))
-        self.observed = Profile(fitter, np.array([hypotheses.poi]), correction, best)
+        self.observed = Profile(fitter, np.array([hypotheses.poi]), calibration, best)
         self.at_alternative = best
         if best.x[hypotheses.poi] != hypotheses.alternative:
             self.at_alternative = self.observed.conditional(hypotheses.alternative, margin=doubts.CLOSE_RIVAL)
@@ -80,7 +81,7 @@ class Calculator:
             fitter.problem.with_data(asimov_data(fitter.likelihood, fitter.problem, x)), x
         )
         # The Asimov data's best fit needs no search: it is the point that they were made from.
-        return Profile(expected, self.observed.tested, self.observed.correction, Minimum(x, 0.0))
+        return Profile(expected, self.observed.tested, self.observed.calibration, Minimum(x, 0.0))
 
     def pair(self, value: float) -> tuple[Ratio, Ratio]:
         """The observed and the Asimov statistic."""

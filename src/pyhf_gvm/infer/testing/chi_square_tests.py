@@ -7,20 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.distributions import chi_square_tail
-from pyhf_gvm.calibration.recipes import Correction
 from pyhf_gvm.calibration.toy_runs import ToySource, run_toys, tail_fraction
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fit_quality import fit_statistic, fit_test
-from pyhf_gvm.infer.profiling.fitter import Fitter, choice
+from pyhf_gvm.infer.profiling.fit_quality import chi_square_test, fit_test, toy_fit_statistic
+from pyhf_gvm.infer.profiling.fitter import choice
 from pyhf_gvm.infer.profiling.setup import CALCTYPES, set_up
 from pyhf_gvm.infer.profiling.statistic import Profile
-from pyhf_gvm.likelihood.problem import Problem
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import reported
-from pyhf_gvm.spec.compiled import CompiledModel
 
 
 def goodness_of_fit(
@@ -31,17 +26,17 @@ def goodness_of_fit(
     **options: Any,
 ) -> ChiSquareTest:
     """Compare the best fit with the saturated model. With few events in a bin, use `calctype="toybased"`."""
-    fitter, correction, toy_options = set_up(data, model, **options)
+    fitter, calibration, toy_options = set_up(data, model, **options)
     choice("calctype", calctype, CALCTYPES)
     best = fitter.best()
     if calctype == "asymptotics":
-        return reported(fit_test(fitter, best, correction))
-    test = fit_test(fitter, best, correction.analytic)
+        return reported(fit_test(fitter, best, calibration))
+    test = fit_test(fitter, best, calibration.analytic)
     if not test.ndof:
         return reported(test)
     source = ToySource.at(fitter.likelihood, fitter.problem, best.x)
     toys = run_toys(
-        source, partial(_toy_statistic, fitter.model, correction.analytic, test.ndof), toy_options
+        source, partial(toy_fit_statistic, fitter.model, calibration.analytic, test.ndof), toy_options
     )
     tail = tail_fraction(toys, test.statistic)
     by_toys = replace(
@@ -62,7 +57,7 @@ def joint_test(
     **options: Any,
 ) -> ChiSquareTest:
     """Test values of several parameters at once. Valid where they are away from their bounds."""
-    fitter, correction, _ = set_up(data, model, **options)
+    fitter, calibration, _ = set_up(data, model, **options)
     point = np.array(list(values.values()), dtype=float)
     if not point.size or not np.isfinite(point).all():
         raise InputError(
@@ -71,21 +66,9 @@ def joint_test(
     tested = [fitter.floating_index(name) for name in values]
     for index, value in zip(tested, point, strict=True):
         fitter.require_within_bounds(index, [value])
-    profile = Profile(fitter, np.array(tested), correction, fitter.best())
+    profile = Profile(fitter, np.array(tested), calibration, fitter.best())
     ratio, ndof = profile.at(point), len(tested)
     found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(
         fitter, profile.best.x, ratio.fit.x
     )
-    p_value = chi_square_tail(ratio.corrected, ndof)
-    return reported(
-        ChiSquareTest(
-            ratio.corrected, ndof, p_value, ratio.raw, correction.recipe, *ratio.factor, doubts=found
-        )
-    )
-
-
-def _toy_statistic(
-    model: CompiledModel, correction: Correction, ndof: int, toy: Problem, truth: Array
-) -> list[float]:
-    fitter = Fitter(model, toy, truth)
-    return [fit_statistic(fitter, fitter.best_of_toy(), correction, ndof)[0]]
+    return reported(chi_square_test(ratio.raw, ratio.calibrated, ndof, calibration.recipe, found))

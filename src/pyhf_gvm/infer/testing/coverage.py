@@ -10,7 +10,8 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.distributions import ONE_SIGMA, chi_square_tail, sigmas
-from pyhf_gvm.calibration.recipes import ANALYTIC_RECIPES, Correction
+from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.calibration.recipes import ANALYTIC_RECIPES, analytic_calibration
 from pyhf_gvm.calibration.toy_runs import ToySource, fraction_with_error, run_toys, successful
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
@@ -65,7 +66,13 @@ def coverage(
     source = ToySource(
         fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x))
     )
-    statistic = _Statistics(fitter.model, index, [Correction(recipe) for recipe in recipes], ndof, exclusion)
+    statistic = _Statistics(
+        fitter.model,
+        index,
+        [analytic_calibration(recipe, fitter.likelihood) for recipe in recipes],
+        ndof,
+        exclusion,
+    )
     toys = run_toys(source, statistic, toy_options, columns=3 * len(recipes))
     by_recipe = successful(toys).T.reshape(len(recipes), 3, -1)
     rows = [
@@ -92,28 +99,28 @@ class _Statistics:
 
     model: CompiledModel
     index: int
-    corrections: list[Correction]
+    calibrations: list[Calibration]
     ndof: int
     exclusion: bool
 
     def __call__(self, toy: Problem, truth: Array) -> list[float]:
         fitter, value, row = Fitter(self.model, toy, truth), float(truth[self.index]), []
-        profile = Profile(fitter, np.array([self.index]), Correction("none"), fitter.best_of_toy())
+        profile = Profile(fitter, np.array([self.index]), Calibration("none"), fitter.best_of_toy())
         conditional = profile.conditional(value)
-        for correction in self.corrections:
-            ratio = profile.under(correction).of(conditional)
+        for calibration in self.calibrations:
+            ratio = profile.under(calibration).of(conditional)
             p_value = chi_square_tail(
-                fit_statistic(fitter, profile.best, correction, self.ndof)[0], self.ndof
+                fit_statistic(fitter, profile.best, calibration, self.ndof).chi_square, self.ndof
             )
             row += [
                 ratio.corrected,
                 p_value,
-                self._cls(profile, correction, value) if self.exclusion else 1.0,
+                self._cls(profile, calibration, value) if self.exclusion else 1.0,
             ]
         return row
 
-    def _cls(self, profile: Profile, correction: Correction, value: float) -> float:
+    def _cls(self, profile: Profile, calibration: Calibration, value: float) -> float:
         hypotheses = Hypotheses.of(profile.fitter, "qtilde", self.index)
         best = profile.best if profile.bestfit >= 0 else hypotheses.fitter.best_of_toy()
-        observed, expected = Calculator(hypotheses, correction, best).pair(value)
+        observed, expected = Calculator(hypotheses, calibration, best).pair(value)
         return asymptotics.observed(observed.corrected, expected.corrected, "qtilde").cls

@@ -39,13 +39,13 @@ def cls(
 
 
 def hypothesis_test(poi_test: float, setup: Setup, method: Procedure) -> HypotestResult:
-    fitter, correction, toy_options = setup
+    fitter, calibration, toy_options = setup
     test_stat, calctype, clipped = method
     hypotheses = Hypotheses.of(fitter, test_stat)
     poi_test = hypotheses.checked(poi_test)
     if calctype == "toybased":
-        return result_of(draw_toy_set(hypotheses, poi_test, correction, toy_options))
-    calculator = Calculator(hypotheses, correction)
+        return result_of(draw_toy_set(hypotheses, poi_test, calibration, toy_options))
+    calculator = Calculator(hypotheses, calibration)
     observed, expected = calculator.pair(poi_test)
     statistic, asimov = observed.corrected, expected.corrected
     tails = asymptotics.observed(statistic, asimov, test_stat)
@@ -62,13 +62,13 @@ def hypothesis_test(poi_test: float, setup: Setup, method: Procedure) -> Hypotes
         clb=tails.clb,
         expected=tuple(each.clsb if is_discovery else each.cls for each in band),
         statistic=observed.raw,
-        bartlett=correction.recipe,
-        bartlett_factor=observed.factor.value,
+        bartlett=calibration.recipe,
+        bartlett_factor=observed.factor,
         poi_bestfit=calculator.observed.bestfit,
         at_bound=fitter.at_bound(observed.fit, [hypotheses.poi]),
         asimov_statistic=expected.raw,
-        asimov_bartlett_factor=expected.factor.value,
-        bartlett_factor_error=observed.factor.error,
+        asimov_bartlett_factor=expected.factor,
+        bartlett_factor_error=observed.calibrated.factor_error,
         doubts=calculator.doubts([observed.fit, expected.fit])
         + doubts.of_counts(fitter, compared.x, observed.fit.x),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
@@ -72,7 +72,7 @@ class _LimitCurve(Curve):
 
 def asymptotic_limit(
     hypotheses: Hypotheses,
-    correction: Correction,
+    calibration: Calibration,
     level: float,
     *,
     clipped: bool = False,
@@ -80,7 +80,7 @@ def asymptotic_limit(
 ) -> Limit:
     """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
     search = _Search(
-        hypotheses, correction, level, clipped, tolerance if correction is correction.analytic else 1e-2
+        hypotheses, calibration, level, clipped, tolerance if calibration is calibration.analytic else 1e-2
     )
     search.start_observed()
     if (limits := search.limits()) is not None:
@@ -96,16 +96,16 @@ class _Search:
     """The observed CLs and the Asimov √q_A, as far as they are known."""
 
     def __init__(
-        self, hypotheses: Hypotheses, correction: Correction, level: float, clipped: bool, tolerance: float
+        self, hypotheses: Hypotheses, calibration: Calibration, level: float, clipped: bool, tolerance: float
     ) -> None:
         self.hypotheses, fitter = hypotheses, hypotheses.fitter
         self.observed_height = asymptotics.cls_height(level)
         self.heights = [
             asymptotics.separation_to_exclude(level, n, clipped=clipped) for n in asymptotics.BAND
         ]
-        self.largest_factor = correction.largest_factor(fitter.likelihood, fitter.problem)
+        self.largest_factor = calibration.largest_factor(fitter.likelihood, fitter.problem)
         self.calculator = Calculator(
-            hypotheses, correction, margin=self.observed_height**2 * self.largest_factor + 1
+            hypotheses, calibration, margin=self.observed_height**2 * self.largest_factor + 1
         )
         self.tolerance, self.width = tolerance, self.calculator.asimov.width()
         self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
@@ -186,7 +186,7 @@ class _Search:
         curve.add(value, self._height([ratio.corrected for ratio in ratios]))
         if self.largest_factor > 1:
             lowest = self._height([ratio.raw / self.largest_factor for ratio in ratios])
-            curve.corrections[value] = _Correction([ratio.factor.value for ratio in ratios], lowest)
+            curve.corrections[value] = _Correction([ratio.factor for ratio in ratios], lowest)
 
     def _height(self, statistics: list[float]) -> float:
         """From q_A alone, or from q and q_A."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.asymptotics import cls_height
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.toy_runs import ToyOptions
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.testing.calculator import Hypotheses
@@ -40,13 +40,13 @@ _WIDEST = [_Bracket(0.35, 1.35), *[_Bracket(0.7, 1.7)] * 5]
 
 def toy_limit(
     hypotheses: Hypotheses,
-    correction: Correction,
+    calibration: Calibration,
     options: ToyOptions,
     level: float,
     scan: Array | None = None,
 ) -> Limit:
     """The search starts from the values of `scan`, or from the asymptotic limits."""
-    toys, height = WeightedToys(hypotheses, correction, options), cls_height(level)
+    toys, height = WeightedToys(hypotheses, calibration, options), cls_height(level)
     wanted = _first_values(hypotheses, level) if scan is None else scan[scan > 0].tolist()
     curves, farthest = _Curves(height), _FARTHEST * max(wanted, default=1.0)
     for _ in range(_ROUNDS):
@@ -78,13 +78,13 @@ def toy_limit(
         at_bound=fitter.at_bound(nearest.fit, [hypotheses.poi]),
         observed_error=error,
         toys=ToyCount(toys.drawn, toys.failed, options.seed),
-        scan=curves.as_scan(hypotheses.name, toys.correction.recipe, scan),
+        scan=curves.as_scan(hypotheses.name, toys.calibration.recipe, scan),
     )
 
 
 def _first_values(hypotheses: Hypotheses, level: float) -> list[float]:
     """The uncorrected asymptotic limits, which heavy tails disturb least."""
-    observed, expected = asymptotic_limit(hypotheses, Correction("none"), level)
+    observed, expected = asymptotic_limit(hypotheses, Calibration("none"), level)
     median = min(expected[2], 3 * observed)
     half_bracket = 0.07 * min(median, observed)
     band = np.minimum(expected, 3 * median) * [0.9, 1, 1, 1, 1.1]

@@ -12,7 +12,7 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.asymptotics import BAND
 from pyhf_gvm.calibration.distributions import normal_tail
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.toy_runs import (
     BLOCK,
     TIE,
@@ -57,16 +57,16 @@ def toys(
         )
     if options.get("seed") is None and shard[1] > 1:
         raise InputError("shards need a seed, the same for all of them.")
-    fitter, correction, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
+    fitter, calibration, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
     hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, TEST_STATS))
-    drawn = draw_toy_set(hypotheses, hypotheses.checked(poi_test), correction, toy_options, shard)
+    drawn = draw_toy_set(hypotheses, hypotheses.checked(poi_test), calibration, toy_options, shard)
     return reported(replace(drawn, fingerprint=_fingerprint(hypotheses.fitter)))
 
 
 def draw_toy_set(
     hypotheses: Hypotheses,
     poi_test: float,
-    correction: Correction,
+    calibration: Calibration,
     options: ToyOptions,
     shard: tuple[int, int] = (0, 1),
 ) -> ToySet:
@@ -75,10 +75,10 @@ def draw_toy_set(
     Only toys that are to be stored need a fingerprint, which is left empty here.
     """
     fitter, index, test_stat, _ = hypotheses
-    calculator, blocks = Calculator(hypotheses, correction.analytic), blocks_of(options.ntoys, shard)
+    calculator, blocks = Calculator(hypotheses, calibration.analytic), blocks_of(options.ntoys, shard)
     profile = calculator.observed
     ratio = profile.one_sided(test_stat, poi_test)
-    statistic = partial(toy_statistics, hypotheses, [poi_test], profile.correction)
+    statistic = partial(toy_statistics, hypotheses, [poi_test], profile.calibration)
     tested, alternative = (
         run_toys(
             ToySource.at(fitter.likelihood, fitter.problem, fit.x, profile.tested),
@@ -94,11 +94,11 @@ def draw_toy_set(
         poi=hypotheses.name,
         poi_test=poi_test,
         test_stat=test_stat,
-        bartlett=profile.correction.recipe,
+        bartlett=profile.calibration.recipe,
         seed=options.seed,
         ntoys=options.ntoys,
         statistic=min(ratio.raw, IMPOSSIBLE),
-        bartlett_factor=ratio.factor.value,
+        bartlett_factor=ratio.factor,
         poi_bestfit=profile.bestfit,
         at_bound=fitter.at_bound(ratio.fit, [index]),
         numbers=tuple(
@@ -188,11 +188,11 @@ def _share_reaching(ordered: Array, values: Array) -> Array:
 
 
 def toy_statistics(
-    hypotheses: Hypotheses, values: Sequence[float], correction: Correction, toy: Problem, truth: Array
+    hypotheses: Hypotheses, values: Sequence[float], calibration: Calibration, toy: Problem, truth: Array
 ) -> list[float]:
     """A toy's corrected statistic at each value."""
     fitter, test_stat = Fitter(hypotheses.fitter.model, toy, truth), hypotheses.test_stat
-    profile = Profile(fitter, np.array([hypotheses.poi]), correction, fitter.best_of_toy())
+    profile = Profile(fitter, np.array([hypotheses.poi]), calibration, fitter.best_of_toy())
     return [
         min(profile.one_sided(test_stat, value).corrected, IMPOSSIBLE)
         if profile.counts_against(test_stat, value)

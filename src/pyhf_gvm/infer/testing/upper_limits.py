@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import probability
@@ -35,20 +35,20 @@ def cls_scan(
 ) -> ClsScan:
     """Observed and expected CLs at each value of the parameter of interest."""
     method = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
-    fitter, correction, toy_options = set_up(data, model, **options)
+    fitter, calibration, toy_options = set_up(data, model, **options)
     hypotheses = Hypotheses.of(fitter, test_stat)
     values = _checked(hypotheses, values)
     if calctype == "asymptotics":
-        return reported(asymptotic_scan(hypotheses, values, correction, method.clipped))
+        return reported(asymptotic_scan(hypotheses, values, calibration, method.clipped))
     results = [
-        result_of(draw_toy_set(hypotheses, value, correction, toy_options)) for value in values.tolist()
+        result_of(draw_toy_set(hypotheses, value, calibration, toy_options)) for value in values.tolist()
     ]
     scan = ClsScan(
         hypotheses.name,
         values,
         np.array([result.cls for result in results]),
         np.array([result.expected for result in results]),
-        correction.recipe,
+        calibration.recipe,
         np.array([result.is_upper_bound for result in results]),
         doubts=doubts.one_of_each_kind(*(result.doubts for result in results)),
     )
@@ -61,13 +61,15 @@ def _checked(hypotheses: Hypotheses, values: Sequence[float] | Array) -> Array:
     return np.array(values)
 
 
-def asymptotic_scan(hypotheses: Hypotheses, values: Array, correction: Correction, clipped: bool) -> ClsScan:
-    calculator = Calculator(hypotheses, correction)
+def asymptotic_scan(
+    hypotheses: Hypotheses, values: Array, calibration: Calibration, clipped: bool
+) -> ClsScan:
+    calculator = Calculator(hypotheses, calibration)
     pairs = [calculator.pair(value) for value in values.tolist()]
     # A lower best fit met on the way changes the ratios before it.
     lowest = calculator.observed.best.deviance
     statistics = [
-        (q.raw and (q.fit.deviance - lowest) / q.factor.value, q_asimov.corrected) for q, q_asimov in pairs
+        (q.raw and (q.fit.deviance - lowest) / q.factor, q_asimov.corrected) for q, q_asimov in pairs
     ]
     observed = np.array(
         [asymptotics.observed(q, q_asimov, hypotheses.test_stat).cls for q, q_asimov in statistics]
@@ -81,7 +83,7 @@ def asymptotic_scan(hypotheses: Hypotheses, values: Array, correction: Correctio
     found += doubts.of_counts(hypotheses.fitter, calculator.at_alternative.x, decisive.x)
     is_bound = np.zeros((len(values), 6), dtype=bool)
     return ClsScan(
-        hypotheses.name, values, observed, np.array(expected), correction.recipe, is_bound, doubts=found
+        hypotheses.name, values, observed, np.array(expected), calibration.recipe, is_bound, doubts=found
     )
 
 
@@ -128,15 +130,15 @@ def find_limit(
     scan: Sequence[float] | Array | None = None,
     tolerance: float = TOLERANCE,
 ) -> Limit:
-    fitter, correction, toy_options = setup
+    fitter, calibration, toy_options = setup
     hypotheses = Hypotheses.of(fitter, method.test_stat).without_upper_bound()
     values = None if scan is None else np.sort(_checked(hypotheses, scan))
     if method.calctype == "toybased":
-        limit = toy_limit(hypotheses, correction, toy_options, level, values)
+        limit = toy_limit(hypotheses, calibration, toy_options, level, values)
     elif values is None:
-        limit = asymptotic_limit(hypotheses, correction, level, clipped=method.clipped, tolerance=tolerance)
+        limit = asymptotic_limit(hypotheses, calibration, level, clipped=method.clipped, tolerance=tolerance)
     else:
-        limit = _interpolated(hypotheses, correction, level, values, method.clipped)
+        limit = _interpolated(hypotheses, calibration, level, values, method.clipped)
     bound, found = fitter.problem.upper[hypotheses.poi], list(limit.doubts)
     if any(bound < value < math.inf for value in (limit.observed, *limit.expected)):
         which = "The observed limit" if limit.observed > bound else "An expected limit"
@@ -152,14 +154,14 @@ def scan_past(limit: Limit, setup: Setup, method: Procedure, points: int) -> Cls
     """Asymptotic CLs from 0 to a little past the largest of the six limits."""
     values = np.linspace(0, 1.15 * max(filter(math.isfinite, [limit.observed, *limit.expected])), points)
     hypotheses = Hypotheses.of(setup.fitter, method.test_stat).without_upper_bound()
-    return asymptotic_scan(hypotheses, values, setup.correction, method.clipped)
+    return asymptotic_scan(hypotheses, values, setup.calibration, method.clipped)
 
 
 def _interpolated(
-    hypotheses: Hypotheses, correction: Correction, level: float, values: Array, clipped: bool
+    hypotheses: Hypotheses, calibration: Calibration, level: float, values: Array, clipped: bool
 ) -> Limit:
     """An expected limit that the scan misses is searched for."""
-    curves = asymptotic_scan(hypotheses, values, correction, clipped)
+    curves = asymptotic_scan(hypotheses, values, calibration, clipped)
     observed, *expected = (
         _last_crossing(values, each, level) for each in (curves.observed, *curves.expected.T)
     )
@@ -168,7 +170,7 @@ def _interpolated(
         raise InputError(
             f"the observed limit lies {side} the scan from {values[0]:g} to {values[-1]:g}. Widen the scan."
         )
-    searched = asymptotic_limit(hypotheses, correction, level, clipped=clipped)
+    searched = asymptotic_limit(hypotheses, calibration, level, clipped=clipped)
     band = [
         found if value is None else value for value, found in zip(expected, searched.expected, strict=True)
     ]

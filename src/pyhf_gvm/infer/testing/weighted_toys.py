@@ -15,7 +15,7 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.distributions import normal_tail, sigmas
-from pyhf_gvm.calibration.recipes import Correction
+from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.toy_runs import TIE, ToyOptions, ToySource, run_toys, successful, unreached_bound
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.statistic import Ratio
@@ -43,9 +43,9 @@ class ToyPoint(NamedTuple):
 
 
 class WeightedToys:
-    def __init__(self, hypotheses: Hypotheses, correction: Correction, options: ToyOptions) -> None:
-        self.hypotheses, self.correction, self.options = hypotheses, correction.analytic, options
-        self.calculator = Calculator(hypotheses, self.correction)
+    def __init__(self, hypotheses: Hypotheses, calibration: Calibration, options: ToyOptions) -> None:
+        self.hypotheses, self.calibration, self.options = hypotheses, calibration.analytic, options
+        self.calculator = Calculator(hypotheses, self.calibration)
         self._null = self._source(self.calculator.at_alternative)
         self.drawn = self.failed = 0
 
@@ -94,7 +94,7 @@ class WeightedToys:
         self, source: ToySource, values: list[float], truths: list[Truth], ntoys: int, stream: int
     ) -> Array:
         """A row for each toy: its statistic at each value, then its log density under each truth."""
-        row = partial(_with_densities, self.hypotheses, values, self.correction, truths)
+        row = partial(_with_densities, self.hypotheses, values, self.calibration, truths)
         options = replace(self.options, ntoys=ntoys)
         rows = run_toys(source, row, options, columns=len(values) + len(truths), stream=stream)
         count = self.options.count(rows)
@@ -105,13 +105,13 @@ class WeightedToys:
 def _with_densities(
     hypotheses: Hypotheses,
     values: list[float],
-    correction: Correction,
+    calibration: Calibration,
     truths: list[Truth],
     toy: Problem,
     start: Array,
 ) -> list[float]:
     densities = [hypotheses.fitter.likelihood.deviance.log_density(truth, toy.data) for truth in truths]
-    return toy_statistics(hypotheses, values, correction, toy, start) + densities
+    return toy_statistics(hypotheses, values, calibration, toy, start) + densities
 
 
 def _weighted_cls(parts: list[Array], observed: float) -> tuple[Array, Array, float]:

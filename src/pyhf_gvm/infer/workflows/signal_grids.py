@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import GVMError, InputError
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.reading import FilePath
@@ -88,7 +89,7 @@ def grid(
     epsilon: Mapping[str, Epsilon] | None = None,
     measurement: str | None = None,
     poi: str | None = None,
-    bartlett: str = "conditional",
+    bartlett: str = DEFAULT_RECIPE,
     checkpoint: FilePath | None = None,
     executor: Any = None,
     track_progress: bool = False,

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from pyhf_gvm.calibration.recipes import RECIPES
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import FORMATS, Output
 
@@ -172,7 +172,7 @@ cl_option = click.option("--cl", type=PROBABILITY, help="The confidence level.  
 bartlett_option = click.option(
     "--bartlett",
     type=click.Choice(RECIPES),
-    default="conditional",
+    default=DEFAULT_RECIPE,
     show_default=True,
     help="How to correct the test statistics for the errors on errors.",
 )

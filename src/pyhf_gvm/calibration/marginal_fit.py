@@ -1,0 +1,147 @@
+"""The variance scales of the marginal likelihood, in which the nuisance parameters are integrated out.
+
+A profile fit makes a scale too small: it counts all N of a term's parameters, though the data scatter only
+in those that they measure. Laplace's approximation to the integral counts them rightly. Compiled.
+"""
+
+from typing import Any
+
+import cython
+
+if not cython.compiled:
+    from pyhf_gvm.calibration.scale_steps import KNOWN_SCALE_K, ScaleSteps
+    from pyhf_gvm.calibration.term_shares import TermShares
+    from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
+    from pyhf_gvm.likelihood.deviance import Deviance
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Index,
+        Memory,
+        Nothing,
+        Vector,
+        as_array,
+        as_flags,
+        as_vector,
+        copy,
+        exp,
+        log,
+    )
+    from pyhf_gvm.search.local_fit import LocalFit
+
+_MARGINAL_TOLERANCE = cython.declare(cython.double, 1e-4)
+"""What one more round could still change in −2 ln L."""
+_MOST_ROUNDS = cython.declare(Index, 30)
+_ALLOWED_RISE = cython.declare(cython.double, 0.5)
+"""In one round. The smooth estimate of a scale lies a little above the minimum."""
+
+
+@cython.final
+@cython.cclass
+class MarginalFit(Memory):
+    """After `run`, the other methods describe that fit, until anything else moves the evaluator."""
+
+    shares: TermShares
+    deviance: Deviance
+    _constraints: Constraints
+    _local: LocalFit
+    _steps: ScaleSteps
+    _x: Vector
+    _former_x: Vector
+    _estimates: Vector
+    _profiled: Vector
+
+    def __init__(self, deviance: Deviance, newton_settings: Any) -> None:
+        self.deviance, self._constraints, terms = deviance, deviance.constraints, deviance.constraints.terms
+        self.shares, self._local = TermShares(deviance), LocalFit(deviance, newton_settings)
+        self._steps = ScaleSteps(self.shares)
+        self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
+        self._estimates, self._profiled = self.zeros(terms + 1), self.zeros(terms + 1)
+        self._estimates[terms] = 1
+
+    def run(self, problem: Any, x: Any) -> float:
+        """From the profile fit x of this problem. Returns the deviance at the scales, with their price."""
+        steps, size, fixed = self._steps, self.deviance.size, problem.fixed
+        deviance = self._start(problem, x)
+        price = self._price()
+        self._find_shares(fixed)
+        for _ in range(_MOST_ROUNDS):
+            steps.find(self._estimates, self._constraints.pull_squared, deviance)
+            if not steps.size > _MARGINAL_TOLERANCE:
+                break
+            copy(size, self._x, self._former_x)
+            before, deviance = deviance + price, self._refit(1, problem.tolerance)
+            if not deviance + self._price() + steps.volume_change < before + _ALLOWED_RISE:
+                copy(size, self._former_x, self._x)
+                deviance = self._refit(-1, problem.tolerance)
+                steps.restrain()
+            price = self._price()
+            self._find_shares(fixed)
+        return deviance + price
+
+    @cython.cfunc
+    def _start(self, problem: Any, x: Any) -> float:
+        """A profile fit is also the fit with the scales held at ŝ. Returns the deviance of that."""
+        c, shares, newton, size = self._constraints, self.shares, self._local.newton, self.deviance.size
+        copy(size, as_vector(problem.lower, size), newton.lower)
+        copy(size, as_vector(problem.upper, size), newton.upper)
+        copy(size, as_vector(x, size), self._x)
+        deviance = self.deviance.at(x, problem.data)
+        copy(c.terms, c.k, shares.k)
+        copy(c.terms, c.estimates, self._estimates)
+        copy(c.terms + 1, c.scales, self._profiled)
+        copy(c.terms, c.scales, shares.scales)
+        self._steps.reset()
+        for g in range(c.terms):
+            if shares.k[g] > KNOWN_SCALE_K:
+                deviance -= scale_penalty(c.scales[g], c.estimates[g], c.k[g], c.term_size[g])
+        return deviance
+
+    @cython.cfunc
+    def _refit(self, direction: float, tolerance: float) -> float:
+        """Take the steps, or take them back."""
+        for g in range(self.shares.count):
+            self.shares.scales[g] *= exp(direction * self._steps.steps[g])
+            self._constraints.hold_scale(g, self.shares.scales[g])
+        return self._local.run(self._x, tolerance)
+
+    @cython.cfunc
+    def _price(self) -> float:
+        """Σ ν (ln s/v + v/s − 1)"""
+        shares, total = self.shares, 0.0
+        for g in range(shares.count):
+            if shares.k[g] > KNOWN_SCALE_K:
+                total += scale_penalty(shares.scales[g], self._estimates[g], shares.k[g], 0)
+        return total
+
+    @cython.cfunc
+    def _find_shares(self, held: Any) -> Nothing:
+        deviance = self.deviance
+        deviance.differentiate()
+        deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
+        deviance.factorise_at_scales(self.shares.scales, as_flags(held, deviance.size))
+        self.shares.find(True)
+
+    def point(self) -> Any:
+        return as_array(self._x, self.deviance.size)
+
+    def scales(self) -> Any:
+        return as_array(self.shares.scales, self.shares.count)
+
+    def log_volume(self, held: Any) -> float:
+        """Laplace's part of −2 ln L, above that at s = v. Ask for it first."""
+        shares, information = self.shares, self.deviance.information
+        total = information.log_determinant()
+        self.deviance.factorise_at_scales(self._estimates, as_flags(held, self.deviance.size))
+        for g in range(shares.count):
+            total += shares.size[g] * log(shares.scales[g] / self._estimates[g])
+        return total - information.log_determinant()
+
+    def use_information(self, held: Any, at_profiled_scales: Bool) -> None:
+        """Make the evaluator's `solve` and `variances` work with the information here."""
+        scales = self._profiled if at_profiled_scales else self.shares.scales
+        self.deviance.factorise_at_scales(scales, as_flags(held, self.deviance.size))
+
+    def measured(self) -> tuple[Any, Any]:
+        """Each term's tr B and tr B²."""
+        shares = self.shares
+        return as_array(shares.measured, shares.count), as_array(shares.measured_square, shares.count)

@@ -1,0 +1,86 @@
+"""The sums over terms that decide how the marginal likelihood ratio is distributed. Compiled.
+
+For each term, δ is its share of the tested parameter's variance. With that parameter held, b is the measured
+share of the direction in which the term moves it, and I = ν + tr B² counts the degrees of freedom of its scale.
+`ratio_distribution` turns the sums into a distribution.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from pyhf_gvm.calibration.marginal_fit import MarginalFit
+    from pyhf_gvm.calibration.term_shares import NEGLIGIBLE_K, TermShares
+    from pyhf_gvm.linalg.memory import Index, Nothing, Vector, as_vector, fabs
+
+_SUMS = cython.declare(Index, 4)
+
+
+def sums_for_tested(fit: MarginalFit, columns: Any) -> Any:
+    """For a fit that held the tested parameters. `columns` of the covariance are whitened among those."""
+    shares, count, size = fit.shares, cython.cast(Index, len(columns)), fit.deviance.size
+    sums, rows = np.zeros(_SUMS), as_vector(columns, count * size)
+    for g in range(shares.count):
+        if shares.k[g] > NEGLIGIBLE_K:
+            share, measured_share, square = 0.0, 0.0, 0.0
+            for i in range(count):
+                for j in range(count):
+                    overlap, measured_overlap = shares.overlaps(g, rows + i * size, rows + j * size)
+                    square += overlap * overlap / count
+                    if i == j:
+                        share += overlap / count
+                        measured_share += measured_overlap / count
+            mixing = 2 * measured_share - square - share * share
+            _add_term(shares, g, share, measured_share, mixing, 0, 0, as_vector(sums, _SUMS))
+    return sums
+
+
+def sums_for_each(fit: MarginalFit) -> Any:
+    """A row for each parameter, for a fit in which all floated. Holding one adds aaᵀ to a term's B."""
+    shares, information, size = fit.shares, fit.deviance.information, fit.deviance.size
+    sums = np.zeros((size, _SUMS))
+    rows = as_vector(sums, size * _SUMS)
+    if not shares.is_inverted:
+        information.invert()
+    for i in range(size):
+        if not information.held[i]:
+            column = information.column(i)
+            for g in range(shares.count):
+                if shares.k[g] > NEGLIGIBLE_K and column[i]:
+                    share, inner = shares.overlaps(g, column, column)
+                    share, inner = share / fabs(column[i]), inner / fabs(column[i])
+                    measured_share = inner + share * share
+                    more_square = inner + measured_share
+                    _add_term(
+                        shares, g, share, measured_share, 2 * inner, share, more_square, rows + i * _SUMS
+                    )
+    return sums
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _add_term(
+    shares: TermShares,
+    term: Index,
+    share: float,
+    measured_share: float,
+    mixing: float,
+    more_measured: float,
+    more_square: float,
+    sums: Vector,
+) -> Nothing:
+    """`measured_share` is δb, and `mixing` is 2δ(b − δ). The next two are added to tr B and tr B²."""
+    measured, square = shares.measured[term] + more_measured, shares.measured_square[term] + more_square
+    if not (share > 0 and measured > 0):
+        return
+    unmeasured, typical = min(max(1 - measured_share / share, 0), 1), min(square / measured, 1)
+    freedom = 1 / shares.k[term] + square
+    # Where the data say nothing, δ² comes from v alone, and is too large on average by (ν + 2)/ν.
+    unbiased_freedom = freedom + 2 * unmeasured
+    reweighting = max(mixing, 0) / unbiased_freedom
+    sums[0] += share * share / unbiased_freedom
+    sums[1] += reweighting
+    sums[2] += reweighting * typical / freedom
+    sums[3] += share * share * unmeasured * max(square - typical * typical, 0) / (freedom * freedom)

@@ -1,0 +1,135 @@
+"""How much of each term the data measure. Compiled.
+
+A term's matrix A = (H⁻¹)_gg C⁻¹/s runs from 0, where the data fix its parameters, to 1, where they say
+nothing about them. B = 1 − A is the measured share.
+"""
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from pyhf_gvm.likelihood.constraints import Constraints
+    from pyhf_gvm.likelihood.deviance import Deviance
+    from pyhf_gvm.linalg.blas import add_product
+    from pyhf_gvm.linalg.information import Information
+    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, copy, dot, fill
+
+NEGLIGIBLE_K = cython.declare(cython.double, 1e-100)
+_COLUMNS_PER_INVERSE = cython.declare(cython.double, 0.05)
+"""Solving for this share of the columns of an inverse costs about as much as all of it."""
+
+
+@cython.final
+@cython.cclass
+class TermShares(Memory):
+    """Set `scales` and `k`, factorise the information at those scales, and call `find`."""
+
+    count: Index
+    size: Vector
+    scales: Vector
+    """For each term, and then a 1."""
+    k: Vector
+    measured: Vector
+    """tr B"""
+    measured_square: Vector
+    """tr B²"""
+    is_inverted: Bool
+    _constraints: Constraints
+    _information: Information
+    _blocks: Vector
+    """Each term's B."""
+    _first_entry: Positions
+    _own: Vector
+    _weighted: Vector
+    _moved: Vector
+
+    def __init__(self, deviance: Deviance) -> None:
+        self._constraints, self._information = deviance.constraints, deviance.information
+        self.count, self.size = deviance.constraints.terms, deviance.constraints.term_size
+        sizes = np.array([self.size[term] for term in range(self.count)], dtype=np.intp)
+        first_entry, largest = np.concatenate([[0], np.cumsum(sizes**2)]), sizes.max(initial=0)
+        self._first_entry, self._blocks = self.positions(first_entry), self.zeros(first_entry[-1])
+        self._own, self._weighted, self._moved = self.zeros(largest), self.zeros(largest), self.zeros(largest)
+        self.scales, self.k = self.vector(np.ones(self.count + 1)), self.zeros(self.count)
+        self.measured, self.measured_square = self.zeros(self.count), self.zeros(self.count)
+
+    @cython.cfunc
+    def find(self, with_blocks: Bool) -> Nothing:
+        """Without the blocks only `measured` is valid. A term with no ε counts as fully measured."""
+        c, information, needed = self._constraints, self._information, 0.0
+        for g in range(self.count):
+            needed += self.size[g] if self.k[g] > NEGLIGIBLE_K else 0
+        self.is_inverted = needed > _COLUMNS_PER_INVERSE * information.kept_count
+        if self.is_inverted:
+            information.invert()
+        for g in range(self.count):
+            self.measured[g] = self.measured_square[g] = self.size[g]
+            if not self.k[g] > NEGLIGIBLE_K:
+                continue
+            if not self.is_inverted or (self.size[g] > 1 and (with_blocks or c.first_correlated(g) >= 0)):
+                self._find_block(g)
+                continue
+            for m in range(c.first_member[g], c.first_member[g + 1]):
+                self.measured[g] -= information.variance[c.members[m]] * information.precision[c.members[m]]
+            self._blocks[self._first_entry[g]] = self.measured[g]
+            self.measured_square[g] = self.measured[g] ** 2
+
+    @cython.cfunc
+    def _find_block(self, term: Index) -> Nothing:
+        c, block = self._constraints, self._blocks + self._first_entry[term]
+        members, size = c.members + c.first_member[term], self._members(term)
+        if self.is_inverted:
+            self._information.covariance(size, members, block)
+        else:
+            self._information.solved_covariance(size, members, block)
+        for i in range(size):
+            copy(size, block + i * size, self._own)
+            self._times_precision(term, self._own, self._weighted)
+            for j in range(size):
+                block[i * size + j] = (i == j) - self._weighted[j]
+        trace, square = 0.0, 0.0
+        for i in range(size):
+            trace += block[i * size + i]
+            for j in range(size):
+                square += block[i * size + j] * block[j * size + i]
+        self.measured[term], self.measured_square[term] = trace, square
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def overlaps(self, term: Index, first: Vector, second: Vector) -> tuple[float, float]:
+        """aᵀa′ and aᵀBa′, where a and a′ are the term's parts of two columns of the covariance.
+
+        For a column over the root of its own variance, aᵀa is the term's share of that variance.
+        """
+        c, block = self._constraints, self._blocks + self._first_entry[term]
+        members, size = c.members + c.first_member[term], self._members(term)
+        if size == 1:
+            product = first[members[0]] * second[members[0]] * c.inverse_variance[members[0]]
+            return product / self.scales[term], product / self.scales[term] * block[0]
+        for m in range(size):
+            self._own[m] = first[members[m]]
+        self._times_precision(term, self._own, self._weighted)
+        for m in range(size):
+            self._own[m] = second[members[m]]
+        fill(size, self._moved, 0)
+        add_product(size, size, block, size, self._own, self._moved)
+        return dot(size, self._weighted, self._own), dot(size, self._weighted, self._moved)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _members(self, term: Index) -> Index:
+        return self._constraints.first_member[term + 1] - self._constraints.first_member[term]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _times_precision(self, term: Index, row: Vector, out: Vector) -> Nothing:
+        """A row over one term's parameters, times its C⁻¹/s."""
+        c, count = self._constraints, self._constraints.correlated_count
+        members, size = c.members + c.first_member[term], self._members(term)
+        for m in range(size):
+            out[m] = row[m] * c.inverse_variance[members[m]]
+        first = c.first_correlated(term)
+        if first >= 0:
+            add_product(size, size, c.coupling + first * count + first, count, row, out)
+        for m in range(size):
+            out[m] /= self.scales[term]
