@@ -17,12 +17,17 @@ class TailProbabilities(NamedTuple):
 
 def observed(statistic: float, asimov: float, test_stat: str) -> TailProbabilities:
     """For data with this statistic, where the Asimov data have that one."""
-    if test_stat == "qtilde" and statistic > asimov > 0:
-        return _at_offset((statistic - asimov) / (2 * math.sqrt(asimov)), asimov)
     if math.isinf(asimov) and math.isfinite(statistic):
         tail = normal_tail(math.sqrt(statistic))
         return TailProbabilities(tail, tail, 1.0)
-    return _at_offset(math.sqrt(statistic) - math.sqrt(asimov), asimov)
+    return _at_offset(offset_of(math.sqrt(statistic), asimov, test_stat), asimov)
+
+
+def offset_of(root: float, asimov: float, test_stat: str) -> float:
+    """How many σ lie between the Asimov data, and data whose statistic has this root."""
+    if test_stat == "qtilde" and root > math.sqrt(asimov) > 0:
+        return (root**2 - asimov) / (2 * math.sqrt(asimov))
+    return root - math.sqrt(asimov)
 
 
 def _at_offset(offset: float, asimov: float) -> TailProbabilities:
@@ -34,9 +39,9 @@ def _at_offset(offset: float, asimov: float) -> TailProbabilities:
     return TailProbabilities(cls, normal_tail(shifted), normal_tail(offset))
 
 
-def expected_band(asimov: float, *, clipped: bool = False) -> list[TailProbabilities]:
-    """`clipped` keeps the band from implying a negative statistic, as pyhf's "clipped_normal" does."""
-    return [_at_offset(max(n, -math.sqrt(asimov)) if clipped else n, asimov) for n in BAND]
+def expected(offset: float, asimov: float, *, clipped: bool = False) -> TailProbabilities:
+    """One edge of the band. `clipped` keeps it from implying a negative statistic, as in pyhf."""
+    return _at_offset(max(offset, -math.sqrt(asimov)) if clipped else offset, asimov)
 
 
 def separation_to_exclude(level: float, offset: float, *, clipped: bool = False) -> float:

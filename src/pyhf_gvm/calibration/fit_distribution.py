@@ -1,7 +1,8 @@
 """The goodness of fit in the marginal likelihood, as the χ² that has the same p-value.
 
-With one scale and no other error, the statistic is exactly ndof − (ν + ndof) ln[Beta(ν/2, ndof/2) (1 + ndof/ν)]:
-Fisher's F test. Other models get that law with Satterthwaite's ν, moved to their own mean and variance.
+With one scale and no other error, the statistic is exactly n − (ν + n) ln[Beta(ν/2, n/2) (1 + n/ν)] for n
+degrees of freedom: Fisher's F test. Other models get that law with Satterthwaite's ν, moved to their own mean
+and variance.
 """
 
 import math

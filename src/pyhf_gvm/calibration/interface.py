@@ -11,14 +11,25 @@ from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 
 
+class Tails(NamedTuple):
+    """How heavy a likelihood ratio's tails are at one value."""
+
+    freedom: float
+    """Of the nearest Student's law."""
+    growth: float
+    """The largest factor by which a scale exceeds that of the best fit."""
+
+
 class Calibrated(NamedTuple):
-    """A statistic's p-value, as the χ² that has it. That form reaches far tails, and suits pyhf's formulae."""
+    """A statistic's p-value, as the χ² that has it. That reaches far tails, and suits pyhf's formulae."""
 
     chi_square: float
     factor: float = 1.0
     """The statistic over that χ². Where both are 0, it is the statistic's mean per degree of freedom."""
     factor_error: float | None = None
     """From toys."""
+    tails: Tails | None = None
+    """If the recipe knows them."""
 
 
 RatioCalibration = Callable[[Array, float], Calibrated]

@@ -7,6 +7,7 @@ in those that they measure. Laplace's approximation to the integral counts them 
 from typing import Any
 
 import cython
+import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.calibration.scale_steps import KNOWN_SCALE_K, ScaleSteps
@@ -49,14 +50,15 @@ class MarginalFit(Memory):
     _former_x: Vector
     _estimates: Vector
     _profiled: Vector
+    _reference: Vector
 
     def __init__(self, deviance: Deviance, newton_settings: Any) -> None:
         self.deviance, self._constraints, terms = deviance, deviance.constraints, deviance.constraints.terms
         self.shares, self._local = TermShares(deviance), LocalFit(deviance, newton_settings)
         self._steps = ScaleSteps(self.shares)
         self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
-        self._estimates, self._profiled = self.zeros(terms + 1), self.zeros(terms + 1)
-        self._estimates[terms] = 1
+        self._estimates, self._profiled = self.zeros(terms), self.zeros(terms + 1)
+        self._reference = self.vector(np.ones(terms + 1))
 
     def run(self, problem: Any, x: Any) -> float:
         """From the profile fit x of this problem. Returns the deviance at the scales, with their price."""
@@ -127,13 +129,17 @@ class MarginalFit(Memory):
     def scales(self) -> Any:
         return as_array(self.shares.scales, self.shares.count)
 
-    def log_volume(self, held: Any) -> float:
-        """Laplace's part of −2 ln L, above that at s = v. Ask for it first."""
+    def log_volume(self, held: Any, reference: Any) -> float:
+        """Laplace's part of −2 ln L, above that at the `reference` scales. Ask for it first.
+
+        Both are taken at this fit's parameters, so that the part which is there without ε cancels.
+        """
         shares, information = self.shares, self.deviance.information
         total = information.log_determinant()
-        self.deviance.factorise_at_scales(self._estimates, as_flags(held, self.deviance.size))
+        copy(shares.count, as_vector(reference, shares.count), self._reference)
+        self.deviance.factorise_at_scales(self._reference, as_flags(held, self.deviance.size))
         for g in range(shares.count):
-            total += shares.size[g] * log(shares.scales[g] / self._estimates[g])
+            total += shares.size[g] * log(shares.scales[g] / self._reference[g])
         return total - information.log_determinant()
 
     def use_information(self, held: Any, at_profiled_scales: Bool) -> None:

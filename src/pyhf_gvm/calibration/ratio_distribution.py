@@ -4,9 +4,9 @@ With one scale and no other error, the ratio for M parameters is exactly −D ln
 t or Fisher's F, with D − M degrees of freedom. Other models get the nearest law of that form:
 
 - 1/D = Σ δ²/I, as in Satterthwaite's approximation.
-- It is stretched by 1 + Σ 2δ(b − δ)/I, because fitted scales reweight the data, as in Kenward and Roger's.
-- Three terms of order ε⁴, which vanish in the exact case. Their coefficients are fitted to the coverage of 500
-  random linear models with ε from 0.35 to 0.71. benchmarks/coverage_study.py checks them on others.
+- It is stretched by 1 + Σ 2δ(b − δ)/I, as in Kenward and Roger's, because fitted scales reweight the data.
+- Three terms of order ε⁴ vanish in the exact case. Their coefficients are fitted to the coverage of 500
+  linear models with ε from 0.35 to 0.71. benchmarks/coverage_tables.py checks them on others.
 """
 
 from typing import Any, NamedTuple
@@ -15,10 +15,10 @@ import numpy as np
 
 from pyhf_gvm.calibration.distributions import MOST_FREEDOM, log_beta_as_chi_square
 
-_STRETCH_BY_REWEIGHTING = 4.4
-_FREEDOM_BY_REWEIGHTING = 1.3
+_STRETCH_BY_REWEIGHTING = 4.9
+_FREEDOM_BY_REWEIGHTING = 1.2
 """Many well-measured terms give the likelihood several minima, which act like more tested parameters."""
-_STRETCH_BY_JOINT_TERMS = 9.6
+_STRETCH_BY_JOINT_TERMS = 15.0
 
 
 class RatioDistribution(NamedTuple):

@@ -1,8 +1,8 @@
 """The sums over terms that decide how the marginal likelihood ratio is distributed. Compiled.
 
 For each term, δ is its share of the tested parameter's variance. With that parameter held, b is the measured
-share of the direction in which the term moves it, and I = ν + tr B² counts the degrees of freedom of its scale.
-`ratio_distribution` turns the sums into a distribution.
+share of the direction in which the term moves it, and I = ν + tr B² counts the degrees of freedom of its
+scale. `ratio_distribution` turns the sums into a distribution.
 """
 
 from typing import Any
@@ -13,15 +13,19 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.calibration.marginal_fit import MarginalFit
     from pyhf_gvm.calibration.term_shares import NEGLIGIBLE_K, TermShares
-    from pyhf_gvm.linalg.memory import Index, Nothing, Vector, as_vector, fabs
+    from pyhf_gvm.linalg.memory import Index, Nothing, Vector, as_vector, fabs, log
 
 _SUMS = cython.declare(Index, 4)
 
 
-def sums_for_tested(fit: MarginalFit, columns: Any) -> Any:
-    """For a fit that held the tested parameters. `columns` of the covariance are whitened among those."""
+def sums_for_tested(fit: MarginalFit, columns: Any, best_scales: Any) -> tuple[Any, float]:
+    """For a fit that held the tested parameters, the sums and the `_hidden_rise` above the best fit.
+
+    The `columns` of the covariance are whitened among the tested parameters.
+    """
     shares, count, size = fit.shares, cython.cast(Index, len(columns)), fit.deviance.size
-    sums, rows = np.zeros(_SUMS), as_vector(columns, count * size)
+    rows, best = as_vector(columns, count * size), as_vector(best_scales, shares.count)
+    sums, hidden = np.zeros(_SUMS), 0.0
     for g in range(shares.count):
         if shares.k[g] > NEGLIGIBLE_K:
             share, measured_share, square = 0.0, 0.0, 0.0
@@ -33,8 +37,9 @@ def sums_for_tested(fit: MarginalFit, columns: Any) -> Any:
                         share += overlap / count
                         measured_share += measured_overlap / count
             mixing = 2 * measured_share - square - share * share
-            _add_term(shares, g, share, measured_share, mixing, 0, 0, as_vector(sums, _SUMS))
-    return sums
+            _add_term(shares, g, share, measured_share, mixing, 0, as_vector(sums, _SUMS))
+            hidden += _hidden_rise(share, measured_share, shares.scales[g] / best[g])
+    return sums, hidden
 
 
 def sums_for_each(fit: MarginalFit) -> Any:
@@ -51,11 +56,7 @@ def sums_for_each(fit: MarginalFit) -> Any:
                 if shares.k[g] > NEGLIGIBLE_K and column[i]:
                     share, inner = shares.overlaps(g, column, column)
                     share, inner = share / fabs(column[i]), inner / fabs(column[i])
-                    measured_share = inner + share * share
-                    more_square = inner + measured_share
-                    _add_term(
-                        shares, g, share, measured_share, 2 * inner, share, more_square, rows + i * _SUMS
-                    )
+                    _add_term(shares, g, share, inner + share * share, 2 * inner, share, rows + i * _SUMS)
     return sums
 
 
@@ -63,20 +64,20 @@ def sums_for_each(fit: MarginalFit) -> Any:
 @cython.exceptval(check=False)
 def _add_term(
     shares: TermShares,
-    term: Index,
+    g: Index,
     share: float,
     measured_share: float,
     mixing: float,
-    more_measured: float,
-    more_square: float,
+    gain: float,
     sums: Vector,
 ) -> Nothing:
-    """`measured_share` is δb, and `mixing` is 2δ(b − δ). The next two are added to tr B and tr B²."""
-    measured, square = shares.measured[term] + more_measured, shares.measured_square[term] + more_square
+    """`measured_share` is δb, and `mixing` is 2δ(b − δ). `gain` is δ if B is not yet that of a held fit."""
+    measured = shares.measured[g] + gain
+    square = shares.measured_square[g] + (2 * measured_share - gain * gain if gain else 0)
     if not (share > 0 and measured > 0):
         return
     unmeasured, typical = min(max(1 - measured_share / share, 0), 1), min(square / measured, 1)
-    freedom = 1 / shares.k[term] + square
+    freedom = 1 / shares.k[g] + square
     # Where the data say nothing, δ² comes from v alone, and is too large on average by (ν + 2)/ν.
     unbiased_freedom = freedom + 2 * unmeasured
     reweighting = max(mixing, 0) / unbiased_freedom
@@ -84,3 +85,17 @@ def _add_term(
     sums[1] += reweighting
     sums[2] += reweighting * typical / freedom
     sums[3] += share * share * unmeasured * max(square - typical * typical, 0) / (freedom * freedom)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _hidden_rise(share: float, measured_share: float, growth: float) -> float:
+    """What the ratio lacks for Student's law, where a scale has grown by this factor since the best fit.
+
+    That law counts b ln s for Laplace's part. But while a term is smaller than the other errors, they hide
+    its growth.
+    """
+    if not (growth > 1 and share > 0 and measured_share > 0):
+        return 0
+    b = min(measured_share / share, 1)
+    return min(share / b, 1) * (b * log(growth) + log(1 - b + b / growth))

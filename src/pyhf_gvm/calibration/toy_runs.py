@@ -8,19 +8,19 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
-from pyhf_gvm.calibration.adjusted import marginal_scales
+from pyhf_gvm.calibration.marginal_ratio import marginal_scales
 from pyhf_gvm.errors import FitError, InputError
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Dataset, Problem, Truth
 from pyhf_gvm.parallel.execution import check_executor, run_tasks
-from pyhf_gvm.results.hypotheses import ToyCount
+from pyhf_gvm.results.toy_counts import ToyCount
 
 BLOCK = 100
 _TOLERANCE = 1e-4
@@ -28,6 +28,8 @@ _TOLERANCE = 1e-4
 _TOLERANCE_WITH_TIES = 1e-8
 """Where all data are counts, many toys equal the observed data, and their fits must agree to within `TIE`."""
 DEFAULT_TOYS = 2000
+MOST_DEFAULT_TOYS = 200_000
+"""At one value, for a result that draws as many as its precision needs."""
 MAX_TOYS = 100_000_000
 TIE = 1e-5
 """Counts give exactly equal statistics, which rounding must not tell apart."""
@@ -45,7 +47,7 @@ class ToyOptions:
     executor: Any = None
     track_progress: bool = False
     may_draw_more: bool = False
-    """Whether `ntoys` is only the default, which a limit exceeds to reach its precision."""
+    """Whether `ntoys` is only the default, which a limit or an interval exceeds to reach its precision."""
 
     @classmethod
     def of(cls, ntoys: int | None, seed: int | None, executor: Any, track_progress: bool) -> "ToyOptions":
@@ -77,22 +79,30 @@ class ToySource:
         cls, likelihood: Likelihood, problem: Problem, x: Array, tested: Indices | None = None
     ) -> "ToySource":
         """At a fit in which the `tested` parameters were held, with the marginal scales."""
-        scales = marginal_scales(
-            likelihood, problem if tested is None else problem.holding(tested, x[tested]), x
-        )
-        return cls(likelihood, problem, Truth(x, scales, likelihood.deviance.expected(x)))
+        held = problem if tested is None else problem.holding(tested, x[tested])
+        scales = marginal_scales(likelihood, held, x)
+        return cls(likelihood, problem, Truth(x, scales, likelihood.deviance.expected(x), scales))
 
     def draw(self, count: int, rng: "np.random.Generator") -> Iterator[Problem]:
         likelihood, (observed, lower, upper, _) = self.likelihood, self.problem
         counts, auxiliary, estimates = likelihood.draw(self.truth, observed.k, count, rng)
-        # A fixed parameter's lone constraint cancels in ratios, and is no part of the goodness of fit.
-        inert = self.problem.fixed
-        inert[likelihood.terms.members] = inert[likelihood.constraints.correlated] = False
+        inert = self._inert()
         auxiliary[:, inert] = observed.auxiliary[inert]
-        has_ties = likelihood.bins.is_poisson.all() and not likelihood.constraints.sigmas[~inert].any()
-        tolerance = _TOLERANCE_WITH_TIES if has_ties else _TOLERANCE
+        tolerance = _TOLERANCE_WITH_TIES if self.has_ties else _TOLERANCE
         for toy in zip(counts, auxiliary, estimates, strict=True):
             yield Problem(Dataset(*toy, observed.k), lower, upper, tolerance)
+
+    @cached_property
+    def has_ties(self) -> bool:
+        """Whether all that is drawn is counts."""
+        sigmas = self.likelihood.constraints.sigmas
+        return bool(self.likelihood.bins.is_poisson.all() and not sigmas[~self._inert()].any())
+
+    def _inert(self) -> Mask:
+        """A fixed parameter's lone constraint cancels in ratios, and is no part of the goodness of fit."""
+        inert = self.problem.fixed
+        inert[self.likelihood.terms.members] = inert[self.likelihood.constraints.correlated] = False
+        return inert
 
 
 def blocks_of(ntoys: int, shard: tuple[int, int] = (0, 1)) -> range:

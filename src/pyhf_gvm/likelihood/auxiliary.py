@@ -6,6 +6,7 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.likelihood.bins import gaussian_saturated
+from pyhf_gvm.likelihood.problem import Truth
 from pyhf_gvm.likelihood.terms import ScaledTerms, Term
 
 _SMALLEST_ESTIMATE = 1e-100
@@ -56,16 +57,15 @@ class Auxiliary:
         """The mean auxiliary measurement of each parameter."""
         return x * self._per_unit
 
-    def draw(
-        self, x: Array, scales: Array, k: Array, count: int, rng: "np.random.Generator"
-    ) -> tuple[Array, Array]:
-        """`count` draws of the auxiliary measurements and of v, for true parameters and scales."""
-        noise = rng.standard_normal((count, len(x)))
+    def draw(self, truth: Truth, k: Array, count: int, rng: "np.random.Generator") -> tuple[Array, Array]:
+        """`count` draws of the auxiliary measurements and of v."""
+        noise = rng.standard_normal((count, len(truth.x)))
         noise[:, self.correlated] = noise[:, self.correlated] @ self._root.T
-        mean = self.expected(x)
-        auxiliary = mean + noise * (self.sigmas * np.sqrt(self.spread(scales)))
+        mean = self.expected(truth.x)
+        auxiliary = mean + noise * (self.sigmas * np.sqrt(self.spread(truth.scales)))
         auxiliary[:, self.poisson] = rng.poisson(
             np.maximum(mean[self.poisson], 0), (count, len(self.poisson))
         )
         shape = 1 / (2 * k)
-        return auxiliary, np.maximum(rng.gamma(shape, scales / shape, (count, len(k))), _SMALLEST_ESTIMATE)
+        estimates = rng.gamma(shape, truth.mean_estimates / shape, (count, len(k)))
+        return auxiliary, np.maximum(estimates, _SMALLEST_ESTIMATE)

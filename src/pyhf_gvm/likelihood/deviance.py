@@ -29,6 +29,7 @@ if not cython.compiled:
         copy,
         dot,
         fill,
+        log,
         sqrt,
     )
     from pyhf_gvm.linalg.parameter_space import ParameterSpace
@@ -230,10 +231,10 @@ class Deviance(Objective):
     def log_density(self, truth: Any, toy: Any) -> float:
         """Of drawing a toy, up to a part that does not depend on the truth."""
         c, total = self.constraints, 0.0
-        scales = as_vector(truth.scales, c.terms)
+        scales, means = as_vector(truth.scales, c.terms), as_vector(truth.mean_estimates, c.terms)
         self.load(toy)
         for g in range(c.terms):
-            total += scale_penalty(scales[g], c.estimates[g], c.k[g], c.term_size[g])
+            total += scale_penalty(means[g], c.estimates[g], c.k[g], 0) + c.term_size[g] * log(scales[g])
             c.hold_scale(g, scales[g])
         total += self.densities.deviance(as_vector(truth.yields, self.jacobian.bins))
         total += c.deviance(as_vector(truth.x, self.size))

@@ -82,4 +82,4 @@ class Likelihood:
     ) -> tuple[Array, Array, Array]:
         """Toys, a row for each: the main data, u and v."""
         counts = self.bins.draw(truth.yields, count, rng)
-        return counts, *self.constraints.draw(truth.x, truth.scales, k, count, rng)
+        return counts, *self.constraints.draw(truth, k, count, rng)

@@ -2,7 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pyhf_gvm.arrays import Array, Indices, Mask
+
+NO_K = 1e-200
+"""Stands for ε = 0 in a term that has to exist. The calibrations skip such a term."""
 
 
 class Dataset(NamedTuple):
@@ -23,6 +28,8 @@ class Truth(NamedTuple):
     x: Array
     scales: Array
     yields: Array
+    mean_estimates: Array
+    """Each term's mean v. It is the scale, except in toys that are to be weighted."""
 
 
 class Problem(NamedTuple):
@@ -49,6 +56,11 @@ class Problem(NamedTuple):
 
     def with_data(self, data: Dataset) -> "Problem":
         return Problem(data, self.lower, self.upper, self.tolerance)
+
+    def without_epsilon(self) -> "Problem":
+        """With every uncertainty exactly as quoted."""
+        ones = np.ones(len(self.data.k))
+        return self.with_data(self.data._replace(estimates=ones, k=NO_K * ones))
 
     def clip(self, x: Array) -> Array:
         return x.clip(self.lower, self.upper)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
+from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,9 @@ class Interval(Result):
     bartlett: str
     bartlett_factor: float
     """E[w] at the best fit."""
+    half_width_error: float | None = None
+    """The Monte Carlo error, for toys."""
+    toys: ToyCount | None = None
 
     @property
     def half_width(self) -> float:
@@ -156,6 +160,7 @@ class Interval(Result):
             [self.parameter, *(Rounded(x, error) for x in (self.value, *piece))] for piece in self.pieces
         ]
         notes = [correction_note(self.bartlett, self.bartlett_factor)]
+        notes += toy_notes(self.toys, self.half_width_error)
         notes += ["An end is the parameter's bound."] * self.at_bound
         return [
             Table(f"{100 * self.cl:.4g}% confidence set", ["parameter", "value", "low", "high"], rows, notes)

@@ -10,18 +10,10 @@ from pyhf_gvm.arrays import Array
 from pyhf_gvm.results.estimates import correction_note
 from pyhf_gvm.results.result import Result, with_doubts
 from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated
+from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
 
 BAND_COLUMNS = ("observed", "expected −2σ", "expected −1σ", "expected", "expected +1σ", "expected +2σ")
 NO_BOUNDS = (False,) * len(BAND_COLUMNS)
-
-
-@dataclass(frozen=True)
-class ToyCount:
-    """How many toys stand behind a result. Those whose fits failed are left out of it."""
-
-    requested: int
-    failed: int
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -55,7 +47,7 @@ class HypotestResult(Result):
 
     def _tables(self) -> list[Table]:
         """One row: observed, and the expected band."""
-        notes = [correction_note(self.bartlett, self.bartlett_factor), *_toy_notes(self.toys, self.cls_error)]
+        notes = [correction_note(self.bartlett, self.bartlett_factor), *toy_notes(self.toys, self.cls_error)]
         title = f"{'p-value' if self.test_stat == 'q0' else 'CLs'} at {self.poi} = {self.poi_test:g}"
         return [
             Table(title, BAND_COLUMNS, [band_cells((self.cls, *self.expected), self.is_upper_bound)], notes)
@@ -110,7 +102,7 @@ class Limit(_Limits, Tabulated):
     def tables(self) -> list[Table]:
         """One row: observed, and the expected band."""
         row = [self.observed, *self.expected]
-        table = Table("Upper limit", BAND_COLUMNS, [row], _toy_notes(self.toys, self.observed_error))
+        table = Table("Upper limit", BAND_COLUMNS, [row], toy_notes(self.toys, self.observed_error))
         return [with_doubts(table, self.doubts)]
 
 
@@ -141,7 +133,7 @@ class Significance(Result):
         ]
         notes = [
             correction_note(self.bartlett, self.bartlett_factor),
-            *_toy_notes(self.toys, self.p_value_error),
+            *toy_notes(self.toys, self.p_value_error),
         ]
         return [Table("Discovery significance", ["", "significance / σ", "p-value"], rows, notes)]
 
@@ -168,7 +160,7 @@ class ChiSquareTest(Result):
         """One row."""
         notes = [
             correction_note(self.bartlett, self.bartlett_factor),
-            *_toy_notes(self.toys, self.p_value_error),
+            *toy_notes(self.toys, self.p_value_error),
         ]
         row = (self.statistic, self.ndof, p_cell(self.p_value, self.is_upper_bound), self.raw_statistic)
         return [Table("χ² test", ["statistic", "ndof", "p-value", "before the correction"], [row], notes)]
@@ -248,7 +240,7 @@ class Coverage(Result):
                     rows.append([row.bartlett, check, *(Rounded(100 * each, 10) for each in rates)])
         header = ["recipe", "check", "nominal (%)", "measured (%)", "error (%)"]
         title = f"Calibration at {self.parameter} = {self.true_value:.6g}"
-        return [Table(title, header, rows, _toy_notes(self.toys, None))]
+        return [Table(title, header, rows, toy_notes(self.toys, None))]
 
 
 def p_cell(p_value: float, is_upper_bound: bool) -> Cell:
@@ -258,8 +250,3 @@ def p_cell(p_value: float, is_upper_bound: bool) -> Cell:
 def band_cells(numbers: Sequence[float], is_upper_bound: Sequence[bool]) -> list[Cell]:
     """A row under `BAND_COLUMNS`."""
     return list(map(p_cell, numbers, is_upper_bound))
-
-
-def _toy_notes(toys: ToyCount | None, error: float | None) -> list[str]:
-    notes = [f"{toys.requested} toys with seed {toys.seed}; {toys.failed} fits failed."] if toys else []
-    return notes + ([] if error is None else [f"Monte Carlo error {error:.2g}."])

@@ -1,6 +1,7 @@
 """Confidence sets from the corrected likelihood ratio, with all their pieces."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from pyhf_gvm.calibration.distributions import ONE_SIGMA, sigmas
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.infer.estimation.set_search import SetSearch, highest_piece, search_set
+from pyhf_gvm.infer.estimation.toy_sets import ToySetSearch
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter, probability
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter, choice, probability
+from pyhf_gvm.infer.profiling.setup import CALCTYPES, set_up
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import Interval
@@ -23,14 +25,28 @@ def interval(
     cl: float | None = None,
     *,
     parameter: str | None = None,
+    calctype: str = "asymptotics",
     **options: Any,
 ) -> Interval:
     """The values of a parameter that the data allow at confidence `cl`; by default, one sigma.
 
-    This is asymptotic in the counts: the correction is for ε, not for few events.
+    The default allows for ε, but not for few events. With those, use `calctype="toybased"`: the construction
+    of Feldman and Cousins. Without `ntoys`, it draws enough for a Monte Carlo error under 1%.
     """
-    fitter, calibration, _ = set_up(data, model, **options)
-    return reported(confidence_set(fitter, parameter, cl, calibration)[0])
+    fitter, calibration, toy_options = set_up(data, model, **options)
+    if choice("calctype", calctype, CALCTYPES) == "asymptotics":
+        return reported(confidence_set(fitter, parameter, cl, calibration)[0])
+    start, search = confidence_set(fitter, parameter, cl, calibration.analytic)
+    toys = ToySetSearch(search, start.cl, toy_options)
+    by_toys = replace(
+        start,
+        pieces=toys.pieces,
+        at_bound=any(end in search.bounds for piece in toys.pieces for end in piece),
+        half_width_error=toys.half_width_error,
+        toys=toys.count,
+        doubts=_doubts(search, toys.pieces, is_asymptotic=False),
+    )
+    return reported(by_toys)
 
 
 def confidence_set(
@@ -47,20 +63,21 @@ def confidence_set(
     best = best or fitter.best(max(margin, RIVAL_MARGIN))
     search = search_set(Profile(fitter, np.array([index]), calibration, best), level)
     name, factor = fitter.model.labels[index], search.factor
-    found = _doubts(fitter, search) + doubts.of_rivals(fitter, search.best, index)
+    found = _doubts(search, search.pieces, is_asymptotic=True)
     return Interval(
         name, search.centre, search.pieces, cl, search.at_bound, calibration.recipe, factor, doubts=found
     ), search
 
 
-def _doubts(fitter: Fitter, search: SetSearch) -> list[str]:
-    name, ends = fitter.model.labels[search.index], [end for piece in search.pieces for end in piece]
+def _doubts(search: SetSearch, pieces: list[tuple[float, float]], *, is_asymptotic: bool) -> list[str]:
+    fitter = search.profile.fitter
+    name, ends = fitter.model.labels[search.index], [end for piece in pieces for end in piece]
     fits = [search.trace.nearest_fit(end) for end in ends if math.isfinite(end)]
     found = doubts.of_fits(fitter, search.best, fits, [search.index])
-    found += doubts.of_counts(fitter, fits[0].x, fits[-1].x) if fits else []
+    found += doubts.of_counts(fitter, fits[0].x, fits[-1].x) if fits and is_asymptotic else []
     for end in (ends[0], ends[-1]):
         if math.isinf(end):
             found.append(f"The data do not confine {name}: its confidence set has no end.")
         elif end in search.bounds and end != 0:
             found.append(f"The confidence set of {name} ends at its bound {end:g}, not at the threshold.")
-    return doubts.merged(found)
+    return doubts.merged(found, doubts.of_rivals(fitter, search.best, search.index))

@@ -14,6 +14,7 @@ from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.estimation.set_search import SetSearch
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.likelihood.problem import NO_K
 from pyhf_gvm.results.estimates import Sensitivity, SensitivityRow, half_width
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
@@ -23,10 +24,8 @@ from pyhf_gvm.spec.stored_terms import check_epsilon
 from pyhf_gvm.spec.structure import stored_terms
 
 REFITTED = 6
-_NO_K = 1e-200
-"""Stands for ε = 0 in a term that has to exist. The Bartlett factor skips such a term."""
 _FAINT_K = 1e-20
-"""It changes no fit either, but is not skipped."""
+"""Like `NO_K` it changes no fit, but it is not skipped."""
 
 
 def sensitivity(
@@ -81,7 +80,7 @@ class _Trials:
         self.entry_of_term = np.array([entry_of[first] for first in firsts.tolist()], dtype=np.intp)
         present = fitter.likelihood.constraints
         data = data._replace(
-            k=present.spread(data.k, _NO_K)[firsts], estimates=present.spread(data.estimates)[firsts]
+            k=present.spread(data.k, NO_K)[firsts], estimates=present.spread(data.estimates)[firsts]
         )
         self.fitter = Fitter(wide, fitter.problem.with_data(data), search.best.x, fitter.optimizer)
         self.calibration = analytic_calibration(search.profile.calibration.recipe, wide.likelihood)

@@ -17,6 +17,8 @@ from pyhf_gvm.likelihood.problem import Minimum
 
 CLOSE_RIVAL = 1.0
 """Within this of the best minimum, a rival matters even if only the predicted yields differ."""
+_LARGEST_EPSILON = 0.75
+"""Coverage is measured up to 0.71, the ε of a width estimated from two numbers."""
 _OTHER_YIELDS = 0.1
 """The χ² between two predictions from which they are not the same."""
 _FEW_EVENTS = 5
@@ -27,7 +29,7 @@ _NAMED = 5
 
 NO_DEGREES_OF_FREEDOM = "There are no degrees of freedom, so the fit cannot be tested."
 OUT_OF_TOYS = "No toy was as extreme, so a p-value is only an upper bound. Raise ntoys to measure it."
-_USE_TOYS = 'Tests and limits can use calctype="toybased".'
+_USE_TOYS = 'Tests, limits and intervals can use calctype="toybased".'
 
 
 def listed(names: Sequence[str]) -> str:
@@ -66,6 +68,9 @@ def of_fits(
     if best.may_be_flat and len(lost := undetermined(fitter.likelihood, fitter.problem, best.x)[0]):
         names = [model.labels[index] for index in lost]
         found.append(f"The data do not determine {listed(names)}: other values fit as well.")
+    if model.terms and len(beyond := np.flatnonzero(fitter.problem.data.k > 2 * _LARGEST_EPSILON**2)):
+        names = listed([fitter.likelihood.terms.terms[index].name for index in beyond])
+        found.append(f"An ε is above {_LARGEST_EPSILON:g}, where p-values and intervals may be off: {names}.")
     if fitter.rescues:
         found.append("A fit needed Minuit to converge, so its minimum is less certain.")
     return found

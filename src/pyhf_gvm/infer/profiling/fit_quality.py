@@ -47,6 +47,6 @@ def fit_test(fitter: Fitter, best: Minimum, calibration: Calibration) -> ChiSqua
 def chi_square_test(
     raw: float, calibrated: Calibrated, ndof: int, recipe: str, found: list[str]
 ) -> ChiSquareTest:
-    chi_square, factor, error = calibrated
+    chi_square, factor, error, _ = calibrated
     p_value = chi_square_tail(chi_square, ndof)
     return ChiSquareTest(chi_square, ndof, p_value, raw, recipe, factor, error, doubts=found)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.fitter import Fitter
@@ -95,18 +95,26 @@ class Profile:
             )
         return calibrated
 
+    def quoted_step(self) -> Array:
+        """How all parameters move as the first tested one moves by 1σ, with every uncertainty as quoted."""
+        problem, x = self.fitter.problem.without_epsilon(), self.best.x
+        column = self._column(problem, (x <= problem.lower) | (x >= problem.upper))
+        return np.asarray(column / math.sqrt(abs(column[self.tested[0]])))
+
+    def _column(self, problem: Problem, held: Mask) -> Array:
+        """Of the covariance, for the first tested parameter."""
+        deviance, unit = self.fitter.likelihood.deviance, np.zeros(len(held))
+        unit[self.tested[0]], held[self.tested[0]] = 1, False
+        deviance.at(self.best.x, problem.data)
+        # An empty bin at zero yield would claim infinite information.
+        deviance.use_fisher(held, 0.1)
+        return np.asarray(deviance.solve(unit))
+
     def width(self) -> float:
         """A rough uncertainty of the first tested parameter, to place the first points."""
         likelihood, problem, index = self.fitter.likelihood, self.fitter.problem, self.tested[0]
-        unit, size = np.zeros(likelihood.size), abs(self.bestfit)
-        unit[index] = 1
-        likelihood.deviance.at(self.best.x, problem.data)
-        # An empty bin at zero yield would claim infinite information.
-        likelihood.deviance.use_fisher(problem.fixed, 0.1)
-        width = min(
-            math.sqrt(abs(likelihood.deviance.solve(unit)[index])),
-            problem.upper[index] - problem.lower[index],
-        )
+        size, variance = abs(self.bestfit), abs(self._column(problem, problem.fixed)[index])
+        width = min(math.sqrt(variance), problem.upper[index] - problem.lower[index])
         if not likelihood.cells.is_linear:
             # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.
             width = min(width, 10 * max(size, 1))

@@ -54,4 +54,4 @@ class ToyCalibration(Adjusted):
         self, first: Calibrated, source: ToySource, statistic: Statistic, ndof: int
     ) -> Calibrated:
         mean, error = mean_with_error(run_toys(source, statistic, self.toys) / ndof)
-        return Calibrated(first.chi_square / mean, first.factor * mean, first.factor * error)
+        return Calibrated(first.chi_square / mean, first.factor * mean, first.factor * error, first.tails)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.calibration.adjusted import Adjusted
 from pyhf_gvm.calibration.asimov import asimov_data
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import InputError
@@ -76,12 +78,23 @@ class Calculator:
 
     @cached_property
     def asimov(self) -> Profile:
-        fitter, x = self.hypotheses.fitter, self.at_alternative.x
+        fitter, x = self.hypotheses.fitter, self._asimov_parameters()
         expected = fitter.of_problem(
             fitter.problem.with_data(asimov_data(fitter.likelihood, fitter.problem, x)), x
         )
         # The Asimov data's best fit needs no search: it is the point that they were made from.
         return Profile(expected, self.observed.tested, self.observed.calibration, Minimum(x, 0.0))
+
+    def _asimov_parameters(self) -> Array:
+        """The fit at the alternative. The default takes that without ε, so that ε never improves the band.
+
+        With ε, that fit can fake a signal by pulls of hundreds of σ, and by other ones for each ε.
+        """
+        fitter, poi, _, alternative = self.hypotheses
+        if not isinstance(self.observed.calibration, Adjusted):
+            return self.at_alternative.x
+        as_quoted = fitter.problem.without_epsilon().holding(poi, alternative)
+        return fitter.minimise(as_quoted, self.observed.best.x).x
 
     def pair(self, value: float) -> tuple[Ratio, Ratio]:
         """The observed and the Asimov statistic."""

@@ -64,7 +64,7 @@ def coverage(
         )
     ndof, scales = degrees_of_freedom(fitter, best), np.ones(fitter.likelihood.terms.count)
     source = ToySource(
-        fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x))
+        fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x), scales)
     )
     statistic = _Statistics(
         fitter.model,

@@ -10,7 +10,9 @@ from pyhf_gvm.calibration.distributions import sigmas
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
+from pyhf_gvm.infer.testing.band import Band
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
+from pyhf_gvm.infer.testing.toy_discovery import toy_discovery
 from pyhf_gvm.infer.testing.toy_tests import draw_toy_set, result_of
 from pyhf_gvm.results.hypotheses import HypotestResult, Significance
 from pyhf_gvm.results.result import reported
@@ -38,18 +40,24 @@ def cls(
     return reported(hypothesis_test(poi_test, setup, method))
 
 
-def hypothesis_test(poi_test: float, setup: Setup, method: Procedure) -> HypotestResult:
+def hypothesis_test(
+    poi_test: float, setup: Setup, method: Procedure, *, needs_band: bool = True
+) -> HypotestResult:
+    """If the band is not needed, it is left to pyhf's formula, which costs no fits."""
     fitter, calibration, toy_options = setup
     test_stat, calctype, clipped = method
     hypotheses = Hypotheses.of(fitter, test_stat)
     poi_test = hypotheses.checked(poi_test)
+    if calctype == "toybased" and test_stat == "q0":
+        return toy_discovery(hypotheses, calibration, toy_options)
     if calctype == "toybased":
         return result_of(draw_toy_set(hypotheses, poi_test, calibration, toy_options))
     calculator = Calculator(hypotheses, calibration)
     observed, expected = calculator.pair(poi_test)
     statistic, asimov = observed.corrected, expected.corrected
     tails = asymptotics.observed(statistic, asimov, test_stat)
-    band = asymptotics.expected_band(asimov, clipped=clipped)
+    edges = Band(calculator.asimov, test_stat, clipped)
+    band = edges.at(poi_test, expected) if needs_band else edges.from_statistics(poi_test, 0, asimov)
     fitter, is_discovery = hypotheses.fitter, test_stat == "q0"
     compared = calculator.observed.best if is_discovery and statistic > 0 else calculator.at_alternative
     return HypotestResult(
@@ -93,7 +101,11 @@ def hypotest(
     In the place of pyhf's calculator comes the `HypotestResult`.
     """
     options.setdefault("track_progress", calctype == "toybased")
-    result = cls(poi_test, data, pdf, init_pars, par_bounds, fixed_params, calctype=calctype, **options)
+    chosen = {key: options.pop(key) for key in ("test_stat", "calc_base_dist") if key in options}
+    method = Procedure.of(calctype=calctype, **chosen)
+    setup = set_up(data, pdf, init_pars, par_bounds, fixed_params, **options)
+    needs_band = return_expected or return_expected_set or return_calculator
+    result = reported(hypothesis_test(poi_test, setup, method, needs_band=needs_band))
     tails = [result.clb] if result.test_stat == "q0" else [result.clsb, result.clb]
     extras = [
         (return_tail_probs, [np.asarray(tail) for tail in tails]),
@@ -114,7 +126,7 @@ def significance(data: Any, model: Any, **options: Any) -> Significance:
         raise InputError("significance always uses q0. Leave out test_stat.")
     chosen = {key: options.pop(key) for key in ("calctype", "calc_base_dist") if key in options}
     method = Procedure.of("q0", **chosen)
-    result = hypothesis_test(0.0, set_up(data, model, **options), method)
+    result = hypothesis_test(0.0, set_up(data, model, **options), method, needs_band=False)
     if result.toys is None:
         observed = math.sqrt(result.statistic / result.bartlett_factor)
         expected = math.sqrt((result.asimov_statistic or 0.0) / (result.asimov_bartlett_factor or 1.0))

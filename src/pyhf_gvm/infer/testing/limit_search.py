@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
-from operator import truediv
-from typing import NamedTuple
+from functools import partial
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
 from pyhf_gvm.infer.profiling.trace import Trace
+from pyhf_gvm.infer.testing.band import Band, bend_of
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
-from pyhf_gvm.minimize.crossings import Curve
+from pyhf_gvm.infer.testing.limit_curve import LimitCurve
 from pyhf_gvm.results.hypotheses import Limit
 
 TOLERANCE = 3e-3
@@ -24,50 +22,6 @@ _UNLIMITED = 1e11
 """A limit this many widths above the best fit is infinite."""
 _REMOTE = 1e3
 """In widths too. Out there a heavy tail cancels the signal to many digits, and a fit may well fail."""
-_LOOK_BEYOND = 1e3
-"""Up to this multiple of a crossing, a growing Bartlett factor may bring CLs back above the level."""
-_SMOOTH_FACTOR = 1.02
-"""Between two points whose factors differ by less than this, the factor is taken to have no jump."""
-_NARROWEST_ISLAND = 1e-3
-"""Relative to its position."""
-
-
-class _Correction(NamedTuple):
-    """What the Bartlett factor does at one point of a curve."""
-
-    factors: list[float]
-    lowest_height: float
-    """The height there under the largest factor possible."""
-
-
-class _LimitCurve(Curve):
-    """A curve whose raw statistic only rises, but whose correction can pull it back below a level."""
-
-    def __init__(self, tolerance: float, origin: float, width: float) -> None:
-        super().__init__(tolerance, origin, width)
-        self.add(origin, 0.0)
-        self.corrections: dict[float, _Correction] = {}
-
-    def unchecked(self, level: float, crossing: float) -> list[float]:
-        """Values above the crossing to evaluate, before all of them can be called excluded."""
-        above = [
-            point
-            for point in zip(self.positions, self.heights, strict=True)
-            if point[0] >= crossing and point[0] in self.corrections
-        ]
-        if not above:
-            return []
-        wanted = []
-        for (low, height), (high, _) in pairwise(above):
-            growth = max(map(truediv, self.corrections[high].factors, self.corrections[low].factors))
-            may_dip = growth > _SMOOTH_FACTOR and height / math.sqrt(growth) <= level
-            if may_dip and high - low > _NARROWEST_ISLAND * high:
-                wanted.append(math.sqrt(low * high))
-        last = above[-1][0]
-        if (lowest := self.corrections[last].lowest_height) <= level and last < _LOOK_BEYOND * crossing:
-            longest = 2 if last < 10 * crossing else 5
-            wanted.append(last * min(max(1.1 * level / max(lowest, 1e-3), 1.15), longest))
-        return wanted
 
 
 def asymptotic_limit(
@@ -78,7 +32,10 @@ def asymptotic_limit(
     clipped: bool = False,
     tolerance: float = TOLERANCE,
 ) -> Limit:
-    """Each expected limit is where √q_A reaches a known height, so one curve serves all five."""
+    """Each expected limit is where √q_A reaches a known height, so one curve serves all five.
+
+    Only where heavy tails bend the band does each need a curve of its own.
+    """
     search = _Search(
         hypotheses, calibration, level, clipped, tolerance if calibration is calibration.analytic else 1e-2
     )
@@ -108,8 +65,11 @@ class _Search:
             hypotheses, calibration, margin=self.observed_height**2 * self.largest_factor + 1
         )
         self.tolerance, self.width = tolerance, self.calculator.asimov.width()
-        self.asimov = _LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
-        self.asimov_trace = self._trace(self.calculator.asimov, self.width)
+        self.asimov = LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width, self.largest_factor)
+        self.asimov_trace = Trace(self.calculator.asimov, self.width, hypotheses.test_stat)
+        self.asimov_trace.anchor(0.0, self.calculator.asimov.best)
+        self.band = Band(self.calculator.asimov, hypotheses.test_stat, clipped)
+        self.band_curves = [self._cls_curve(0.0, self.width) for _ in self.heights]
         self.is_revised = False
         self.unfitted = math.inf
         """The lowest remote value whose fit failed."""
@@ -121,8 +81,9 @@ class _Search:
         self.remote, self.far = (widths * width + 2 * bestfit for widths in (_REMOTE, _UNLIMITED))
         # Up to the best fit q is 0, and CLs is at least a half.
         origin = bestfit if self.observed_height > asymptotics.cls_height(0.5) else 0.0
-        self.observed = _LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
-        self.observed_trace = self._trace(profile, width)
+        self.observed = self._cls_curve(origin, width)
+        self.observed_trace = Trace(profile, width, self.hypotheses.test_stat)
+        self.observed_trace.anchor(0.0, self.calculator.at_alternative)
         self.observed_trace.anchor(bestfit, self.best)
         self._add_observed(guess := bestfit + width * self.observed_height)
         # Another minimum above the best fit can keep larger values from being excluded.
@@ -140,16 +101,37 @@ class _Search:
                 continue
             if math.isinf(observed):
                 return None
-            expected = [
-                self._last_crossing(self.asimov, height, self._add_expected) for height in self.heights
-            ]
+            expected = [self._expected_limit(place) for place in range(len(self.heights))]
             if not self.is_revised:
                 return observed, expected
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")
 
-    def _last_crossing(self, curve: _LimitCurve, height: float, add: Callable[[float], None]) -> float:
+    def _expected_limit(self, place: int) -> float:
+        height, may_bend = self.heights[place], self.largest_factor > 1
+        limit = self._last_crossing(self.asimov, height, self._add_expected, unless_bent=may_bend)
+        if not math.isnan(limit):
+            return limit
+        if len(self.band_curves[place].positions) == 1:
+            # Up to where it bends, the band is known already.
+            for value, ratio in sorted(self.asimov_trace.ratios.items(), key=lambda each: each[0]):
+                self._update_band(value)
+                if bend_of(ratio):
+                    break
+        return self._last_crossing(self.band_curves[place], self.observed_height, self._add_band)
+
+    def _is_bent(self, position: float, settled: bool) -> bool:
+        """Whether the band is known to be bent at a crossing of the Asimov curve."""
+        nearest = min(self.asimov_trace.ratios, key=lambda value: abs(value - min(position, self.far)))
+        return (settled or nearest <= position) and bend_of(self.asimov_trace.ratios[nearest]) > 0
+
+    def _last_crossing(
+        self, curve: LimitCurve, height: float, add: Callable[[float], None], *, unless_bent: bool = False
+    ) -> float:
+        """NaN if it is given up because the band is bent."""
         for attempt in range(1, _ROUNDS):
             position, settled = curve.last_crossing(height, attempt)
+            if unless_bent and self._is_bent(position, settled):
+                return math.nan
             if not position < min(self.far, self.unfitted):
                 return math.inf
             if not (wanted := curve.unchecked(height, position) if settled else [position]):
@@ -170,30 +152,34 @@ class _Search:
     def _add_expected(self, value: float) -> None:
         self._update(self.asimov_trace.add(value))
 
-    def _trace(self, profile: Profile, width: float) -> Trace:
-        trace = Trace(profile, width, self.hypotheses.test_stat)
-        trace.anchor(0.0, self.calculator.at_alternative)
-        return trace
+    def _add_band(self, value: float) -> None:
+        self._update(self.asimov_trace.add(value))
+        self._update_band(value)
+
+    def _update_band(self, value: float) -> None:
+        expected = self.asimov_trace.ratios[value]
+        bend = bend_of(expected)
+        ratios = [expected, *(self.band.own_ratios(value, expected) if bend else ())]
+        for place, curve in enumerate(self.band_curves):
+            curve.add_ratios(value, ratios, partial(self._band_height, place, value, bend))
+
+    def _cls_curve(self, origin: float, width: float) -> LimitCurve:
+        return LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width, self.largest_factor)
 
     def _update(self, values: list[float]) -> None:
         self.is_revised |= len(set(values)) > 1
         for value in dict.fromkeys(values):
-            self._add(self.asimov, value, [expected := self.asimov_trace.ratios[value]])
+            self.asimov.add_ratios(value, [expected := self.asimov_trace.ratios[value]], math.sqrt)
             if observed := self.observed_trace.ratios.get(value):
-                self._add(self.observed, value, [observed, expected])
+                self.observed.add_ratios(value, [observed, expected], self._observed_height)
+            if value in self.band_curves[0].positions:
+                self._update_band(value)
 
-    def _add(self, curve: _LimitCurve, value: float, ratios: list[Ratio]) -> None:
-        curve.add(value, self._height([ratio.corrected for ratio in ratios]))
-        if self.largest_factor > 1:
-            lowest = self._height([ratio.raw / self.largest_factor for ratio in ratios])
-            curve.corrections[value] = _Correction([ratio.factor for ratio in ratios], lowest)
+    def _observed_height(self, statistic: float, asimov: float) -> float:
+        return asymptotics.cls_height(asymptotics.observed(statistic, asimov, self.hypotheses.test_stat).cls)
 
-    def _height(self, statistics: list[float]) -> float:
-        """From q_A alone, or from q and q_A."""
-        if len(statistics) == 1:
-            return math.sqrt(statistics[0])
-        q, q_asimov = statistics
-        return asymptotics.cls_height(asymptotics.observed(q, q_asimov, self.hypotheses.test_stat).cls)
+    def _band_height(self, place: int, value: float, bend: float, *statistics: float) -> float:
+        return asymptotics.cls_height(self.band.from_statistics(value, bend, *statistics)[place].cls)
 
     def result(self, limit: float, expected: list[float]) -> Limit:
         fitter, at_limit = self.hypotheses.fitter, self.observed_trace.nearest_fit(limit)

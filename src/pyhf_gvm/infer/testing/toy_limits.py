@@ -8,16 +8,15 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.asymptotics import cls_height
 from pyhf_gvm.calibration.interface import Calibration
-from pyhf_gvm.calibration.toy_runs import ToyOptions
+from pyhf_gvm.calibration.toy_runs import MOST_DEFAULT_TOYS, ToyOptions
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.testing.calculator import Hypotheses
 from pyhf_gvm.infer.testing.limit_search import asymptotic_limit
 from pyhf_gvm.infer.testing.weighted_toys import ToyPoint, WeightedToys
-from pyhf_gvm.results.hypotheses import ClsScan, Limit, ToyCount
+from pyhf_gvm.results.hypotheses import ClsScan, Limit
 
 PRECISION = 0.02
 """The relative Monte Carlo error of the observed limit that the default number of toys reaches."""
-MOST_TOYS = 200_000
 _ROUNDS = 40
 _FARTHEST = 1e3
 """A limit this many times the first guesses is infinite."""
@@ -77,7 +76,7 @@ def toy_limit(
         doubts=found,
         at_bound=fitter.at_bound(nearest.fit, [hypotheses.poi]),
         observed_error=error,
-        toys=ToyCount(toys.drawn, toys.failed, options.seed),
+        toys=toys.drawer.count,
         scan=curves.as_scan(hypotheses.name, toys.calibration.recipe, scan),
     )
 
@@ -164,8 +163,8 @@ class _Curves:
             return None
         ends = self.points[max(place - 1, 0) : place + 1]
         fewest = min(point.ntoys for point in ends)
-        needed = min(math.ceil(fewest * min(max(1.3 * excess**2, 2), 16) / 1000) * 1000, MOST_TOYS)
-        return ([p.value for p in ends if p.ntoys < needed], needed) if fewest < MOST_TOYS else None
+        needed = min(math.ceil(fewest * min(max(1.3 * excess**2, 2), 16) / 1000) * 1000, MOST_DEFAULT_TOYS)
+        return ([p.value for p in ends if p.ntoys < needed], needed) if fewest < MOST_DEFAULT_TOYS else None
 
     def as_scan(self, poi: str, recipe: str, values: Array | None) -> ClsScan:
         """At every value tried, or at just these. At 0, CLs is 1."""

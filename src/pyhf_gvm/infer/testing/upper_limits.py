@@ -13,6 +13,7 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import probability
 from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
+from pyhf_gvm.infer.testing.band import Band
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.infer.testing.limit_search import TOLERANCE, asymptotic_limit
 from pyhf_gvm.infer.testing.toy_limits import toy_limit
@@ -74,8 +75,10 @@ def asymptotic_scan(
     observed = np.array(
         [asymptotics.observed(q, q_asimov, hypotheses.test_stat).cls for q, q_asimov in statistics]
     )
+    band = Band(calculator.asimov, hypotheses.test_stat, clipped)
     expected = [
-        [each.cls for each in asymptotics.expected_band(asimov, clipped=clipped)] for _, asimov in statistics
+        [each.cls for each in band.at(value, q_asimov)]
+        for value, (_, q_asimov) in zip(values.tolist(), pairs, strict=True)
     ]
     # What is read off a scan is where it crosses a level, and that is usually 0.05.
     decisive = pairs[np.abs(observed - 0.05).argmin()][0].fit

@@ -60,14 +60,16 @@ def fit(source: Source, output: Output, value: bool, correlations: bool, top: in
     "--parameter", metavar="NAME", multiple=True, help="Repeatable.  [default: the parameter of interest]"
 )
 @options.cl_option
+@options.calctype_option
 @options.bartlett_option
 @options.run_options
 @options.output_options(plot="the likelihood scan")
 def interval(
-    source: Source, output: Output, parameter: tuple[str, ...], cl: float | None, **how: Any
+    source: Source, output: Output, parameter: tuple[str, ...], cl: float | None, calctype: str, **how: Any
 ) -> None:
     """Find every piece of a parameter's confidence set.
 
+    With few events, use --calctype toybased: the construction of Feldman and Cousins.
     For several parameters, the JSON output lists their results under "intervals".
     """
     names: list[str | None] = [*dict.fromkeys(parameter)] or [None]
@@ -76,7 +78,7 @@ def interval(
     with source.compiled() as (data, model):
         for name in parameter:
             model.parameters.index(name)
-        sets = [infer.interval(data, model, cl, parameter=name, **how) for name in names]
+        sets = [infer.interval(data, model, cl, parameter=name, calctype=calctype, **how) for name in names]
         if output.plot:
             scan = infer.likelihood_scan(data, model, {sets[0].parameter: None}, points=CURVE_POINTS, **how)
     several = {"intervals": sets, "doubts": merged(*(each.doubts for each in sets))}

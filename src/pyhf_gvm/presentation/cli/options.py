@@ -196,7 +196,7 @@ toy_options = stacked(
     click.option(
         "--ntoys",
         type=click.IntRange(min=2),
-        help="How many toys to draw, where any are.  [default: 2000; for a limit, enough for a 2% error]",
+        help="How many toys to draw, where any are.  [default: 2000; more for a limit or an interval]",
     ),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The toys' seed."),
 )

@@ -1,0 +1,104 @@
+"""The likelihood ratio of the marginal likelihood, centred on the profile likelihood's best fit.
+
+The two likelihoods peak d σ apart. Results stay centred on the profile's peak, and so widen by √(1 + d²).
+"""
+
+import math
+
+import numpy as np
+
+from pyhf_gvm._compiled import Deviance, MarginalFit, sums_for_tested
+from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.calibration.interface import Calibrated, Tails
+from pyhf_gvm.calibration.ratio_distribution import RatioDistribution
+from pyhf_gvm.likelihood.likelihood import Likelihood
+from pyhf_gvm.likelihood.problem import Problem
+from pyhf_gvm.minimize.newton_settings import NewtonSettings
+
+_CENTRE = 0.004
+"""In χ². Nearer to the best fit, a ratio over its χ² is rounding noise, and gives way to the mean ratio."""
+
+
+def marginal_fitter(likelihood: Likelihood) -> MarginalFit:
+    return likelihood.tool(_new_fitter)
+
+
+def _new_fitter(deviance: Deviance) -> MarginalFit:
+    return MarginalFit(deviance, NewtonSettings())
+
+
+def marginal_scales(likelihood: Likelihood, problem: Problem, x: Array) -> Array:
+    """From the profile fit x of this problem."""
+    if not likelihood.terms.count:
+        return np.zeros(0)
+    fit = marginal_fitter(likelihood)
+    fit.run(problem, x)
+    return np.asarray(fit.scales())
+
+
+class MarginalRatio:
+    """A `RatioCalibration`."""
+
+    def __init__(self, likelihood: Likelihood, problem: Problem, tested: Indices, best: Array) -> None:
+        self._likelihood, self._problem, self._tested = likelihood, problem, tested
+        self._centre, count = best[tested], len(tested)
+        fit, held = marginal_fitter(likelihood), problem.holding(tested, self._centre)
+        self._height, self._scales = fit.run(held, best), fit.scales()
+        resting = self._resting(fit, held)
+        columns, self._whitener = self._whitened_columns(fit, resting)
+        # One Newton step, in which the tested parameters float too.
+        step = likelihood.deviance.solve(likelihood.deviance.slope())[tested]
+        peak = (self._centre - step).clip(problem.lower[tested], problem.upper[tested])
+        self._offset = self._whitener @ (peak - self._centre)
+        self._widening = 1 + float(self._offset @ self._offset) / count
+        distribution = RatioDistribution.of(sums_for_tested(fit, columns, self._scales)[0].tolist(), count)
+        fit.use_information(resting, at_profiled_scales=True)
+        profile_variance = np.vdot(self._whitener @ self._columns()[:, tested], self._whitener) / count
+        self._mean = float(distribution.mean() * self._widening / profile_variance)
+
+    def __call__(self, conditional: Array, ratio: float) -> Calibrated:
+        if ratio == 0:
+            return Calibrated(0.0, self._mean)
+        values = conditional[self._tested]
+        fit, held = marginal_fitter(self._likelihood), self._problem.holding(self._tested, values)
+        rise = fit.run(held, conditional) + fit.log_volume(held.fixed, self._scales) - self._height
+        columns, _ = self._whitened_columns(fit, self._resting(fit, held))
+        sums, hidden_rise = sums_for_tested(fit, columns, self._scales)
+        recentred = self._recentred(rise + hidden_rise, values)
+        distribution = RatioDistribution.of(sums.tolist(), len(self._tested))
+        chi_square = distribution.as_chi_square(recentred / self._widening)
+        factor = (ratio + _CENTRE * self._mean) / (chi_square + _CENTRE)
+        tails = Tails(float(distribution.freedom), float((fit.scales() / self._scales).max()))
+        return Calibrated(ratio / factor, factor, tails=tails)
+
+    def _recentred(self, rise: float, values: Array) -> float:
+        """u², for a value u σ from the centre. Towards a peak d σ away, −2 ln L rises by u² − 2du."""
+        displacement = self._whitener @ (values - self._centre)
+        distance = math.sqrt(displacement @ displacement)
+        offset = float(self._offset @ displacement) / (distance or 1)
+        # The distance by the curvature is right near the centre, and that by the rise is right far out.
+        distance = min(distance, max(offset + math.sqrt(max(rise + offset**2, 0)), 0))
+        return max(rise + 2 * offset * distance, 0)
+
+    def _resting(self, fit: MarginalFit, problem: Problem) -> Mask:
+        """The other parameters that are fixed, or that a bound has stopped."""
+        reached = fit.point()
+        resting: Mask = (reached <= problem.lower) | (reached >= problem.upper)
+        resting[self._tested] = False
+        return resting
+
+    def _whitened_columns(self, fit: MarginalFit, held: Mask) -> tuple[Array, Array]:
+        """The covariance's columns for mixtures of the tested parameters with unit variance; and those."""
+        fit.use_information(held, at_profiled_scales=False)
+        columns = self._columns()
+        if len(columns) == 1:
+            whitener = np.abs(columns[:, self._tested]) ** -0.5
+        else:
+            variances, directions = np.linalg.eigh(columns[:, self._tested])
+            whitener = (directions / np.sqrt(np.abs(variances))).T
+        return whitener @ columns, whitener
+
+    def _columns(self) -> Array:
+        units = np.zeros((len(self._tested), self._likelihood.size))
+        units[range(len(units)), self._tested] = 1
+        return np.array([self._likelihood.deviance.solve(unit) for unit in units])
