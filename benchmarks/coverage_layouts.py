@@ -59,10 +59,16 @@ def random(count, seed):
         observables = 1 if number % 3 else max(size // 3, 1)
         if number % 8 == 7:
             widths = rng.exponential(0.3, rng.integers(5, 20))
-            sources = [{"shifts": (each * rng.normal(0.5, 1, size)).tolist(), "correlation": 1} for each in widths]
+            sources = [
+                {"shifts": (each * rng.normal(0.5, 1, size)).tolist(), "correlation": 1} for each in widths
+            ]
             kinds = f"{len(sources)} small"
         else:
             chosen = [KINDS[index] for index in rng.integers(len(KINDS), size=rng.choice([1, 1, 2, 2, 3]))]
             sources = [{"shifts": rng.uniform(0.3, 1.5, size).tolist(), **kind} for kind in chosen]
-            kinds = ", ".join(f"ρ = {k['correlation']}" if "correlation" in k else "independent" for k in chosen)
-        yield average(f"{size} of {observables}: {kinds}", stat.tolist(), *sources, observables=observables)
+            kinds = ", ".join(
+                f"ρ = {k['correlation']}" if "correlation" in k else "independent" for k in chosen
+            )
+        yield average(
+            f"{number}. {size} of {observables}: {kinds}", stat.tolist(), *sources, observables=observables
+        )

@@ -1,100 +1,119 @@
-"""Measure how often each Bartlett recipe covers, and print the tables.
+"""Measure how often intervals cover and tests reject, and draw docs/coverage.png.
 
-Usage: python benchmarks/coverage_tables.py [standard] [random] [counts] [--toys N] [--jobs N]
+Usage: python benchmarks/coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
+
+Rows are added to the results file, and those that are in it already are not measured again. With two
+processes, the three groups take about 10, 15 and 30 minutes.
 """
+
+import timing  # noqa: F401  # isort: skip
 
 import argparse
 import json
-import logging
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
+import coverage_layouts
+import coverage_trials
+import matplotlib.pyplot as plt
 import numpy as np
-from inputs import DATA, TOP_MASS
 
-import pyhf_gvm as gvm
-
-RECIPES = ("none", "published", "conditional", "marginal")
-
-
-def average(stat, *sources):
-    measurements = [{"name": f"m{i}", "value": 0.0} for i in range(len(stat))]
-    listed = [{"name": f"syst{i}", "shifts": [1.0] * len(stat), **source} for i, source in enumerate(sources)]
-    return gvm.Combination(
-        {"measurements": measurements, "sources": [{"name": "stat", "shifts": stat}, *listed]}
-    )
+RECIPES = {"conditional": "tab:orange", "adjusted": "tab:blue"}
+EPSILONS = (0.2, 0.4, 0.6, 0.71)
+TARGETS = {"68.3": (64, 72), "95": (93.5, 96.5), "fit": (3.5, 6.5)}
+TITLES = {"68.3": "a 68.3% interval covers", "95": "a 95% interval covers", "fit": "a fit test at 5% rejects"}
+FIGURE = Path(__file__).parents[1] / "docs" / "coverage.png"
 
 
-def standard():
-    layouts = {
-        "single": average([0.1], {}),
-        "four": average([1.0] * 4, {"independent": True}),
-        "four, precise": average([0.3] * 4, {"independent": True}),
-        "ten": average([1.0] * 10, {"correlation": 0.5}),
-        "fifteen": average([0.3] * 15, {}),
-        "top mass": gvm.Combination.load(TOP_MASS),
-    }
-    for name, combination in layouts.items():
-        for epsilon in (0.2, 0.4, 0.6):
-            sources = "LHCbJES" if name == "top mass" else "syst*"
-            yield name, epsilon, combination.with_epsilon({sources: epsilon}).to_workspace(), {}
+def linear_jobs(layouts, trials):
+    for layout in layouts:
+        for epsilon in EPSILONS:
+            for recipe in RECIPES:
+                yield (
+                    layout.name,
+                    epsilon,
+                    recipe,
+                    partial(coverage_trials.linear, layout, epsilon, recipe, trials),
+                )
 
 
-def random():
-    rng = np.random.default_rng(2027)
-    for _ in range(8):
-        count = int(rng.integers(2, 11))
-        stat = (rng.uniform(0.1, 1.2) * rng.uniform(0.6, 1.4, count)).tolist()
-        kinds = [{"independent": True}, *({"correlation": rho} for rho in (0, 0.3, 0.7, 1))]
-        chosen = [kinds[rng.integers(len(kinds))] for _ in range(rng.integers(1, 3))]
-        combination = average(
-            stat, *({"shifts": rng.uniform(0.3, 1.5, count).tolist(), **kind} for kind in chosen)
-        )
-        name = f"{count}: " + ", ".join(
-            f"ρ = {k['correlation']}" if "correlation" in k else "independent" for k in chosen
-        )
-        for epsilon in (0.4, 0.6):
-            yield name, epsilon, combination.with_epsilon({"syst*": epsilon}).to_workspace(), {}
+def counting_jobs():
+    for path in coverage_trials.counting_inputs():
+        for epsilon in (0, 0.3, 0.5, 0.71):
+            yield (
+                path.stem,
+                epsilon,
+                "adjusted",
+                partial(coverage_trials.counting, path, epsilon, "adjusted", 1000),
+            )
 
 
-def counts():
-    """The true signal is the one expected to be excluded at +2σ, where CLs is least conservative."""
-    simplified = json.loads((DATA / "simplified" / "cms_hh4b_met_22.json").read_text())
-    workspaces = {
-        name: gvm.Workspace.load(DATA / "workspaces" / f"{name}.json")
-        for name in ("atlas_sbottom_regionA", "atlas_3l_erjr", "atlas_stau")
-    }
-    workspaces["cms_hh4b_met_22"] = gvm.Workspace.simplified(
-        *(simplified[key] for key in ("observed", "background", "covariance", "signal"))
-    )
-    for name, plain in workspaces.items():
-        model = plain.model()
-        signal = gvm.infer.upper_limit(plain.data(model), model).expected[4]
-        for epsilon in (0, 0.2, 0.4):
-            yield name, epsilon, plain.with_epsilon({"*": epsilon}), {"true_value": signal, "exclusion": True}
+GROUPS = {
+    "named": lambda: linear_jobs(coverage_layouts.named(), 8000),
+    "random": lambda: linear_jobs(coverage_layouts.random(40, seed=2027), 3000),
+    "counts": counting_jobs,
+}
 
 
-def print_table(layouts, toys, jobs):
-    header = ["layout", "ε", *RECIPES, "fit test", *(["CLs excludes"] if layouts is counts else []), "failed"]
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    for name, epsilon, workspace, options in layouts():
-        model = workspace.model()
-        result = gvm.infer.coverage(
-            workspace.data(model), model, bartlett=RECIPES, ntoys=toys, seed=1, executor=jobs, **options
-        )
-        cells = [" / ".join(f"{100 * rate.measured:.1f}" for rate in row.intervals) for row in result.rows]
-        for rates in ([row.fit_test for row in result.rows], [row.exclusion for row in result.rows]):
-            cells += [" / ".join(f"{100 * rate.measured:.1f}" for rate in rates)] if rates[0] else []
-        cells += ["–"] * (len(header) - 3 - len(cells))
-        print("| " + " | ".join(map(str, [name, epsilon, *cells, result.toys.failed])) + " |", flush=True)
-    print()
+def measure(groups, jobs, path):
+    rows = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    known = {tuple(row["key"]) for row in rows}
+    with ProcessPoolExecutor(jobs) as pool, path.open("a") as file:
+        wanted = [((group, *key), job) for group in groups for *key, job in GROUPS[group]()]
+        for key, future in [(key, pool.submit(job)) for key, job in wanted if key not in known]:
+            rows.append({"key": key, **future.result()})
+            print(json.dumps(rows[-1]), file=file, flush=True)
+    return rows
+
+
+def selected(rows, groups, epsilon, recipe):
+    return [row for row in rows if row["key"][0] in groups and tuple(row["key"][2:]) == (epsilon, recipe)]
+
+
+def print_rows(rows):
+    for row in rows:
+        rates = ", ".join(f"{name} {rate:.4g}" for name, rate in row.items() if name != "key")
+        print(*row["key"], rates, sep=" | ")
+
+
+def print_summary(rows):
+    """The range of each rate, and how many layouts lie below and above its target."""
+    for recipe in RECIPES:
+        for epsilon in EPSILONS:
+            cells = []
+            for name, (low, high) in TARGETS.items():
+                chosen = selected(rows, ("named", "random"), epsilon, recipe)
+                if len(rates := np.array([row[name] for row in chosen if name in row])):
+                    misses = f"{(rates < low).sum()} below, {(rates > high).sum()} above, of {len(rates)}"
+                    cells.append(f"{rates.min():.1f}–{rates.max():.1f} ({misses})")
+            print(recipe, epsilon, *cells, sep=" | ")
+
+
+def draw(rows):
+    figure, panels = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained")
+    for axes, (name, target) in zip(panels, TARGETS.items(), strict=True):
+        axes.axhspan(*target, color="0.9", label="target")
+        for side, (recipe, colour) in zip((-0.2, 0.2), RECIPES.items(), strict=True):
+            for place, epsilon in enumerate(EPSILONS):
+                chosen = selected(rows, ("named", "random"), epsilon, recipe)
+                rates = [row[name] for row in chosen if name in row]
+                spread = place + side + np.linspace(-0.13, 0.13, len(rates))
+                axes.plot(spread, rates, ".", color=colour, markersize=4, label=None if place else recipe)
+        axes.set_xticks(range(len(EPSILONS)), EPSILONS)
+        axes.set(xlabel="ε", ylabel="%", title=TITLES[name])
+    panels[0].legend(loc="upper left")
+    figure.savefig(FIGURE, dpi=100)
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)
-    tables = {layouts.__name__: layouts for layouts in (standard, random, counts)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(tables))
-    parser.add_argument("--toys", type=int, help="by default 20,000 for standard, and 4,000 for the rest")
+    parser.add_argument("groups", nargs="*", default=list(GROUPS))
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--results", type=Path, default=Path("coverage.jsonl"))
     arguments = parser.parse_args()
-    for table in arguments.tables:
-        print_table(tables[table], arguments.toys or (20000 if table == "standard" else 4000), arguments.jobs)
+    results = measure(arguments.groups, arguments.jobs, arguments.results)
+    print_rows(results)
+    print_summary(results)
+    if "random" in arguments.groups:
+        draw(results)

@@ -12,14 +12,18 @@ ONE_SIGMA = 0.682689
 
 
 def _p_values(datasets, model, true_values, recipe, *, with_cls=False):
-    """For each trial: of the true values, of the fit, and CLs of the true signal. Failed fits are left out."""
+    """For each trial that can be fitted: of the true values, of the fit, and CLs of the true signal."""
     logging.disable(logging.WARNING)
     rows = []
     for data in datasets:
         try:
             fit = gvm.infer.goodness_of_fit(data, model, bartlett=recipe)
             test = gvm.infer.joint_test(data, model, true_values, bartlett=recipe)
-            cls = gvm.infer.hypotest(*true_values.values(), data, model, bartlett=recipe) if with_cls else np.nan
+            cls = (
+                gvm.infer.hypotest(*true_values.values(), data, model, bartlett=recipe)
+                if with_cls
+                else np.nan
+            )
         except gvm.GVMError:
             continue
         rows.append((test.p_value, fit.p_value if fit.ndof else np.nan, cls))
@@ -49,7 +53,9 @@ def counting_workspace(path):
     if path.parent.name == "workspaces":
         return gvm.Workspace.load(path)
     inputs = json.loads(path.read_text())
-    return gvm.Workspace.simplified(*(inputs[key] for key in ("observed", "background", "covariance", "signal")))
+    return gvm.Workspace.simplified(
+        *(inputs[key] for key in ("observed", "background", "covariance", "signal"))
+    )
 
 
 def counting_inputs():
@@ -70,9 +76,18 @@ def counting(path, epsilon, recipe, trials):
     truth = gvm.infer.fit(data, model, start, None, fixed).bestfit
     model = plain.with_epsilon({"*": epsilon}).model()
     np.random.seed(1)  # noqa: NPY002
-    datasets = model.make_pdf(truth).sample((trials,))
+    counts = np.random.default_rng(1).poisson(
+        model.expected_actualdata(truth).clip(0), (trials, model.config.nmaindata)
+    )
+    datasets = np.hstack([counts, model.constraint_model.make_pdf(truth).sample((trials,))])
     # The constraint of a fixed parameter is no measurement.
-    constrained = [i for name in model.config.auxdata_order for i in range(model.config.npars)[model.config.par_slice(name)]]
+    constrained = [
+        i
+        for name in model.config.auxdata_order
+        for i in range(model.config.npars)[model.config.par_slice(name)]
+    ]
     held = model.config.nmaindata + np.flatnonzero(np.array(model.config.suggested_fixed())[constrained])
     datasets[:, held] = np.array(data)[held]
-    return _rates(_p_values(datasets, model, {model.config.poi_name: truth[poi]}, recipe, with_cls=True), trials)
+    return _rates(
+        _p_values(datasets, model, {model.config.poi_name: truth[poi]}, recipe, with_cls=True), trials
+    )

@@ -91,8 +91,12 @@ def test_significance_of_a_counting_experiment():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_epsilon_never_improves_the_expected_sensitivity(seed):
-    """Measurements of exactly 0 (or 1) put the Asimov parameters in the same place for every ε."""
+@pytest.mark.parametrize(("bartlett", "edges"), [("conditional", 5), ("adjusted", 4)])
+def test_epsilon_never_improves_the_expected_sensitivity(seed, bartlett, edges):
+    """Measurements of exactly 0 (or 1) put the Asimov parameters in the same place for every ε.
+
+    The default's +2σ edge is the limit on data with an excess, which ε can lower a little.
+    """
     rng = np.random.default_rng(seed)
     count, stat = int(rng.integers(1, 7)), rng.uniform(0.1, 1)
     kinds = [{"correlation": rng.choice([0, 0.5, 1])}, {"independent": True}]
@@ -103,8 +107,12 @@ def test_epsilon_never_improves_the_expected_sensitivity(seed):
     limits, significances = [], []
     for epsilon in (0, 0.05, 0.2, 0.4, 0.6):
         listed = [{**source, "epsilon": epsilon} for source in sources]
-        limits.append(gvm.infer.upper_limit(*average([0] * count, stat, *listed)).expected)
-        significances.append(gvm.infer.significance(*average([1] * count, stat, *listed)).expected)
+        limits.append(
+            gvm.infer.upper_limit(*average([0] * count, stat, *listed), bartlett=bartlett).expected[:edges]
+        )
+        significances.append(
+            gvm.infer.significance(*average([1] * count, stat, *listed), bartlett=bartlett).expected
+        )
     assert (np.diff(limits, axis=0) > -1e-6).all()
     assert (np.diff(significances) < 1e-6).all()
 
@@ -137,7 +145,7 @@ def test_an_empty_signal_has_no_limit():
 
 def test_an_endless_band_keeps_the_observed_limit():
     data, model = example(1.0)
-    observed, expected = gvm.infer.upper_limit(data, model)
-    assert gvm.infer.hypotest(observed, data, model) == pytest.approx(0.05, rel=1e-2)
+    observed, expected = gvm.infer.upper_limit(data, model, bartlett="conditional")
+    assert gvm.infer.hypotest(observed, data, model, bartlett="conditional") == pytest.approx(0.05, rel=1e-2)
     assert np.isfinite(expected[2])
     assert expected[4] == np.inf

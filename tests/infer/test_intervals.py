@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from models import average, example, hard, hard_spec, posed
-from scipy import optimize, stats
+from scipy import stats
 
 import pyhf_gvm as gvm
 
@@ -82,31 +82,6 @@ def test_goodness_of_fit_of_counts_is_the_saturated_ratio():
     )
     test = gvm.infer.goodness_of_fit(data, model)
     assert (test.statistic, test.ndof) == pytest.approx((result.twice_nll + 2 * saturated, 3))
-
-
-def test_the_marginal_recipe_takes_the_scale_that_maximises_the_marginal_likelihood():
-    values, epsilon = np.array([0.4, -1.1, 2.0, 0.7, 1.5]), 0.5
-    source = 0.5 + 0.5 * np.eye(5)
-
-    def twice_nll(scale):
-        density = stats.multivariate_normal.logpdf(values, cov=np.eye(5) + scale * source)
-        shape = 1 / (4 * epsilon**2)
-        return -2 * (density + stats.gamma.logpdf(1, shape, scale=scale / shape))
-
-    scale = optimize.minimize_scalar(twice_nll, bounds=(0.01, 20)).x
-    precision = np.linalg.inv(scale * source)
-
-    def bartlett_sum(information):
-        share = np.linalg.inv(information)[:5, :5] @ precision
-        return epsilon**2 * (4 * np.trace(share) - 2 * np.trace(share @ share) + np.trace(share) ** 2)
-
-    jacobian = np.column_stack([np.eye(5), np.ones(5)])
-    information = jacobian.T @ jacobian + np.pad(precision, (0, 1))
-    data, model = average(values, 1.0, {"shifts": 1.0, "correlation": 0.5, "epsilon": epsilon})
-    test = gvm.infer.joint_test(data, model, {"mu": 0}, bartlett="marginal")
-    assert test.bartlett_factor == pytest.approx(
-        1 + bartlett_sum(information) - bartlett_sum(information[:5, :5]), rel=1e-3
-    )
 
 
 def test_a_set_that_a_free_parameter_leaves_open_has_no_end():

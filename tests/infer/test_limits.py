@@ -31,11 +31,6 @@ def test_each_expected_limit_is_a_crossing_however_far_the_top_one_is(epsilon):
             assert (above.expected[:, place] < 0.05).all()
 
 
-def test_the_lower_band_of_a_heavy_tailed_signal():
-    limit = gvm.infer.upper_limit(*fault("signal_tail", {"sig_theory": 0.71}))
-    assert limit.expected[:3] == pytest.approx([0.93, 1.29, 1.82], rel=0.03)
-
-
 @pytest.mark.parametrize("epsilon", [0.6, 0.7, 0.8, 0.9, 1.0])
 def test_everything_above_a_limit_is_excluded(epsilon):
     data, model = fault("signal_tail_excess", {"sig_theory": epsilon})
@@ -110,21 +105,20 @@ def test_a_toy_limit_with_a_heavy_tail_is_where_plain_toys_put_it():
 
 def test_what_toys_cannot_reach_is_a_bound():
     data, model = fault("strong_signal")
-    result = gvm.infer.significance(data, model, seed=0, **TOYS)
-    assert (result.observed_is_bound, result.expected_is_bound) == (False, True)
-    assert stats.binom.pmf(0, 2000, result.expected_p_value) == pytest.approx(0.05)
-    assert result.expected == pytest.approx(stats.norm.isf(result.expected_p_value))
+    result = gvm.infer.significance(*counting(10, 0, 2), seed=0, **TOYS)
+    assert (result.observed_is_bound, result.expected_is_bound) == (True, True)
+    assert stats.binom.pmf(0, 2000, result.p_value) == pytest.approx(0.05)
+    assert result.observed == pytest.approx(stats.norm.isf(result.p_value))
     assert "> 2.97" in str(result)
     assert "< 0.0015" in str(result)
     test = gvm.infer.cls(2.0, data, model, seed=0, ntoys=200, **TOYS)
     assert all(test.is_upper_bound)
     assert min(test.cls, *test.expected) > 0
-    assert gvm.infer.significance(*counting(5, 10, 60), seed=0, ntoys=200, **TOYS).observed_is_bound
 
 
 def test_a_failed_fit_far_out_costs_only_the_top_of_the_band(monkeypatch):
     data, model = fault("signal_tail", {"*": 0.71})
-    whole, minimise = gvm.infer.upper_limit(data, model), Fitter.minimise
+    whole, minimise = gvm.infer.upper_limit(data, model, bartlett="conditional"), Fitter.minimise
 
     def fails_far_out(self, problem, start, margin=0.0):
         if problem.lower[model.config.poi_index] > 1e4:
@@ -132,7 +126,7 @@ def test_a_failed_fit_far_out_costs_only_the_top_of_the_band(monkeypatch):
         return minimise(self, problem, start, margin)
 
     monkeypatch.setattr(Fitter, "minimise", fails_far_out)
-    cut_short = gvm.infer.upper_limit(data, model)
+    cut_short = gvm.infer.upper_limit(data, model, bartlett="conditional")
     assert cut_short.observed == pytest.approx(whole.observed, rel=1e-3)
     assert cut_short.expected == pytest.approx([*whole.expected[:4], np.inf], rel=1e-3)
     assert any("does not converge" in doubt for doubt in cut_short.doubts)

@@ -20,7 +20,7 @@ def test_the_top_mass_for_people(shared_data):
 
 
 def test_every_piece_is_shown():
-    result = answer("average", "--json", stdin=TWO_CLUSTERS.read_text())
+    result = answer("average", "--json", "--bartlett", "conditional", stdin=TWO_CLUSTERS.read_text())
     pieces = [pytest.approx(piece, abs=1e-3) for piece in ([-0.2751, 0.7245], [5.5314, 6.5141])]
     assert result["observables"]["mu"]["intervals"] == pieces
     assert result["observables"]["mu"]["value"] == pytest.approx(0.1967, abs=1e-3)

@@ -212,12 +212,28 @@ def test_a_grid_keeps_a_point_whose_band_has_no_end(tmp_path):
     signals["patches"] = signals["patches"][:2]
     heavy = {"name": "heavy", "type": "normsys", "data": {"hi": 1.1, "lo": 0.9}}
     signals["patches"][0]["patch"][0]["value"]["modifiers"].append(heavy)
-    options = {"quantity": "limit", "epsilon": {"*": 1.0}, "checkpoint": tmp_path / "points"}
+    options = {
+        "quantity": "limit",
+        "epsilon": {"*": 1.0},
+        "bartlett": "conditional",
+        "checkpoint": tmp_path / "points",
+    }
     first, resumed = (gvm.infer.grid(BACKGROUND, pyhf.PatchSet(signals), **options) for _ in range(2))
     assert (first.failed, first.points[0].expected[4], resumed) == ([], np.inf, first)
     assert any("no end" in doubt for doubt in first.doubts)
     stored, patchset = tmp_path / "grid.json", saved(tmp_path / "signals.json", signals)
-    succeeds("grid", BACKGROUND, patchset, "--limits", "--epsilon", "*=1", "-o", stored)
+    succeeds(
+        "grid",
+        BACKGROUND,
+        patchset,
+        "--limits",
+        "--epsilon",
+        "*=1",
+        "--bartlett",
+        "conditional",
+        "-o",
+        stored,
+    )
     assert gvm.infer.read_grid(stored) == first
     assert "inf" in succeeds("show", stored, "--plot", tmp_path / "grid.png").stdout
 

@@ -220,9 +220,17 @@ def test_toy_results_give_their_error_and_mark_their_bounds(tmp_path):
     assert limit["observed"] == pytest.approx(3.552, abs=3 * limit["observed_error"])
     assert limit["observed_error"] < 0.02 * limit["observed"]
     assert plot.exists()
-    assert answer("significance", FAULTS / "strong_signal.json", "--calctype", "toybased")[
-        "expected_is_bound"
-    ]
+    assert answer("cls", FAULTS / "strong_signal.json", "--calctype", "toybased", "--test-poi", 2)[
+        "is_upper_bound"
+    ][0]
+
+
+def test_toys_give_an_interval_and_a_far_significance():
+    interval = answer("interval", FAULTS / "deficit.json", "--calctype", "toybased", "--cl", 0.9)
+    assert interval["half_width_error"] < 0.01 * interval["pieces"][0][1] / 2
+    assert interval["toys"]["seed"] == 0
+    significance = answer("significance", FAULTS / "strong_signal.json", "--calctype", "toybased")
+    assert (significance["expected"], significance["expected_is_bound"]) == (pytest.approx(5, abs=0.1), False)
 
 
 def test_an_infinite_uncertainty_is_null(tmp_path):

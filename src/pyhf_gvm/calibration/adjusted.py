@@ -18,6 +18,8 @@ from pyhf_gvm.likelihood.problem import Minimum, Problem
 
 
 class Adjusted(Calibration):
+    knows_tails = True
+
     def of_ratios(
         self, likelihood: Likelihood, problem: Problem, tested: Indices, best: Array
     ) -> RatioCalibration:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,10 @@ class Tails(NamedTuple):
     """How heavy a likelihood ratio's tails are at one value."""
 
     freedom: float
-    """Of the nearest Student's law."""
+    ratio: float
+    """The nearest Student's law has this D, and this is the ratio D ln(1 + t²/(D − 1))."""
+    weight: float
+    """The largest k²δ of a term: how soon one could take over, though it is a small part of the error."""
     growth: float
     """The largest factor by which a scale exceeds that of the best fit."""
 
@@ -41,6 +44,8 @@ class Calibration:
     """This one takes each statistic for a χ², which is right without ε. The recipes override it."""
 
     recipe: str
+    knows_tails: ClassVar[bool] = False
+    """Whether its ratios come with their `Tails`."""
 
     @property
     def analytic(self) -> "Calibration":

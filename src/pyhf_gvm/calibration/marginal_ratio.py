@@ -63,12 +63,13 @@ class MarginalRatio:
         fit, held = marginal_fitter(self._likelihood), self._problem.holding(self._tested, values)
         rise = fit.run(held, conditional) + fit.log_volume(held.fixed, self._scales) - self._height
         columns, _ = self._whitened_columns(fit, self._resting(fit, held))
-        sums, hidden_rise = sums_for_tested(fit, columns, self._scales)
+        sums, hidden_rise, shares = sums_for_tested(fit, columns, self._scales)
         recentred = self._recentred(rise + hidden_rise, values)
         distribution = RatioDistribution.of(sums.tolist(), len(self._tested))
         chi_square = distribution.as_chi_square(recentred / self._widening)
         factor = (ratio + _CENTRE * self._mean) / (chi_square + _CENTRE)
-        tails = Tails(float(distribution.freedom), float((fit.scales() / self._scales).max()))
+        weight, growth = (held.data.k**2 * shares).max(), (fit.scales() / self._scales).max()
+        tails = Tails(float(distribution.freedom), recentred, float(weight), float(growth))
         return Calibrated(ratio / factor, factor, tails=tails)
 
     def _recentred(self, rise: float, values: Array) -> float:

@@ -18,14 +18,15 @@ if not cython.compiled:
 _SUMS = cython.declare(Index, 4)
 
 
-def sums_for_tested(fit: MarginalFit, columns: Any, best_scales: Any) -> tuple[Any, float]:
-    """For a fit that held the tested parameters, the sums and the `_hidden_rise` above the best fit.
+def sums_for_tested(fit: MarginalFit, columns: Any, best_scales: Any) -> tuple[Any, float, Any]:
+    """For a fit that held the tested parameters: the sums, the `_hidden_rise`, and each term's δ.
 
     The `columns` of the covariance are whitened among the tested parameters.
     """
     shares, count, size = fit.shares, cython.cast(Index, len(columns)), fit.deviance.size
     rows, best = as_vector(columns, count * size), as_vector(best_scales, shares.count)
-    sums, hidden = np.zeros(_SUMS), 0.0
+    sums, hidden, by_term = np.zeros(_SUMS), 0.0, np.zeros(shares.count)
+    variance_shares = as_vector(by_term, shares.count)
     for g in range(shares.count):
         if shares.k[g] > NEGLIGIBLE_K:
             share, measured_share, square = 0.0, 0.0, 0.0
@@ -39,7 +40,8 @@ def sums_for_tested(fit: MarginalFit, columns: Any, best_scales: Any) -> tuple[A
             mixing = 2 * measured_share - square - share * share
             _add_term(shares, g, share, measured_share, mixing, 0, as_vector(sums, _SUMS))
             hidden += _hidden_rise(share, measured_share, shares.scales[g] / best[g])
-    return sums, hidden
+            variance_shares[g] = share
+    return sums, hidden, by_term
 
 
 def sums_for_each(fit: MarginalFit) -> Any:

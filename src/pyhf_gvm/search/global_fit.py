@@ -36,6 +36,8 @@ if not cython.compiled:
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _ITERATIONS_OF_A_FIT = cython.declare(Index, 20)
+_ITERATIONS_PER_PARAMETER = cython.declare(Index, 100)
+"""Random restarts have covered a model of a few parameters long before their budget is spent."""
 _MOST_MOVES = cython.declare(Index, 50)
 _TIGHT, _LOOSE = cython.declare(cython.double, 0.01), cython.declare(cython.double, 100.0)
 """The scales at which a term stays out of a tension, and takes it on."""
@@ -95,7 +97,9 @@ class GlobalFit(Memory):
         )
         # Without ε, random restarts are left out where their budget would not pay for one fit.
         if terms or settings.random_work / deviance.work > _ITERATIONS_OF_A_FIT:
-            self._tense_iterations = settings.random_work / deviance.work
+            self._tense_iterations = min(
+                settings.random_work / deviance.work, _ITERATIONS_PER_PARAMETER * size
+            )
         affordable = settings.routine_work / deviance.work
         # The first free factor is only the signal.
         is_tiny = affordable > _ITERATIONS_OF_A_FIT and deviance.free_count > 1

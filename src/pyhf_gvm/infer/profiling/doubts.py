@@ -69,8 +69,8 @@ def of_fits(
         names = [model.labels[index] for index in lost]
         found.append(f"The data do not determine {listed(names)}: other values fit as well.")
     if model.terms and len(beyond := np.flatnonzero(fitter.problem.data.k > 2 * _LARGEST_EPSILON**2)):
-        names = listed([fitter.likelihood.terms.terms[index].name for index in beyond])
-        found.append(f"An ε is above {_LARGEST_EPSILON:g}, where p-values and intervals may be off: {names}.")
+        large = listed([fitter.likelihood.terms.terms[index].name for index in beyond])
+        found.append(f"An ε is above {_LARGEST_EPSILON:g}, where p-values and intervals may be off: {large}.")
     if fitter.rescues:
         found.append("A fit needed Minuit to converge, so its minimum is less certain.")
     return found

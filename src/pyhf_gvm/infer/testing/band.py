@@ -1,7 +1,8 @@
 """The expected band: CLs for data that lie one or two σ from the Asimov data.
 
-pyhf's formula takes the root of the statistic to move by as much. Heavy tails bend that line, so there each
-edge gets data of its own: the likeliest ones in which the fitted signal is off by that many σ.
+pyhf's formula takes the root of the statistic to move by as much. With ε it moves less, as Student's law has
+it. Where a term can go into its tail, no formula holds, and each edge gets data of its own: the likeliest
+ones in which the fitted signal is off by that many σ.
 """
 
 import math
@@ -12,14 +13,14 @@ from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.asymptotics import BAND, TailProbabilities
 from pyhf_gvm.calibration.distributions import normal_tail
+from pyhf_gvm.calibration.interface import Tails
 from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.search.minimum import local_minimum
 
 _EDGES = tuple(n for n in BAND if n)
-_STUDENT_BEND = (0.2, 0.4)
-"""Of z²/D at the band's far edge. Student's law bends z by a quarter of that, so the formula is good to 5%
-up to the first. Between the two, the edges' own data take over gradually."""
+_TAIL_WEIGHT = (0.3, 0.8)
+"""Of z²k²δ, for the z of the band's far edge. Over this range the edges' own data take over."""
 _SCALE_GROWTH = (2.0, 4.0)
 """The same, for a term that has begun to absorb the signal."""
 _REFINEMENTS = 3
@@ -32,8 +33,9 @@ def bend_of(asimov: Ratio) -> float:
     """The weight of the edges' own data, from 0 to 1."""
     if (tails := asimov.calibrated.tails) is None:
         return 0.0
-    bend = (math.sqrt(asimov.corrected) + max(BAND)) ** 2 / tails.freedom
-    return min(max(0.0, _ramp(bend, *_STUDENT_BEND), _ramp(tails.growth, *_SCALE_GROWTH)), 1.0)
+    farthest = (math.sqrt(asimov.corrected) + max(BAND)) ** 2
+    bend = max(_ramp(farthest * tails.weight, *_TAIL_WEIGHT), _ramp(tails.growth, *_SCALE_GROWTH))
+    return min(max(bend, 0.0), 1.0)
 
 
 def _ramp(value: float, start: float, end: float) -> float:
@@ -60,14 +62,13 @@ class Band:
 
     def at(self, value: float, asimov: Ratio) -> list[TailProbabilities]:
         """From the Asimov data's ratio at this value."""
-        bend = bend_of(asimov)
-        own = [ratio.corrected for ratio in self.own_ratios(value, asimov)] if bend else []
-        return self.from_statistics(value, bend, asimov.corrected, *own)
+        own = [ratio.corrected for ratio in self.own_ratios(value, asimov)]
+        return self.from_statistics(value, asimov, asimov.corrected, *own)
 
     def own_ratios(self, value: float, asimov: Ratio) -> list[Ratio]:
-        """Of each edge's data, two-sided. The search for other valleys is that of the Asimov data."""
+        """Of each edge's data, if they are needed; two-sided. Only the Asimov fit looks for other valleys."""
         ratios = []
-        for profile in map(self._profile, _EDGES):
+        for profile in map(self._profile, _EDGES if bend_of(asimov) else ()):
             likelihood, problem = (
                 profile.fitter.likelihood,
                 profile.fitter.problem.holding(profile.tested, value),
@@ -78,16 +79,31 @@ class Band:
         return ratios
 
     def from_statistics(
-        self, value: float, bend: float, asimov: float, *own: float
+        self, value: float, ratio: Ratio, asimov: float, *own: float
     ) -> list[TailProbabilities]:
-        """`own` are from `own_ratios`, and are needed only with a bend."""
-        offsets = {n: float(n) for n in BAND}
-        for edge, statistic in zip(_EDGES, own if bend else (), strict=False):
+        """For these χ², in the place of those of the Asimov `ratio` and of `own_ratios`."""
+        offsets, bend = {n: self._by_formula(n, ratio.calibrated.tails, asimov) for n in BAND}, bend_of(ratio)
+        for edge, statistic in zip(_EDGES, own, strict=False):
             sign = 1 if self._profile(edge).counts_against(self._test_stat, value) else -1
             offset = asymptotics.offset_of(sign * math.sqrt(statistic), asimov, self._test_stat)
-            offsets[edge] += bend * (min(offset, _FARTHEST) - edge)
+            offsets[edge] += bend * (min(offset, _FARTHEST) - offsets[edge])
         quantiles = _quantiles(list(offsets.values()))
         return [asymptotics.expected(offset, asimov, clipped=self._clipped) for offset in quantiles]
+
+    def _by_formula(self, sigmas: int, tails: Tails | None, asimov: float) -> float:
+        """The offset of the statistic, if Student's t moves by this much."""
+        if tails is None or not (sigmas and 0 < asimov < math.inf and 0 < tails.ratio < 500 * tails.freedom):
+            return sigmas
+        freedom, ratio = tails.freedom, tails.ratio
+
+        def statistic(t: float) -> float:
+            return asimov / ratio * freedom * math.log1p(t * t / (freedom - 1))
+
+        t = math.sqrt((freedom - 1) * math.expm1(ratio / freedom)) + sigmas
+        # With a deficit, q̃ is taken against no signal.
+        at_best = statistic(sigmas) if self._test_stat == "qtilde" and sigmas > 0 else 0
+        root = math.copysign(math.sqrt(max(statistic(t) - at_best, 0)), t)
+        return asymptotics.offset_of(root, asimov, self._test_stat)
 
     def _profile(self, offset: int) -> Profile:
         """Of the data at this offset, in the sense of `BAND`."""

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.adjusted import Adjusted
 from pyhf_gvm.calibration.asimov import asimov_data
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import InputError
@@ -91,7 +90,7 @@ class Calculator:
         With ε, that fit can fake a signal by pulls of hundreds of σ, and by other ones for each ε.
         """
         fitter, poi, _, alternative = self.hypotheses
-        if not isinstance(self.observed.calibration, Adjusted):
+        if not self.observed.calibration.knows_tails:
             return self.at_alternative.x
         as_quoted = fitter.problem.without_epsilon().holding(poi, alternative)
         return fitter.minimise(as_quoted, self.observed.best.x).x

@@ -43,7 +43,7 @@ def cls(
 def hypothesis_test(
     poi_test: float, setup: Setup, method: Procedure, *, needs_band: bool = True
 ) -> HypotestResult:
-    """If the band is not needed, it is left to pyhf's formula, which costs no fits."""
+    """If the band is not needed, it is left to the formula, which costs no fits."""
     fitter, calibration, toy_options = setup
     test_stat, calctype, clipped = method
     hypotheses = Hypotheses.of(fitter, test_stat)
@@ -57,7 +57,7 @@ def hypothesis_test(
     statistic, asimov = observed.corrected, expected.corrected
     tails = asymptotics.observed(statistic, asimov, test_stat)
     edges = Band(calculator.asimov, test_stat, clipped)
-    band = edges.at(poi_test, expected) if needs_band else edges.from_statistics(poi_test, 0, asimov)
+    band = edges.at(poi_test, expected) if needs_band else edges.from_statistics(poi_test, expected, asimov)
     fitter, is_discovery = hypotheses.fitter, test_stat == "q0"
     compared = calculator.observed.best if is_discovery and statistic > 0 else calculator.at_alternative
     return HypotestResult(

@@ -1,12 +1,10 @@
 """A curve of exclusion against the parameter of interest, whose last crossing of a level is a limit."""
 
 import math
-from collections.abc import Callable, Sequence
 from itertools import pairwise
 from operator import truediv
 from typing import NamedTuple
 
-from pyhf_gvm.infer.profiling.statistic import Ratio
 from pyhf_gvm.minimize.crossings import Curve
 
 _LOOK_BEYOND = 1e3
@@ -17,7 +15,7 @@ _NARROWEST_ISLAND = 1e-3
 """Relative to its position."""
 
 
-class _Correction(NamedTuple):
+class Correction(NamedTuple):
     """What the calibration does at one point of a curve."""
 
     factors: list[float]
@@ -28,18 +26,10 @@ class _Correction(NamedTuple):
 class LimitCurve(Curve):
     """A curve whose raw statistic only rises, but whose calibration can pull it back below a level."""
 
-    def __init__(self, tolerance: float, origin: float, width: float, largest_factor: float) -> None:
+    def __init__(self, tolerance: float, origin: float, width: float) -> None:
         super().__init__(tolerance, origin, width)
-        self._largest_factor = largest_factor
         self.add(origin, 0.0)
-        self.corrections: dict[float, _Correction] = {}
-
-    def add_ratios(self, value: float, ratios: Sequence[Ratio], height_of: Callable[..., float]) -> None:
-        """`height_of` takes one χ² for each ratio."""
-        self.add(value, height_of(*[ratio.corrected for ratio in ratios]))
-        if self._largest_factor > 1:
-            lowest = height_of(*[ratio.raw / self._largest_factor for ratio in ratios])
-            self.corrections[value] = _Correction([ratio.factor for ratio in ratios], lowest)
+        self.corrections: dict[float, Correction] = {}
 
     def unchecked(self, level: float, crossing: float) -> list[float]:
         """Values above the crossing to evaluate, before all of them can be called excluded."""

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.statistic import Ratio
 from pyhf_gvm.infer.profiling.trace import Trace
 from pyhf_gvm.infer.testing.band import Band, bend_of
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
-from pyhf_gvm.infer.testing.limit_curve import LimitCurve
+from pyhf_gvm.infer.testing.limit_curve import Correction, LimitCurve
 from pyhf_gvm.results.hypotheses import Limit
 
 TOLERANCE = 3e-3
@@ -34,7 +34,7 @@ def asymptotic_limit(
 ) -> Limit:
     """Each expected limit is where √q_A reaches a known height, so one curve serves all five.
 
-    Only where heavy tails bend the band does each need a curve of its own.
+    With the default recipe, whose band allows for heavy tails, each has a curve of its own.
     """
     search = _Search(
         hypotheses, calibration, level, clipped, tolerance if calibration is calibration.analytic else 1e-2
@@ -65,9 +65,10 @@ class _Search:
             hypotheses, calibration, margin=self.observed_height**2 * self.largest_factor + 1
         )
         self.tolerance, self.width = tolerance, self.calculator.asimov.width()
-        self.asimov = LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width, self.largest_factor)
+        self.asimov = LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
         self.asimov_trace = Trace(self.calculator.asimov, self.width, hypotheses.test_stat)
         self.asimov_trace.anchor(0.0, self.calculator.asimov.best)
+        self.has_tails = calibration.knows_tails
         self.band = Band(self.calculator.asimov, hypotheses.test_stat, clipped)
         self.band_curves = [self._cls_curve(0.0, self.width) for _ in self.heights]
         self.is_revised = False
@@ -107,31 +108,13 @@ class _Search:
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")
 
     def _expected_limit(self, place: int) -> float:
-        height, may_bend = self.heights[place], self.largest_factor > 1
-        limit = self._last_crossing(self.asimov, height, self._add_expected, unless_bent=may_bend)
-        if not math.isnan(limit):
-            return limit
-        if len(self.band_curves[place].positions) == 1:
-            # Up to where it bends, the band is known already.
-            for value, ratio in sorted(self.asimov_trace.ratios.items(), key=lambda each: each[0]):
-                self._update_band(value)
-                if bend_of(ratio):
-                    break
-        return self._last_crossing(self.band_curves[place], self.observed_height, self._add_band)
+        if self.has_tails:
+            return self._last_crossing(self.band_curves[place], self.observed_height, self._add_band)
+        return self._last_crossing(self.asimov, self.heights[place], self._add_expected)
 
-    def _is_bent(self, position: float, settled: bool) -> bool:
-        """Whether the band is known to be bent at a crossing of the Asimov curve."""
-        nearest = min(self.asimov_trace.ratios, key=lambda value: abs(value - min(position, self.far)))
-        return (settled or nearest <= position) and bend_of(self.asimov_trace.ratios[nearest]) > 0
-
-    def _last_crossing(
-        self, curve: LimitCurve, height: float, add: Callable[[float], None], *, unless_bent: bool = False
-    ) -> float:
-        """NaN if it is given up because the band is bent."""
+    def _last_crossing(self, curve: LimitCurve, height: float, add: Callable[[float], None]) -> float:
         for attempt in range(1, _ROUNDS):
             position, settled = curve.last_crossing(height, attempt)
-            if unless_bent and self._is_bent(position, settled):
-                return math.nan
             if not position < min(self.far, self.unfitted):
                 return math.inf
             if not (wanted := curve.unchecked(height, position) if settled else [position]):
@@ -153,33 +136,55 @@ class _Search:
         self._update(self.asimov_trace.add(value))
 
     def _add_band(self, value: float) -> None:
-        self._update(self.asimov_trace.add(value))
-        self._update_band(value)
-
-    def _update_band(self, value: float) -> None:
-        expected = self.asimov_trace.ratios[value]
-        bend = bend_of(expected)
-        ratios = [expected, *(self.band.own_ratios(value, expected) if bend else ())]
-        for place, curve in enumerate(self.band_curves):
-            curve.add_ratios(value, ratios, partial(self._band_height, place, value, bend))
+        self._add_expected(value)
+        if value not in self.band_curves[0].corrections:
+            self._update_band(value)
 
     def _cls_curve(self, origin: float, width: float) -> LimitCurve:
-        return LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width, self.largest_factor)
+        return LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
 
     def _update(self, values: list[float]) -> None:
         self.is_revised |= len(set(values)) > 1
         for value in dict.fromkeys(values):
-            self.asimov.add_ratios(value, [expected := self.asimov_trace.ratios[value]], math.sqrt)
+            expected = self.asimov_trace.ratios[value]
             if observed := self.observed_trace.ratios.get(value):
-                self.observed.add_ratios(value, [observed, expected], self._observed_height)
-            if value in self.band_curves[0].positions:
+                self._add([self.observed], value, [observed, expected], self._observed_height)
+            if not self.has_tails:
+                self._add([self.asimov], value, [expected], lambda statistic: [math.sqrt(statistic)])
+            # A point that would need the edges' own fits waits until the band asks for it.
+            elif (
+                not (bend_of(expected) and self.band_curves[0].corrections)
+                or value in self.band_curves[0].corrections
+            ):
                 self._update_band(value)
 
-    def _observed_height(self, statistic: float, asimov: float) -> float:
-        return asymptotics.cls_height(asymptotics.observed(statistic, asimov, self.hypotheses.test_stat).cls)
+    def _update_band(self, value: float) -> None:
+        expected = self.asimov_trace.ratios[value]
 
-    def _band_height(self, place: int, value: float, bend: float, *statistics: float) -> float:
-        return asymptotics.cls_height(self.band.from_statistics(value, bend, *statistics)[place].cls)
+        def heights(*statistics: float) -> list[float]:
+            band = self.band.from_statistics(value, expected, *statistics)
+            return [asymptotics.cls_height(edge.cls) for edge in band]
+
+        self._add(self.band_curves, value, [expected, *self.band.own_ratios(value, expected)], heights)
+
+    def _observed_height(self, statistic: float, asimov: float) -> list[float]:
+        return [
+            asymptotics.cls_height(asymptotics.observed(statistic, asimov, self.hypotheses.test_stat).cls)
+        ]
+
+    def _add(
+        self, curves: list[LimitCurve], value: float, ratios: list[Ratio], heights: Callable[..., list[float]]
+    ) -> None:
+        """`heights` takes a χ² for each ratio, and gives a height for each curve."""
+        for curve, height in zip(curves, heights(*[ratio.corrected for ratio in ratios]), strict=True):
+            curve.add(value, height)
+        if self.largest_factor > 1:
+            factors, lowest = (
+                [r.factor for r in ratios],
+                heights(*[r.raw / self.largest_factor for r in ratios]),
+            )
+            for curve, height in zip(curves, lowest, strict=True):
+                curve.corrections[value] = Correction(factors, height)
 
     def result(self, limit: float, expected: list[float]) -> Limit:
         fitter, at_limit = self.hypotheses.fitter, self.observed_trace.nearest_fit(limit)

@@ -14,9 +14,23 @@ from pyhf_gvm.calibration.distributions import normal_tail
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.toy_runs import TIE, ToyOptions, ToySource, run_toys, successful
 from pyhf_gvm.infer.testing.calculator import Hypotheses
-from pyhf_gvm.infer.testing.toy_tests import toy_statistics
+from pyhf_gvm.infer.testing.toy_tests import IMPOSSIBLE, toy_statistics
 from pyhf_gvm.likelihood.problem import Problem, Truth
 from pyhf_gvm.results.toy_counts import ToyCount
+
+_LEAST_SHARE = 0.01
+"""Of a yield or a control count that is extrapolated."""
+
+
+def extrapolated(source: ToySource, towards: Truth, reach: float) -> ToySource:
+    """With its parameters and yields moved this many times the way to another truth."""
+    likelihood, origin = source.likelihood, source.truth
+    x = origin.x + reach * (towards.x - origin.x)
+    yields = origin.yields + reach * (towards.yields - origin.yields)
+    counted, controlled = likelihood.bins.is_poisson, likelihood.constraints.poisson
+    yields[counted] = np.maximum(yields, _LEAST_SHARE * origin.yields)[counted]
+    x[controlled] = np.maximum(x, _LEAST_SHARE * origin.x)[controlled]
+    return replace(source, truth=origin._replace(x=x, yields=yields))
 
 
 class ToyDrawer:
@@ -58,6 +72,7 @@ class Pool:
         rows = np.concatenate(parts)
         statistic, densities = rows[:, 0], np.exp(rows[:, 1:] - rows[:, 1:].max(axis=1, keepdims=True))
         weights = densities[:, :2] / (densities @ [len(part) for part in parts])[:, None]
+        weights[statistic >= IMPOSSIBLE, 1] = 0
         self._weights = weights / weights.sum(axis=0)
         order, below = np.argsort(statistic), [1 - normal_tail(n) for n in BAND]
         band = statistic[order[np.searchsorted(np.cumsum(self._weights[order, 0]), below)]]

@@ -5,7 +5,6 @@ without signal, and their best fits, serve every value.
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +17,12 @@ from pyhf_gvm.calibration.toy_runs import ToyOptions, ToySource, unreached_bound
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.statistic import Ratio
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
-from pyhf_gvm.infer.testing.toy_pools import Pool, ToyDrawer
+from pyhf_gvm.infer.testing.toy_pools import Pool, ToyDrawer, extrapolated
 from pyhf_gvm.infer.testing.toy_tests import IMPOSSIBLE
 from pyhf_gvm.likelihood.problem import Minimum
 
 _DEFICIT = 1.0
 """From this many σ below the background, the data need toys of their own."""
-_LEAST_SHARE = 0.01
-"""Of the background, in the toys for a deficit."""
 
 
 class ToyPoint(NamedTuple):
@@ -80,13 +77,7 @@ class WeightedToys:
         offset = sigmas(asymptotics.observed(observed, asimov, self.hypotheses.test_stat).clb)
         if not (_DEFICIT < offset < math.inf and asimov > 0):
             return []
-        likelihood, null, reach = signal.likelihood, self._null.truth, offset / math.sqrt(asimov)
-        x = null.x + reach * (null.x - signal.truth.x)
-        yields = null.yields + reach * (null.yields - signal.truth.yields)
-        counted, controlled = likelihood.bins.is_poisson, likelihood.constraints.poisson
-        yields[counted] = np.maximum(yields, _LEAST_SHARE * null.yields)[counted]
-        x[controlled] = np.maximum(x, _LEAST_SHARE * null.x)[controlled]
-        return [replace(self._null, truth=null._replace(x=x, yields=yields))]
+        return [extrapolated(self._null, signal.truth, -offset / math.sqrt(asimov))]
 
 
 def _weighted_cls(pool: Pool) -> tuple[Array, Array, float]:
