@@ -1,12 +1,10 @@
 """Measure how often intervals cover and tests reject, and draw docs/coverage.png.
 
-Usage: python benchmarks/coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
+Usage: OPENBLAS_NUM_THREADS=1 python benchmarks/coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
 
 Rows are added to the results file, and those that are in it already are not measured again. With two
 processes, the three groups take about 10, 15 and 30 minutes.
 """
-
-import timing  # noqa: F401  # isort: skip
 
 import argparse
 import json
@@ -50,8 +48,8 @@ def counting_jobs():
 
 
 GROUPS = {
-    "named": lambda: linear_jobs(coverage_layouts.named(), 8000),
-    "random": lambda: linear_jobs(coverage_layouts.random(40, seed=2027), 3000),
+    "named": lambda: linear_jobs(coverage_layouts.named(), 6000),
+    "random": lambda: linear_jobs(coverage_layouts.random(40, seed=2027), 2500),
     "counts": counting_jobs,
 }
 

@@ -9,7 +9,6 @@ import sys
 from statistics import geometric_mean
 
 from against_pyhf import Case
-from against_toolkit import top_mass_scan
 from inputs import published_workspaces
 
 import growth  # isort: skip
@@ -47,11 +46,6 @@ def main(wanted):
         )
         for job, found in ratios.items()
     ]
-    if "top_mass" in wanted:
-        ours, theirs = top_mass_scan()
-        summary.append(
-            ("top mass, 8 sources × 7 ε", "`gvm-combinations`", "50×", f"{theirs / ours:.0f}× ({ours:.2f} s)")
-        )
     if "growth" in wanted:
         summary += growth.rows()
     timing.print_table(["job", "against", "target", "measured"], summary)
@@ -60,7 +54,7 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    known = [*JOBS, "top_mass", "growth"]
+    known = [*JOBS, "growth"]
     if unknown := set(sys.argv[1:]) - set(known):
         sys.exit(f"Unknown jobs: {', '.join(unknown)}. Choose from: {', '.join(known)}.")
     main(sys.argv[1:] or known)

@@ -15,8 +15,8 @@ from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Problem
 from pyhf_gvm.minimize.newton_settings import NewtonSettings
 
-_CENTRE = 0.004
-"""In χ². Nearer to the best fit, a ratio over its χ² is rounding noise, and gives way to the mean ratio."""
+_CENTRE, _CENTRE_WEIGHT, _LEAST_WEIGHT = 0.12, 0.5, 0.004
+"""All in χ². Near the best fit, where both are small, a ratio over its χ² gives way to the mean ratio."""
 
 
 def marginal_fitter(likelihood: Likelihood) -> MarginalFit:
@@ -67,7 +67,8 @@ class MarginalRatio:
         recentred = self._recentred(rise + hidden_rise, values)
         distribution = RatioDistribution.of(sums.tolist(), len(self._tested))
         chi_square = distribution.as_chi_square(recentred / self._widening)
-        factor = (ratio + _CENTRE * self._mean) / (chi_square + _CENTRE)
+        of_mean = _LEAST_WEIGHT + _CENTRE_WEIGHT * math.exp(-ratio / self._mean / _CENTRE)
+        factor = (ratio + of_mean * self._mean) / (chi_square + of_mean)
         weight, growth = (held.data.k**2 * shares).max(), (fit.scales() / self._scales).max()
         tails = Tails(float(distribution.freedom), recentred, float(weight), float(growth))
         return Calibrated(ratio / factor, factor, tails=tails)

@@ -22,7 +22,7 @@ _QUANTITY = re.compile(
 
 def tidied(cell: str) -> str:
     """Lower case, with plain dashes and spaces."""
-    return cell.translate(_TYPOGRAPHY).strip().lower()
+    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
 
 
 def is_nothing(cell: str) -> bool:
@@ -32,6 +32,8 @@ def is_nothing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number in some notation."""
+    if _DECIMAL.fullmatch(cell):
+        return True
     text = tidied(cell).removesuffix("%").rstrip()
     return bool(_DECIMAL.fullmatch(text) or _GROUPED.fullmatch(text))
 

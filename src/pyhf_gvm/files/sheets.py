@@ -89,6 +89,8 @@ def _separator(text: str) -> str:
     """The one that leaves the most rows with a number and with no numbers run together."""
     lines = (line for line in io.StringIO(text[:5_000_000], newline=None) if line.strip())
     sample = "\n".join(line[:2000] for line in islice(lines, 100))
+    if not (marks := [mark for mark in "\t;," if mark in sample]):
+        return _WHITESPACE
 
     def is_clean(cells: list[str]) -> bool:
         numbers = [is_quantity(cell) for cell in cells]
@@ -97,13 +99,12 @@ def _separator(text: str) -> str:
         return any(numbers[1:]) and not joined
 
     scores = {
-        mark: sum(is_clean(row.cells) for row in _split(sample, mark))
-        for mark in ("\t", ";", ",", _WHITESPACE)
+        mark: sum(is_clean(row.cells) for row in _split(sample, mark)) for mark in (*marks, _WHITESPACE)
     }
     # Names hold spaces too, so spaces must win clearly.
     scores[_WHITESPACE] = (scores[_WHITESPACE] + 1) // 2
     best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else next((mark for mark in "\t;," if mark in sample), _WHITESPACE)
+    return best if scores[best] else marks[0]
 
 
 def read_sheets(path: FilePath) -> dict[str, Sheet]:
