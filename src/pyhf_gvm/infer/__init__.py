@@ -1,4 +1,4 @@
-"""Bartlett-corrected inference, in the style of `pyhf.infer`.
+"""Inference that allows for errors on errors, in the style of `pyhf.infer`.
 
 Every function takes `data` and a model, which is one of ours or a stock `pyhf.Model`. Their `options` are:
 
