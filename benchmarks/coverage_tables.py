@@ -1,6 +1,6 @@
 """Measure how often intervals cover and tests reject, and draw docs/coverage.png.
 
-Usage: OPENBLAS_NUM_THREADS=1 python benchmarks/coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
+    OPENBLAS_NUM_THREADS=1 python coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
 
 Rows are added to the results file, and those that are in it already are not measured again. With two
 processes, the three groups take about 10, 15 and 30 minutes.

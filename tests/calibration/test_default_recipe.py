@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from hard_models import hard_workspace
 from models import average, example, fault, posed, published
 from scipy import optimize, stats
 
@@ -52,9 +53,7 @@ def test_the_marginal_likelihood_is_the_integral(sources):
     listed = [{"shifts": each.tolist(), "correlation": rho, "epsilon": epsilon} for each in shifts]
     fitter = set_up(*average(values, 0.5, *listed)).fitter
     problem, fit = fitter.problem.holding(fitter.floating_index(), 0.0), marginal_fitter(fitter.likelihood)
-    height = fit.run(problem, fitter.minimise(problem, fitter.start).x) + fit.log_volume(
-        problem.fixed, np.ones(sources)
-    )
+    height = fit.run(problem, fitter.minimise(problem, fitter.start).x) + fit.log_volume(np.ones(sources))
     log_scales, ones = np.log(fit.scales()), np.zeros(sources)
     assert log_scales == pytest.approx(optimize.minimize(twice_nll, ones).x, abs=0.01)
     chi_square = values @ np.linalg.solve(0.25 * np.eye(7) + sum(parts), values)
@@ -137,3 +136,10 @@ def test_the_expected_limit_of_a_measurement_grows_steadily_with_epsilon(shared_
     medians = np.array([gvm.infer.upper_limit(*each).expected[2] for each in posed_at])
     assert (np.diff(medians) > -1e-6).all()
     assert medians[-1] < 1.1 * medians[0]
+
+
+def test_a_free_factor_at_its_bound_does_not_make_the_ratio_erratic():
+    """Two such factors could absorb the signal, if they could be negative."""
+    data, model = posed(gvm.Workspace(hard_workspace(11)).with_epsilon({"*": 0.71}))
+    scan = gvm.infer.likelihood_scan(data, model, {"mu": np.linspace(1600, 1700, 21)})
+    assert np.ptp(scan.corrected) < 0.05

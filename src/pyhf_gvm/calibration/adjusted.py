@@ -41,7 +41,7 @@ class Adjusted(Calibration):
         distribution = RatioDistribution.of(sums_for_each(fit).T, 1)
         # Holding a parameter would give the scales one more degree of freedom.
         marginal = likelihood.deviance.variances() * (1 - 1 / distribution.freedom)
-        fit.use_information(problem.fixed, at_profiled_scales=True)
+        fit.use_information((), at_profiled_scales=True)
         profile = likelihood.deviance.variances()
         mean_square = marginal + (fit.point() - best) ** 2
         widening = np.divide(mean_square, profile, out=np.ones(len(best)), where=profile > 0)

@@ -16,12 +16,12 @@ if not cython.compiled:
     from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.memory import (
         Bool,
+        Flags,
         Index,
         Memory,
         Nothing,
         Vector,
         as_array,
-        as_flags,
         as_vector,
         copy,
         exp,
@@ -51,6 +51,8 @@ class MarginalFit(Memory):
     _estimates: Vector
     _profiled: Vector
     _reference: Vector
+    _is_stopped: Flags
+    """The parameters that are fixed, or that rest on a bound."""
 
     def __init__(self, deviance: Deviance, newton_settings: Any) -> None:
         self.deviance, self._constraints, terms = deviance, deviance.constraints, deviance.constraints.terms
@@ -59,15 +61,16 @@ class MarginalFit(Memory):
         self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
         self._estimates, self._profiled = self.zeros(terms), self.zeros(terms + 1)
         self._reference = self.vector(np.ones(terms + 1))
+        self._is_stopped = self.flags(np.zeros(deviance.size))
 
     def run(self, problem: Any, x: Any) -> float:
         """From the profile fit x of this problem. Returns the deviance at the scales, with their price."""
-        steps, size, fixed = self._steps, self.deviance.size, problem.fixed
+        steps, size = self._steps, self.deviance.size
         deviance = self._start(problem, x)
         price = self._price()
-        self._find_shares(fixed)
+        self._find_shares()
         for _ in range(_MOST_ROUNDS):
-            steps.find(self._estimates, self._constraints.pull_squared, deviance)
+            steps.find(self._estimates, self._constraints.pull_squared)
             if not steps.size > _MARGINAL_TOLERANCE:
                 break
             copy(size, self._x, self._former_x)
@@ -77,7 +80,7 @@ class MarginalFit(Memory):
                 deviance = self._refit(-1, problem.tolerance)
                 steps.restrain()
             price = self._price()
-            self._find_shares(fixed)
+            self._find_shares()
         return deviance + price
 
     @cython.cfunc
@@ -116,11 +119,13 @@ class MarginalFit(Memory):
         return total
 
     @cython.cfunc
-    def _find_shares(self, held: Any) -> Nothing:
-        deviance = self.deviance
+    def _find_shares(self) -> Nothing:
+        deviance, newton = self.deviance, self._local.newton
+        for i in range(deviance.size):
+            self._is_stopped[i] = not newton.lower[i] < self._x[i] < newton.upper[i]
         deviance.differentiate()
         deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
-        deviance.factorise_at_scales(self.shares.scales, as_flags(held, deviance.size))
+        deviance.factorise_at_scales(self.shares.scales, self._is_stopped)
         self.shares.find(True)
 
     def point(self) -> Any:
@@ -129,7 +134,7 @@ class MarginalFit(Memory):
     def scales(self) -> Any:
         return as_array(self.shares.scales, self.shares.count)
 
-    def log_volume(self, held: Any, reference: Any) -> float:
+    def log_volume(self, reference: Any) -> float:
         """Laplace's part of −2 ln L, above that at the `reference` scales. Ask for it first.
 
         Both are taken at this fit's parameters, so that the part which is there without ε cancels.
@@ -137,15 +142,20 @@ class MarginalFit(Memory):
         shares, information = self.shares, self.deviance.information
         total = information.log_determinant()
         copy(shares.count, as_vector(reference, shares.count), self._reference)
-        self.deviance.factorise_at_scales(self._reference, as_flags(held, self.deviance.size))
+        self.deviance.factorise_at_scales(self._reference, self._is_stopped)
         for g in range(shares.count):
             total += shares.size[g] * log(shares.scales[g] / self._reference[g])
         return total - information.log_determinant()
 
-    def use_information(self, held: Any, at_profiled_scales: Bool) -> None:
-        """Make the evaluator's `solve` and `variances` work with the information here."""
+    def use_information(self, released: Any, at_profiled_scales: Bool) -> None:
+        """Make the evaluator's `solve` and `variances` work with the information here.
+
+        The `released` parameters float in it, though the fit held them.
+        """
+        for i in released:
+            self._is_stopped[i] = False
         scales = self._profiled if at_profiled_scales else self.shares.scales
-        self.deviance.factorise_at_scales(scales, as_flags(held, self.deviance.size))
+        self.deviance.factorise_at_scales(scales, self._is_stopped)
 
     def measured(self) -> tuple[Any, Any]:
         """Each term's tr B and tr B²."""

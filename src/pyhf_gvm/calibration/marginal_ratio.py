@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from pyhf_gvm._compiled import Deviance, MarginalFit, sums_for_tested
-from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.interface import Calibrated, Tails
 from pyhf_gvm.calibration.ratio_distribution import RatioDistribution
 from pyhf_gvm.likelihood.likelihood import Likelihood
@@ -44,15 +44,14 @@ class MarginalRatio:
         self._centre, count = best[tested], len(tested)
         fit, held = marginal_fitter(likelihood), problem.holding(tested, self._centre)
         self._height, self._scales = fit.run(held, best), fit.scales()
-        resting = self._resting(fit, held)
-        columns, self._whitener = self._whitened_columns(fit, resting)
+        columns, self._whitener = self._whitened_columns(fit)
         # One Newton step, in which the tested parameters float too.
         step = likelihood.deviance.solve(likelihood.deviance.slope())[tested]
         peak = (self._centre - step).clip(problem.lower[tested], problem.upper[tested])
         self._offset = self._whitener @ (peak - self._centre)
         self._widening = 1 + float(self._offset @ self._offset) / count
         distribution = RatioDistribution.of(sums_for_tested(fit, columns, self._scales)[0].tolist(), count)
-        fit.use_information(resting, at_profiled_scales=True)
+        fit.use_information(tested, at_profiled_scales=True)
         profile_variance = np.vdot(self._whitener @ self._columns()[:, tested], self._whitener) / count
         self._mean = float(distribution.mean() * self._widening / profile_variance)
 
@@ -61,8 +60,8 @@ class MarginalRatio:
             return Calibrated(0.0, self._mean)
         values = conditional[self._tested]
         fit, held = marginal_fitter(self._likelihood), self._problem.holding(self._tested, values)
-        rise = fit.run(held, conditional) + fit.log_volume(held.fixed, self._scales) - self._height
-        columns, _ = self._whitened_columns(fit, self._resting(fit, held))
+        rise = fit.run(held, conditional) + fit.log_volume(self._scales) - self._height
+        columns, _ = self._whitened_columns(fit)
         sums, hidden_rise, shares = sums_for_tested(fit, columns, self._scales)
         recentred = self._recentred(rise + hidden_rise, values)
         distribution = RatioDistribution.of(sums.tolist(), len(self._tested))
@@ -82,16 +81,9 @@ class MarginalRatio:
         distance = min(distance, max(offset + math.sqrt(max(rise + offset**2, 0)), 0))
         return max(rise + 2 * offset * distance, 0)
 
-    def _resting(self, fit: MarginalFit, problem: Problem) -> Mask:
-        """The other parameters that are fixed, or that a bound has stopped."""
-        reached = fit.point()
-        resting: Mask = (reached <= problem.lower) | (reached >= problem.upper)
-        resting[self._tested] = False
-        return resting
-
-    def _whitened_columns(self, fit: MarginalFit, held: Mask) -> tuple[Array, Array]:
+    def _whitened_columns(self, fit: MarginalFit) -> tuple[Array, Array]:
         """The covariance's columns for mixtures of the tested parameters with unit variance; and those."""
-        fit.use_information(held, at_profiled_scales=False)
+        fit.use_information(self._tested, at_profiled_scales=False)
         columns = self._columns()
         if len(columns) == 1:
             whitener = np.abs(columns[:, self._tested]) ** -0.5

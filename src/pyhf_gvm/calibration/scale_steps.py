@@ -52,9 +52,9 @@ class ScaleSteps(Memory):
         fill(count, self._damping, 1)
 
     @cython.cfunc
-    def find(self, estimates: Vector, pull_squared: Vector, deviance: float) -> Nothing:
-        """From each term's v and Q, and the deviance of the fit at the present scales."""
-        shares, leaper = self._shares, self._propose(estimates, pull_squared, deviance)
+    def find(self, estimates: Vector, pull_squared: Vector) -> Nothing:
+        """From each term's v and Q at the present scales."""
+        shares, leaper = self._shares, self._propose(estimates, pull_squared)
         # A term that leaps takes over a tension, so one is enough. In the first round, when all scales
         # move, its effect could not be judged.
         is_waiting: Bool = self._is_first and leaper >= 0
@@ -72,7 +72,7 @@ class ScaleSteps(Memory):
                 self.volume_change += shares.measured[g] / share * log1p(share * (exp(step) - 1))
 
     @cython.cfunc
-    def _propose(self, estimates: Vector, pull_squared: Vector, deviance: float) -> Index:
+    def _propose(self, estimates: Vector, pull_squared: Vector) -> Index:
         """Each term's own step. Returns the best measured of those that would leap, or -1."""
         shares, leaper, best_share = self._shares, cython.cast(Index, -1), 0.0
         for g in range(shares.count):
@@ -80,9 +80,7 @@ class ScaleSteps(Memory):
             if shares.k[g] > KNOWN_SCALE_K:
                 estimate, squared = estimates[g] / shares.scales[g], pull_squared[g] / shares.scales[g]
                 measured = max(shares.measured[g], 0)
-                # A term cannot gain more than the whole deviance, as it may seem to next to a bound.
-                least_share = min(squared / deviance, 1) if deviance > 0 else 0
-                share = max(typical_share(measured, shares.measured_square[g]), least_share)
+                share = typical_share(measured, shares.measured_square[g])
                 self._plain[g] = plain_step(estimate, squared, measured, shares.k[g])
                 beyond = smooth_step(estimate, squared, measured, share, shares.k[g]) - self._plain[g]
                 profiled = plain_step(estimate, squared, shares.size[g], shares.k[g])
