@@ -33,7 +33,7 @@ def test_intervals_cover_and_the_fit_test_rejects(count, stat, source):
     of_fit = np.array([gvm.infer.goodness_of_fit(data, model).p_value for data in trials])
     assert 0.64 < (at_truth > 0.3173).mean() < 0.72
     assert 0.93 < (at_truth > 0.05).mean() < 0.965
-    assert 0.03 < (of_fit < 0.05).mean() < 0.0255
+    assert 0.03 < (of_fit < 0.05).mean() < 0.065
 
 
 @pytest.mark.parametrize("sources", [1, 6], ids=["more bins", "more parameters"])
@@ -106,7 +106,7 @@ def test_a_limit_has_no_step_in_epsilon():
         gvm.infer.upper_limit(*fault("signal_tail", {"*": each})) for each in np.linspace(0.01, 0.71, 71)
     ]
     assert (
-        np.abs(np.diff(np.log([[each.observed, each.expected[2]] for each in limits]), axis=0)).max() < 0.06
+        np.abs(np.diff(np.log([[each.observed, each.expected[2]] for each in limits]), axis=0)).max() < 0.025
     )
 
 

@@ -238,6 +238,13 @@ def test_a_grid_keeps_a_point_whose_band_has_no_end(tmp_path):
     assert "inf" in succeeds("show", stored, "--plot", tmp_path / "grid.png").stdout
 
 
+def test_stored_files_that_name_the_former_marginal_recipe_open(tmp_path):
+    for name, read in (("toys.json", gvm.infer.read_toys), ("grid.json", gvm.infer.read_grid)):
+        text = (Path(__file__).parents[1] / "data" / "format_1" / name).read_text()
+        (tmp_path / name).write_text(text.replace('"conditional"', '"marginal"'))
+        assert read(tmp_path / name).bartlett == "marginal"
+
+
 def test_files_that_release_0_1_0_stored_open_whole():
     folder = Path(__file__).parents[1] / "data" / "format_1"
     toys, grid = (json.loads((folder / name).read_text()) for name in ("toys.json", "grid.json"))

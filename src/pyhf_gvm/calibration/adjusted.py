@@ -30,9 +30,8 @@ class Adjusted(Calibration):
         deviance, data = fit.run(problem, best.x), problem.data
         log_scales = np.log(fit.scales() / data.estimates)
         chi_square = fit_as_chi_square(deviance, ndof, data.k, log_scales, *fit.measured())
-        return Calibrated(
-            chi_square, best.deviance / chi_square if min(best.deviance, chi_square) > 0 else 1.0
-        )
+        has_factor = best.deviance > 0 and chi_square > 0
+        return Calibrated(chi_square, best.deviance / chi_square if has_factor else 1.0)
 
     def each_parameter(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
         """One marginal fit serves them all."""

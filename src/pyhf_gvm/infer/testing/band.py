@@ -25,6 +25,7 @@ _SCALE_GROWTH = (2.0, 4.0)
 """The same, for a term that has begun to absorb the signal."""
 _REFINEMENTS = 3
 _REACH, _STEPS = 4, 1601
+"""The grid of σ over which quantiles are taken."""
 _FARTHEST = 1e6
 """In σ: the offset of data that the tested value cannot give."""
 
@@ -69,11 +70,9 @@ class Band:
         """Of each edge's data, if they are needed; two-sided. Only the Asimov fit looks for other valleys."""
         ratios = []
         for profile in map(self._profile, _EDGES if bend_of(asimov) else ()):
-            likelihood, problem = (
-                profile.fitter.likelihood,
-                profile.fitter.problem.holding(profile.tested, value),
-            )
-            fits = [local_minimum(likelihood, problem, start) for start in (asimov.fit.x, profile.best.x)]
+            problem = profile.fitter.problem.holding(profile.tested, value)
+            starts = (asimov.fit.x, profile.best.x)
+            fits = [local_minimum(profile.fitter.likelihood, problem, start) for start in starts]
             converged = [fit for fit in fits if fit.converged] or [profile.conditional(value)]
             ratios.append(profile.of(min(converged, key=lambda fit: fit.deviance)))
         return ratios
@@ -113,7 +112,7 @@ class Band:
             fitter = asimov.fitter.of_problem(problem, problem.clip(truth))
             is_exact = (fitter.start == truth).all() and not self._is_cut(truth).any()
             best = Minimum(truth, 0.0) if is_exact else fitter.minimise(problem, fitter.start)
-            self._profiles[offset] = Profile(fitter, asimov.tested, asimov.calibration, best)
+            self._profiles[offset] = Profile(fitter, asimov.tested, asimov.calibration.analytic, best)
         return self._profiles[offset]
 
     def _truth(self, sigmas: int) -> Array:
@@ -122,9 +121,8 @@ class Band:
         direction, shift = asimov.quoted_step(), float(sigmas)
         for _ in range(_REFINEMENTS):
             problem = self._expecting(asimov.best.x + shift * direction).without_epsilon()
-            rise = local_minimum(
-                likelihood, problem.holding(asimov.tested, asimov.bestfit), asimov.best.x
-            ).deviance
+            at_alternative = problem.holding(asimov.tested, asimov.bestfit)
+            rise = local_minimum(likelihood, at_alternative, asimov.best.x).deviance
             if not 1e-2 < rise < math.inf:
                 break
             shift *= abs(sigmas) / math.sqrt(rise)

@@ -1,10 +1,12 @@
 """A curve of exclusion against the parameter of interest, whose last crossing of a level is a limit."""
 
 import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from operator import truediv
 from typing import NamedTuple
 
+from pyhf_gvm.infer.profiling.statistic import Ratio
 from pyhf_gvm.minimize.crossings import Curve
 
 _LOOK_BEYOND = 1e3
@@ -14,8 +16,11 @@ _SMOOTH_FACTOR = 1.02
 _NARROWEST_ISLAND = 1e-3
 """Relative to its position."""
 
+Heights = Callable[..., list[float]]
+"""From a χ² for each ratio, to a height for each curve."""
 
-class Correction(NamedTuple):
+
+class _Correction(NamedTuple):
     """What the calibration does at one point of a curve."""
 
     factors: list[float]
@@ -29,7 +34,7 @@ class LimitCurve(Curve):
     def __init__(self, tolerance: float, origin: float, width: float) -> None:
         super().__init__(tolerance, origin, width)
         self.add(origin, 0.0)
-        self.corrections: dict[float, Correction] = {}
+        self.corrections: dict[float, _Correction] = {}
 
     def unchecked(self, level: float, crossing: float) -> list[float]:
         """Values above the crossing to evaluate, before all of them can be called excluded."""
@@ -52,3 +57,19 @@ class LimitCurve(Curve):
             shortest, longest = (1.15, 2) if last < 1.3 * crossing else (3, 5)
             wanted.append(last * min(max(1.1 * level / max(lowest, 1e-3), shortest), longest))
         return wanted
+
+
+def add_point(
+    curves: Sequence[LimitCurve],
+    value: float,
+    ratios: Sequence[Ratio],
+    heights: Heights,
+    largest_factor: float,
+) -> None:
+    for curve, height in zip(curves, heights(*[ratio.corrected for ratio in ratios]), strict=True):
+        curve.add(value, height)
+    if largest_factor > 1:
+        factors = [ratio.factor for ratio in ratios]
+        lowest = heights(*[ratio.raw / largest_factor for ratio in ratios])
+        for curve, height in zip(curves, lowest, strict=True):
+            curve.corrections[value] = _Correction(factors, height)

@@ -8,11 +8,11 @@ from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.statistic import Ratio
 from pyhf_gvm.infer.profiling.trace import Trace
-from pyhf_gvm.infer.testing.band import Band, bend_of
+from pyhf_gvm.infer.testing.band import Band
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
-from pyhf_gvm.infer.testing.limit_curve import Correction, LimitCurve
+from pyhf_gvm.infer.testing.expected_curves import AsimovCurve, BandCurves
+from pyhf_gvm.infer.testing.limit_curve import LimitCurve, add_point
 from pyhf_gvm.results.hypotheses import Limit
 
 TOLERANCE = 3e-3
@@ -32,10 +32,7 @@ def asymptotic_limit(
     clipped: bool = False,
     tolerance: float = TOLERANCE,
 ) -> Limit:
-    """Each expected limit is where √q_A reaches a known height, so one curve serves all five.
-
-    With the default recipe, whose band allows for heavy tails, each has a curve of its own.
-    """
+    """The observed limit and the five expected ones."""
     search = _Search(
         hypotheses, calibration, level, clipped, tolerance if calibration is calibration.analytic else 1e-2
     )
@@ -50,27 +47,26 @@ def asymptotic_limit(
 
 
 class _Search:
-    """The observed CLs and the Asimov √q_A, as far as they are known."""
+    """The observed CLs and the expected ones, as far as they are known."""
 
     def __init__(
         self, hypotheses: Hypotheses, calibration: Calibration, level: float, clipped: bool, tolerance: float
     ) -> None:
         self.hypotheses, fitter = hypotheses, hypotheses.fitter
         self.observed_height = asymptotics.cls_height(level)
-        self.heights = [
-            asymptotics.separation_to_exclude(level, n, clipped=clipped) for n in asymptotics.BAND
-        ]
         self.largest_factor = calibration.largest_factor(fitter.likelihood, fitter.problem)
         self.calculator = Calculator(
             hypotheses, calibration, margin=self.observed_height**2 * self.largest_factor + 1
         )
         self.tolerance, self.width = tolerance, self.calculator.asimov.width()
-        self.asimov = LimitCurve(tolerance * min(*self.heights, 1), 0.0, self.width)
         self.asimov_trace = Trace(self.calculator.asimov, self.width, hypotheses.test_stat)
         self.asimov_trace.anchor(0.0, self.calculator.asimov.best)
-        self.has_tails = calibration.knows_tails
-        self.band = Band(self.calculator.asimov, hypotheses.test_stat, clipped)
-        self.band_curves = [self._cls_curve(0.0, self.width) for _ in self.heights]
+        shape = tolerance, self.width, self.largest_factor
+        self.expected: AsimovCurve | BandCurves = (
+            BandCurves(Band(self.calculator.asimov, hypotheses.test_stat, clipped), level, *shape)
+            if calibration.knows_tails
+            else AsimovCurve(level, clipped, *shape)
+        )
         self.is_revised = False
         self.unfitted = math.inf
         """The lowest remote value whose fit failed."""
@@ -82,7 +78,7 @@ class _Search:
         self.remote, self.far = (widths * width + 2 * bestfit for widths in (_REMOTE, _UNLIMITED))
         # Up to the best fit q is 0, and CLs is at least a half.
         origin = bestfit if self.observed_height > asymptotics.cls_height(0.5) else 0.0
-        self.observed = self._cls_curve(origin, width)
+        self.observed = LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
         self.observed_trace = Trace(profile, width, self.hypotheses.test_stat)
         self.observed_trace.anchor(0.0, self.calculator.at_alternative)
         self.observed_trace.anchor(bestfit, self.best)
@@ -102,15 +98,10 @@ class _Search:
                 continue
             if math.isinf(observed):
                 return None
-            expected = [self._expected_limit(place) for place in range(len(self.heights))]
+            expected = [self._last_crossing(*each, self._add_expected) for each in self.expected.crossings]
             if not self.is_revised:
                 return observed, expected
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")
-
-    def _expected_limit(self, place: int) -> float:
-        if self.has_tails:
-            return self._last_crossing(self.band_curves[place], self.observed_height, self._add_band)
-        return self._last_crossing(self.asimov, self.heights[place], self._add_expected)
 
     def _last_crossing(self, curve: LimitCurve, height: float, add: Callable[[float], None]) -> float:
         for attempt in range(1, _ROUNDS):
@@ -133,58 +124,19 @@ class _Search:
         self._update([*self.observed_trace.add(value, start), *self.asimov_trace.add(value)])
 
     def _add_expected(self, value: float) -> None:
-        self._update(self.asimov_trace.add(value))
+        self._update([value, *self.asimov_trace.add(value)], wanted=value)
 
-    def _add_band(self, value: float) -> None:
-        self._add_expected(value)
-        if value not in self.band_curves[0].corrections:
-            self._update_band(value)
-
-    def _cls_curve(self, origin: float, width: float) -> LimitCurve:
-        return LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
-
-    def _update(self, values: list[float]) -> None:
+    def _update(self, values: list[float], wanted: float | None = None) -> None:
         self.is_revised |= len(set(values)) > 1
         for value in dict.fromkeys(values):
-            expected = self.asimov_trace.ratios[value]
+            asimov = self.asimov_trace.ratios[value]
+            self.expected.add(value, asimov, is_wanted=value == wanted)
             if observed := self.observed_trace.ratios.get(value):
-                self._add([self.observed], value, [observed, expected], self._observed_height)
-            if not self.has_tails:
-                self._add([self.asimov], value, [expected], lambda statistic: [math.sqrt(statistic)])
-            # A point that would need the edges' own fits waits until the band asks for it.
-            elif (
-                not (bend_of(expected) and self.band_curves[0].corrections)
-                or value in self.band_curves[0].corrections
-            ):
-                self._update_band(value)
+                add_point([self.observed], value, [observed, asimov], self._height, self.largest_factor)
 
-    def _update_band(self, value: float) -> None:
-        expected = self.asimov_trace.ratios[value]
-
-        def heights(*statistics: float) -> list[float]:
-            band = self.band.from_statistics(value, expected, *statistics)
-            return [asymptotics.cls_height(edge.cls) for edge in band]
-
-        self._add(self.band_curves, value, [expected, *self.band.own_ratios(value, expected)], heights)
-
-    def _observed_height(self, statistic: float, asimov: float) -> list[float]:
-        return [
-            asymptotics.cls_height(asymptotics.observed(statistic, asimov, self.hypotheses.test_stat).cls)
-        ]
-
-    def _add(
-        self, curves: list[LimitCurve], value: float, ratios: list[Ratio], heights: Callable[..., list[float]]
-    ) -> None:
-        """`heights` takes a χ² for each ratio, and gives a height for each curve."""
-        for curve, height in zip(curves, heights(*[ratio.corrected for ratio in ratios]), strict=True):
-            curve.add(value, height)
-        if self.largest_factor > 1:
-            factors, lowest = (
-                [r.factor for r in ratios],
-                heights(*[r.raw / self.largest_factor for r in ratios]),
-            )
-            for curve, height in zip(curves, lowest, strict=True):
-                curve.corrections[value] = Correction(factors, height)
+    def _height(self, statistic: float, asimov: float) -> list[float]:
+        tails = asymptotics.observed(statistic, asimov, self.hypotheses.test_stat)
+        return [asymptotics.cls_height(tails.cls)]
 
     def result(self, limit: float, expected: list[float]) -> Limit:
         fitter, at_limit = self.hypotheses.fitter, self.observed_trace.nearest_fit(limit)
