@@ -3,7 +3,7 @@
     OPENBLAS_NUM_THREADS=1 python benchmarks/band_quantiles.py
 
 pyhf draws the counts and every auxiliary measurement, around the fit without signal and without ε. The quoted
-uncertainties stay as they are. It takes about five minutes on two cores.
+uncertainties stay as they are. It takes about ten minutes on two cores.
 """
 
 import logging
@@ -16,12 +16,12 @@ from scipy import stats
 import pyhf_gvm as gvm
 
 CASES = [
-    ("workspaces/atlas_1lbb", "*", 400),
-    ("workspaces/atlas_3l_erjr", "*", 600),
-    ("workspaces/atlas_1lbb", "SigXSec", 600),
     ("faults/signal_tail", "sig_theory", 1500),
     ("faults/signal_tail_wide", "sig_theory", 1500),
     ("faults/signal_tail", "bkg_norm", 1500),
+    ("workspaces/atlas_1lbb", "SigXSec", 500),
+    ("workspaces/atlas_3l_erjr", "*", 500),
+    ("workspaces/atlas_1lbb", "*", 200),
 ]
 EPSILONS = (0, 0.3, 0.5, 0.71)
 
@@ -51,7 +51,7 @@ def band_over_quantiles(name, pattern, trials, epsilon):
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(2) as pool:
         rows = [
             (case, [pool.submit(band_over_quantiles, *case, each) for each in EPSILONS]) for case in CASES
         ]

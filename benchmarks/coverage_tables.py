@@ -3,7 +3,7 @@
     OPENBLAS_NUM_THREADS=1 python coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
 
 Rows are added to the results file, and those that are in it already are not measured again. With two
-processes, the three groups take about 10, 15 and 30 minutes.
+processes, each group takes about a quarter of an hour.
 """
 
 import argparse

@@ -51,7 +51,13 @@ def linear(layout, epsilon, recipe, trials, tested=1):
 
 def counting_workspace(path):
     if path.parent.name == "workspaces":
-        return gvm.Workspace.load(path)
+        spec = json.loads(path.read_text())
+        config = spec["measurements"][0]["config"]
+        # The true signal can lie above the written bound.
+        for parameter in config["parameters"]:
+            if parameter["name"] == config["poi"] and "bounds" in parameter:
+                parameter["bounds"][0][1] = 1e6
+        return gvm.Workspace(spec)
     inputs = json.loads(path.read_text())
     return gvm.Workspace.simplified(
         *(inputs[key] for key in ("observed", "background", "covariance", "signal"))

@@ -143,3 +143,11 @@ def test_a_free_factor_at_its_bound_does_not_make_the_ratio_erratic():
     data, model = posed(gvm.Workspace(hard_workspace(11)).with_epsilon({"*": 0.71}))
     scan = gvm.infer.likelihood_scan(data, model, {"mu": np.linspace(1600, 1700, 21)})
     assert np.ptp(scan.corrected) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("count", "epsilon", "is_doubted"), [(10, 0.5, True), (9, 0.5, False), (10, 0.4, False)]
+)
+def test_the_band_of_many_heavy_tails_is_doubted(count, epsilon, is_doubted):
+    limit = gvm.infer.upper_limit(*average([0] * count, 1.0, {**A_SCALE_EACH, "epsilon": epsilon}))
+    assert any("outer edges" in doubt for doubt in limit.doubts) == is_doubted

@@ -36,7 +36,7 @@ if not cython.compiled:
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _ITERATIONS_OF_A_FIT = cython.declare(Index, 20)
-_ITERATIONS_PER_PARAMETER = cython.declare(Index, 100)
+_ITERATIONS_PER_PARAMETER = cython.declare(Index, 200)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
 _MOST_MOVES = cython.declare(Index, 50)
 _TIGHT, _LOOSE = cython.declare(cython.double, 0.01), cython.declare(cython.double, 100.0)

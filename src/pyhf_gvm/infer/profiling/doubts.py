@@ -19,6 +19,8 @@ CLOSE_RIVAL = 1.0
 """Within this of the best minimum, a rival matters even if only the predicted yields differ."""
 _LARGEST_EPSILON = 0.75
 """Coverage is measured up to 0.71, the ε of a width estimated from two numbers."""
+_HEAVY_EPSILON, _MANY_TERMS = 0.45, 10
+"""With so many such terms, trials show the band's outer edges to be off by 25% and more."""
 _OTHER_YIELDS = 0.1
 """The χ² between two predictions from which they are not the same."""
 _FEW_EVENTS = 5
@@ -116,6 +118,16 @@ def of_rivals(fitter: Fitter, best: Minimum, index: int | None = None) -> list[s
             f"{rival[moved]:.6g} in place of {x[moved]:.6g}. A small change of the data could swap them."
         ]
     return []
+
+
+def of_band(fitter: Fitter) -> list[str]:
+    """For asymptotic expected limits."""
+    if (heavy := np.count_nonzero(fitter.problem.data.k > 2 * _HEAVY_EPSILON**2)) < _MANY_TERMS:
+        return []
+    return [
+        f"The outer edges of the band are rough: {heavy} terms have an ε above {_HEAVY_EPSILON:g}, and other "
+        "data could send any of them into its tail."
+    ]
 
 
 def of_counts(fitter: Fitter, first: Array, second: Array) -> list[str]:

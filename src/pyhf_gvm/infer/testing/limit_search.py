@@ -143,6 +143,7 @@ class _Search:
         asimov_fits = [self.asimov_trace.nearest_fit(value) for value in expected if math.isfinite(value)]
         found = self.calculator.doubts([at_limit, *asimov_fits])
         found += doubts.of_counts(fitter, self.calculator.at_alternative.x, at_limit.x)
+        found += doubts.of_band(fitter)
         if self.unfitted < math.inf:
             found.append(
                 f"The fit at {self.hypotheses.name} = {self.unfitted:.3g} does not converge. Nothing that "
