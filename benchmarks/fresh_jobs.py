@@ -74,7 +74,7 @@ def _command(*arguments):
 
 def _report(path):
     output = path.with_suffix(".html")
-    _command("report", path, "-o", output)
+    _command("report", path, "-o", output, "--bartlett", RECIPE["bartlett"])
     return output.exists()
 
 
@@ -86,7 +86,7 @@ def large():
     settings = [top_mass.with_epsilon({"*": epsilon}) for epsilon in np.linspace(0.29, 0.31, DRAWS + 1)]
     yield (
         "the top mass, ε on all sources",
-        {"average": median_time(lambda each: each.average().goodness_of_fit.statistic, settings)},
+        {"average": median_time(lambda each: each.average(**RECIPE).goodness_of_fit.statistic, settings)},
     )
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{seed}.json") for seed in range(2)]
