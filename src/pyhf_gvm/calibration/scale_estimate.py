@@ -14,6 +14,7 @@ by L². That moves smoothly, and with the bias of the mean removed it is the min
 import cython
 
 if not cython.compiled:
+    from pyhf_gvm.likelihood.constraints import profiled_scale
     from pyhf_gvm.linalg.memory import INFINITY, Bool, exp, log, sqrt
 
 _LEAST_SHARE = cython.declare(cython.double, 1e-6)
@@ -39,7 +40,7 @@ def typical_share(measured: float, square: float) -> float:
 @cython.exceptval(check=False)
 def plain_step(estimate: float, pull_squared: float, measured: float, k: float) -> float:
     """A change of ln s that goes downhill: s = (v + kQ)/(1 + k tr B). v and Q are over the present scale."""
-    return log((estimate + k * pull_squared) / (1 + k * measured))
+    return log(profiled_scale(pull_squared, estimate, k, measured))
 
 
 @cython.cfunc

@@ -50,11 +50,8 @@ class ToySetSearch:
     """It moves the ends that the asymptotic search found. After that, `pieces` is the confidence set."""
 
     def __init__(self, search: SetSearch, cl: float, options: ToyOptions) -> None:
-        self._search, self._level, self._has_ties = (
-            search,
-            1 - cl,
-            self._source(search, search.best.x).has_ties,
-        )
+        self._search, self._level = search, 1 - cl
+        self._has_ties = self._source(search.best.x).has_ties
         self._options = replace(options, ntoys=self._default_toys()) if options.may_draw_more else options
         if self._level * self._options.ntoys < _FEWEST_BEYOND:
             raise InputError(
@@ -142,9 +139,7 @@ class ToySetSearch:
     def _share_reaching(self, x: Array, observed: float) -> float:
         profile, options = self._search.profile, self._options
         statistic: Statistic = partial(toy_ratio, profile.fitter.model, profile.calibration, profile.tested)
-        run = partial(
-            run_toys, self._source(self._search, x), _Remembered(statistic) if self._has_ties else statistic
-        )
+        run = partial(run_toys, self._source(x), _Remembered(statistic) if self._has_ties else statistic)
         blocks = blocks_of(options.ntoys)
         first = math.ceil(len(blocks) / _FIRST_SHARE)
         toys = run(options, blocks=blocks[:first])
@@ -155,10 +150,9 @@ class ToySetSearch:
         self.count += options.count(toys)
         return tail.p_value
 
-    @staticmethod
-    def _source(search: SetSearch, x: Array) -> ToySource:
-        fitter = search.profile.fitter
-        return ToySource.at(fitter.likelihood, fitter.problem, x, search.profile.tested)
+    def _source(self, x: Array) -> ToySource:
+        profile = self._search.profile
+        return ToySource.at(profile.fitter.likelihood, profile.fitter.problem, x, profile.tested)
 
 
 class _Remembered:
