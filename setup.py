@@ -14,9 +14,10 @@ from setuptools import Extension, find_packages, setup
 # Each comes after those that it uses.
 MODULES = """
     linalg/memory linalg/blas linalg/jacobian linalg/information linalg/parameter_space linalg/bin_space
+    linalg/functions
     minimize/objective minimize/newton
     likelihood/interpolation likelihood/clipping likelihood/yields likelihood/yield_curvature
-    likelihood/densities likelihood/constraints likelihood/deviance
+    likelihood/densities likelihood/constraints likelihood/deviance likelihood/variations
     search/local_fit search/shortlist search/valleys search/tails search/scatter search/global_fit
     calibration/term_shares calibration/bartlett calibration/term_trials
     calibration/scale_estimate calibration/scale_steps calibration/marginal_fit calibration/ratio_shape

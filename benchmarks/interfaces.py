@@ -47,11 +47,44 @@ def on_workspace(bins, systematics, folder):
         "impacts --top 20": lambda: infer.impacts(*posed, top=20),
         "sensitivity": lambda: infer.sensitivity(*posed),
         "scan --source staterror_channel_0": lambda: infer.epsilon_scan(workspace, "staterror_channel_0"),
+        "scan --source sys_3 --target limit": lambda: infer.epsilon_scan(workspace, "sys_3", target="limit"),
+        "yields": lambda: infer.yields(*posed),
+        "yields --prefit": lambda: infer.yields(*posed, prefit=True),
+        "breakdown": lambda: infer.breakdown(*posed),
+        "fit --asimov 1": lambda: infer.fit(infer.asimov_data(model, 1.0), model).uncertainty,
+        "fit --mask channel_0[1] --fix sys_3": lambda: _fit(
+            workspace.with_mask("channel_0[1]").with_parameters(fix="sys_3")
+        ),
+        "interval --parameter mu --parameter sys_3": lambda: infer.intervals(*posed, ["mu", "sys_3"]),
+        "regions --region channel_0[1]": lambda: infer.region_limits(*posed, "channel_0[1]"),
         "toys --ntoys 100": lambda: infer.toys(1.0, *posed, **toys),
         "coverage --ntoys 100": lambda: infer.coverage(*posed, **toys),
         f"report -o {folder}/report.html": None,
     }
-    return _time(jobs, path) | _on_stored_results(workspace, folder) | _on_simplified(bins, folder)
+    return (
+        _time(jobs, path)
+        | _on_split(bins, systematics, folder)
+        | _on_stored_results(workspace, folder)
+        | _on_simplified(bins, folder)
+    )
+
+
+def _fit(workspace):
+    model = workspace.model()
+    return infer.fit(workspace.data(model), model).uncertainty
+
+
+def _on_split(bins, systematics, folder):
+    """Two channels, each with half of the bins."""
+    halves = [gvm.Workspace(binned_workspace(bins // 2, systematics, seed=seed)) for seed in (7, 8)]
+    names = {name: f"other_{name}" for name in halves[1].channels}
+    own = {name: f"other_{name}" for name, kind in halves[1].modifiers if kind in ("staterror", "shapesys")}
+    workspace = gvm.Workspace.combine(halves[0], halves[1].rename(own, channels=names), "outer").with_epsilon(
+        EVERYTHING
+    )
+    workspace.save(path := Path(folder, "halves.json"))
+    model = workspace.model()
+    return _time({"split": lambda: infer.split_poi(workspace.data(model), model)}, path)
 
 
 def _on_stored_results(workspace, folder):
@@ -64,6 +97,7 @@ def _on_stored_results(workspace, folder):
     patchset.write_text(json.dumps(signal_patchset(signal, pyhf.utils.digest(json.loads(plain.read_text())))))
     timing.command("pyhf-gvm", "toys", plain, "--ntoys", 100, "-o", toys)
     timing.command("pyhf-gvm", "grid", plain, patchset, "-o", grid)
+    archive = Path(folder, "submission.zip")
     on_plain = {
         f"grid {patchset} --epsilon *=0.3": lambda: infer.grid(plain, patchset, epsilon=EVERYTHING),
         "export": lambda: gvm.Workspace.load(plain).to_pyhf(),
@@ -71,6 +105,7 @@ def _on_stored_results(workspace, folder):
     return (
         _time(on_plain, plain)
         | _time({"show": lambda: infer.read_grid(grid)}, grid)
+        | _time({f"hepdata -o {archive}": lambda: gvm.hepdata.write(archive, infer.read_grid(grid))}, grid)
         | _time({"merge": lambda: infer.toy_result(infer.merge_toys([infer.read_toys(toys)]))}, toys)
     )
 
@@ -101,7 +136,10 @@ def _time(jobs, path):
         name, *options = line.format(path).split()
         process = timing.timed(partial(timing.command, "pyhf-gvm", name, path, *options), budget=0.1)[1]
         print(name, process, file=sys.stderr, flush=True)
-        times[name] = (
+        flags = [
+            word for word in options if word in ("--target", "--prefit", "--asimov", "--mask", "--parameter")
+        ]
+        times[" ".join([name, *flags[:1]])] = (
             "–" if job is None else f"{timing.timed(job, budget=0.3)[1]:.4f}"
         ) + f" / {process:.1f}"
     return times

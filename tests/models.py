@@ -9,6 +9,19 @@ HARD = Path(__file__).parent / "data" / "hard_workspaces"
 FAULTS = Path(__file__).parent / "data" / "faults"
 EXAMPLE = Path(__file__).parents[1] / "examples" / "workspace.json"
 
+MEASUREMENT = EXAMPLE.parent / "measurement" / "workspace.json"
+ATLAS = [
+    "atlas_1lbb",
+    "atlas_3l_erjr",
+    "atlas_3l_offshell",
+    "atlas_compressed_ewkino",
+    "atlas_displaced_leptons",
+    "atlas_sbottom_regionA",
+    "atlas_stau",
+    "atlas_ttbar_ljets",
+    "atlas_ttz_3l",
+]
+
 
 def posed(workspace, **options):
     """(data, model), in the order that inference takes them."""

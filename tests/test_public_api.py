@@ -8,10 +8,11 @@ import pyhf_gvm as gvm
 
 API = {
     "gvm": "Combination FitError GVMError InputError MissingExtraError Model Optimizer Workspace "
-    "infer plot to_cabinetry",
-    "gvm.infer": "cls cls_scan correlation_scan coverage epsilon_scan fit goodness_of_fit grid hypotest "
-    "impacts interval joint_test likelihood_scan merge_toys read_grid read_toys sensitivity significance "
-    "toy_result toys upper_limit write_toys",
+    "hepdata infer plot to_cabinetry",
+    "gvm.infer": "asimov_data breakdown cls cls_scan correlation_scan coverage epsilon_scan fit "
+    "goodness_of_fit grid hypotest impacts interval intervals joint_test likelihood_scan merge_toys "
+    "read_grid read_toys region_limits sensitivity significance split_poi toy_result toys upper_limit "
+    "write_toys yields",
 }
 
 

@@ -13,6 +13,7 @@ _CLASSES = {
     "Workspace": "extension.workspace",
 }
 _MODULES = {
+    "hepdata": "presentation.hepdata",
     "infer": "infer",
     "plot": "presentation.plot",
     "to_cabinetry": "presentation.to_cabinetry",

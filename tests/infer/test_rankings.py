@@ -61,7 +61,7 @@ def test_the_leaders_are_those_of_a_full_ranking(name, shared_data):
     data, model = published(shared_data, name)
     few, every = (gvm.infer.impacts(data, model, top=top).parameters for top in (20, None))
     assert [row.name for row in few] == [row.name for row in every[:20]]
-    few, every = (gvm.infer.sensitivity(data, model, top=top).rows for top in (6, None))
+    few, every = (gvm.infer.sensitivity(data, model, target="interval", top=top).rows for top in (6, None))
     assert few[:6] == every[:6]
     assert not any(row.is_estimate for row in every)
 

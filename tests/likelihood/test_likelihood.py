@@ -94,7 +94,9 @@ def test_the_covariance_is_the_dense_inverse_of_the_hessian(seed):
     held[model.config.poi_index] |= likelihood.bins.count < 3
     expected = dense_inverse(differenced_hessian(likelihood, unpacked, fit.bestfit), held)
     curvature = Curvature(likelihood, unpacked, fit.bestfit, held, np.zeros(likelihood.bins.count, bool))
-    assert curvature.columns(np.arange(len(held))) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+    assert curvature.times(np.eye(len(held))) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+    some = rng.permutation(len(held))[: len(held) // 2 + 1]
+    assert curvature.among(some) == pytest.approx(expected[np.ix_(some, some)], rel=1e-4, abs=1e-6)
     assert curvature.variances() == pytest.approx(np.diag(expected), rel=1e-4, abs=1e-9)
 
 

@@ -51,19 +51,28 @@ def test_pulls_are_in_nominal_widths_beside_the_fitted_widths(case):
     fit = infer.fit(*case)
     figure = gvm.plot.pulls(fit)
     pulls, widths = figure.axes
-    names = [label.get_text() for label in pulls.get_yticklabels()]
-    drawn = dict(zip(names, pulls.containers[0].lines[0].get_xdata(), strict=True))
+    rows = {label.get_text(): round(label.get_position()[1]) for label in pulls.get_yticklabels()}
+    drawn = pulls.containers[0].lines[0].get_xdata()
     gamma = fit.bestfit[fit.labels.index("staterror_SR[2]")]
-    assert drawn["staterror_SR[2]"] == pytest.approx((gamma - 1) / (1 / 14))
-    bar = widths.containers[0][names.index("bkg_theory")]
-    assert (1 + bar.get_width()) ** 2 == pytest.approx((1 + 0.32 * drawn["bkg_theory"] ** 2) / 1.32)
-    assert set(AWKWARD_NAMES) <= texts(figure)
-    assert "The 3 largest pulls of 11" in texts(gvm.plot.pulls(fit, top=3))
+    assert drawn[rows["staterror_SR[2]"]] == pytest.approx((gamma - 1) / (1 / 14))
+    (term,) = (term for term in fit.terms if term.name == "bkg_theory")
+    assert (1 + widths.containers[0][rows["bkg_theory"]].get_width()) ** 2 == pytest.approx(
+        term.unbiased_scale
+    )
+    assert sorted(rows, key=rows.get)[-3:] == sorted(
+        (name for name in rows if "staterror" in name), key=rows.get
+    )
+    assert {*AWKWARD_NAMES, "MC statistics"} <= texts(figure)
+    assert "The 4 largest pulls of 11" in texts(gvm.plot.pulls(fit, top=2))
+    chosen = texts(gvm.plot.pulls(fit, include=["staterror_SR", "JET*"], exclude="*[1]"))
+    assert chosen & set(fit.labels) == {"JET_scale", "staterror_SR[0]", "staterror_SR[2]"}
 
 
 def test_rankings_and_correlations_keep_names_as_text(case):
-    assert {*AWKWARD_NAMES, f"change of {POI}"} <= texts(gvm.plot.ranking(infer.impacts(*case)))
-    assert set(AWKWARD_NAMES) <= texts(gvm.plot.sensitivity(infer.sensitivity(*case)))
+    marked = {*AWKWARD_NAMES, f"change of {POI}", "a&b (ε = 0.2)"} - {"a&b"}
+    assert marked <= texts(gvm.plot.ranking(infer.impacts(*case)))
+    assert set(AWKWARD_NAMES) <= texts(gvm.plot.sensitivity(infer.sensitivity(*case, top=None)))
+    assert set(AWKWARD_NAMES) - {"a&b"} <= texts(gvm.plot.breakdown(infer.breakdown(*case)))
     assert {*AWKWARD_NAMES, POI} <= texts(gvm.plot.correlations(infer.fit(*case)))
 
 
@@ -143,3 +152,40 @@ def test_without_matplotlib_the_message_says_what_to_install(command, monkeypatc
 def test_plots_do_without_pyplot():
     script = "import sys, pyhf_gvm; pyhf_gvm.plot.pulls; sys.exit('matplotlib.pyplot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_limit_and_scan_plots_state_the_result_that_they_show(case):
+    limit, interval = infer.upper_limit(*case), infer.interval(*case)
+    drawn = texts(gvm.plot.brazil(infer.cls_scan(np.linspace(0, 3, 61), *case)))
+    assert f"{POI} < {limit.observed:.2f} ({limit.expected[2]:#.3g} expected) at 95% CL" in drawn
+    ((low, high),), value = interval.pieces, interval.value
+    drawn = texts(gvm.plot.likelihood_scan(infer.likelihood_scan(*case, points=201)))
+    assert f"{POI} = {value:.3f} +{high - value:.3f} −{value - low:.3f}" in drawn
+
+
+def test_yields_are_stacked_under_the_data_with_their_ratio(case):
+    result = infer.yields(*case)
+    style = gvm.plot.Style(axes={"SR": {"label": "mass", "unit": "GeV", "edges": [0, 1, 2, 5]}})
+    figure, region = gvm.plot.yields(result, channels="SR", style=style), result.channels["SR"]
+    upper, lower = figure.axes
+    (signal,) = (patch.get_data() for patch in upper.patches if patch.get_label() == "signal")
+    assert signal.edges.tolist() == [0, 1, 2, 5]
+    assert (signal.baseline, signal.values) == (
+        pytest.approx(region.samples["background"]),
+        pytest.approx(region.total),
+    )
+    assert lower.containers[0].lines[0].get_ydata().astype(float) == pytest.approx(
+        [124, 54, 17] / region.total
+    )
+    assert "mass [GeV]" in texts(figure)
+    with pytest.raises(gvm.InputError, match="3 bins, so it needs 4 rising edges"):
+        gvm.plot.yields(result, style=gvm.plot.Style(axes={"SR": {"edges": [0, 1]}}))
+
+
+def test_a_style_signs_the_plot_and_leaves_matplotlib_as_it_was(case):
+    before = dict(matplotlib.rcParams)
+    style = gvm.plot.Style("ATLAS", "<Internal>", labels={"JET_scale": "jet scale", "bkg_theory": r"$\frac$"})
+    assert {"ATLAS", "<Internal>", "jet scale", r"$\frac$"} <= texts(
+        gvm.plot.pulls(infer.fit(*case), style=style)
+    )
+    assert dict(matplotlib.rcParams) == before

@@ -1,7 +1,15 @@
 from html.parser import HTMLParser
 
 import pytest
-from command_line import AWKWARD_NAMES, answer, awkward_combination, awkward_workspace, saved, succeeds
+from command_line import (
+    AWKWARD_NAMES,
+    BACKGROUND,
+    answer,
+    awkward_combination,
+    awkward_workspace,
+    saved,
+    succeeds,
+)
 
 from pyhf_gvm.errors import FitError
 
@@ -34,11 +42,12 @@ def checked(page, figures):
 def test_a_workspace_report_compares_with_and_without_epsilon(tmp_path):
     file = saved(tmp_path / "<i>.json", awkward_workspace())
     epsilon = ("--epsilon", "bkg_theory=0.4")
-    text = checked(succeeds("report", file, *epsilon).stdout, figures=6)
+    text = checked(succeeds("report", file, *epsilon).stdout, figures=9)
     for options in ((), epsilon):
         assert f"{answer('cls', file, *options)['CLs_obs']:.4g}" in text
-    width = answer("fit", file, *epsilon)["terms"][0]["scale"] ** 0.5
-    assert f"bkg_theory (×{width:.2f})" in text
+    width = answer("fit", file, *epsilon)["terms"][0]["unbiased_scale"] ** 0.5
+    assert f" {width:.2f} " in text
+    assert "shrinks" not in text
     assert answer("cls", file)["provenance"]["inputs"][0]["sha256"] in text
 
 
@@ -59,3 +68,20 @@ def test_a_section_that_fails_says_why():
     with page.section("Limits"):
         raise FitError("no <i>limit")
     assert "Not computed: no <i>limit" in Parsed(page.html()).texts
+
+
+def test_the_report_opens_with_what_epsilon_does_to_an_observation(shared_data):
+    file = shared_data / "workspaces" / "atlas_ttz_3l.json"
+    for options in ((), ("--epsilon", "tZ_XS=0.3")):
+        text = " ".join(Parsed(succeeds("report", file, *options).stdout).texts)
+        opening = text[text.index("Errors as quoted") :][:400]
+        assert "tZ_XS" in opening
+        assert "from 7.05σ to 3.88σ" in opening
+        assert "Upper limit" not in text
+        assert "ndof" not in text
+
+
+def test_a_background_only_workspace_has_a_report():
+    text = " ".join(Parsed(succeeds("report", BACKGROUND, "--mask", "SR").stdout).texts)
+    assert "Post-fit yields in SR" in text
+    assert "Not computed" not in text

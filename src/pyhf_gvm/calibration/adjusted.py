@@ -6,7 +6,7 @@ law describes its ratio. The marginal likelihood does not, and its ratio is near
 
 import numpy as np
 
-from pyhf_gvm._compiled import sums_for_each
+from pyhf_gvm._compiled import Functions, sums_for_each
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.first_order import CONDITIONAL
 from pyhf_gvm.calibration.fit_distribution import fit_as_chi_square
@@ -33,17 +33,30 @@ class Adjusted(Calibration):
         has_factor = best.deviance > 0 and chi_square > 0
         return Calibrated(chi_square, best.deviance / chi_square if has_factor else 1.0)
 
-    def each_parameter(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
+    def centre(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
+        fit = marginal_fitter(likelihood)
+        fit.run(problem, best)
+        return np.asarray(fit.point())
+
+    def each_function(
+        self,
+        likelihood: Likelihood,
+        problem: Problem,
+        best: Array,
+        functions: Functions,
+        offsets: Array | None = None,
+    ) -> Array:
         """One marginal fit serves them all."""
         fit = marginal_fitter(likelihood)
         fit.run(problem, best)
-        distribution = RatioDistribution.of(sums_for_each(fit).T, 1)
-        # Holding a parameter would give the scales one more degree of freedom.
-        marginal = likelihood.deviance.variances() * (1 - 1 / distribution.freedom)
+        sums, variances = sums_for_each(fit, functions)
+        distribution = RatioDistribution.of(sums.T, 1)
+        # Holding a function would give the scales one more degree of freedom.
+        marginal = variances * (1 - 1 / distribution.freedom)
         fit.use_information((), at_profiled_scales=True)
-        profile = likelihood.deviance.variances()
-        mean_square = marginal + (fit.point() - best) ** 2
-        widening = np.divide(mean_square, profile, out=np.ones(len(best)), where=profile > 0)
+        profile = likelihood.deviance.variances_of(functions)
+        mean_square = marginal + (functions.at(fit.point() - best) if offsets is None else offsets) ** 2
+        widening = np.divide(mean_square, profile, out=np.ones(len(profile)), where=profile > 0)
         return np.asarray(widening * distribution.mean())
 
     def largest_factor(self, likelihood: Likelihood, problem: Problem) -> float:

@@ -3,12 +3,14 @@
 from typing import Any
 
 import cython
+import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.calibration.term_shares import TermShares
     from pyhf_gvm.likelihood.constraints import Constraints, profiled_scale
     from pyhf_gvm.likelihood.densities import LEAST_YIELD
     from pyhf_gvm.likelihood.deviance import Deviance
+    from pyhf_gvm.linalg.functions import Functions
     from pyhf_gvm.linalg.memory import (
         Bool,
         Memory,
@@ -16,6 +18,7 @@ if not cython.compiled:
         Vector,
         as_array,
         as_flags,
+        as_vector,
         copy,
         exp,
         fabs,
@@ -87,27 +90,22 @@ class Bartlett(Memory):
             self._answer[g] = 1 + shares.k[g] * max(shares.measured[g], 0)
         return as_array(self._answer, shares.count)
 
-    def parameter_factors(self, held: Any) -> Any:
-        """E[w] for each parameter in turn, without a new inverse for each.
+    def factors_for_each(self, held: Any, functions: Functions) -> Any:
+        """E[w] for each function in turn, without a new inverse for each.
 
-        Fixing a parameter lowers a term's A by aaᵀ. With δ = |a|², F falls by
-        ε² [2δ tr A + 4aᵀ(1 − A)a + δ²].
+        Holding one lowers a term's A by aaᵀ. With δ = |a|², F falls by ε² [2δ tr A + 4aᵀ(1 − A)a + δ²].
         """
-        shares, information, size = self._shares, self._deviance.information, self._deviance.size
+        shares, factors = self._shares, np.ones(functions.count)
+        factor = as_vector(factors, functions.count)
         self._find_shares(held, True)
-        if not shares.is_inverted:
-            information.invert()
-        fill(size, self._answer, 1)
-        for i in range(size):
-            if not information.held[i]:
-                column = information.column(i)
-                for g in range(shares.count):
-                    delta, inner = shares.overlaps(g, column, column)
-                    # Rounding can make the variance of an undetermined parameter negative.
-                    delta, inner = delta / fabs(column[i]), inner / fabs(column[i])
-                    trace = shares.size[g] - shares.measured[g]
-                    self._answer[i] += shares.k[g] / 2 * (2 * delta * trace + 4 * inner + delta * delta)
-        return as_array(self._answer, size)
+        for i in range(functions.count):
+            column = functions.column(i, self._deviance.information)
+            variance = fabs(functions.value(i, column))
+            for g in range(shares.count if variance else 0):
+                delta, inner = shares.overlaps(g, column, column)
+                delta, inner, trace = delta / variance, inner / variance, shares.size[g] - shares.measured[g]
+                factor[i] += shares.k[g] / 2 * (2 * delta * trace + 4 * inner + delta * delta)
+        return factors
 
     @cython.cfunc
     def _find_shares(self, held: Any, with_blocks: Bool) -> Nothing:

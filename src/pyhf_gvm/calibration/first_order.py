@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from pyhf_gvm._compiled import Bartlett
+from pyhf_gvm._compiled import Bartlett, Functions
 from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.likelihood.likelihood import Likelihood
@@ -40,9 +40,17 @@ class FirstOrder(Calibration):
         factor = 1 + float(problem.data.k / 2 @ (2 * size + size**2) - free) / ndof
         return Calibrated(max(best.deviance, 0) / factor, factor)
 
-    def each_parameter(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
+    def each_function(
+        self,
+        likelihood: Likelihood,
+        problem: Problem,
+        best: Array,
+        functions: Functions,
+        offsets: Array | None = None,
+    ) -> Array:
         """The scales of the best fit serve them all."""
-        return self._expansion(likelihood, problem.data, best, problem.fixed).parameter_factors(problem.fixed)
+        expansion = self._expansion(likelihood, problem.data, best, problem.fixed)
+        return expansion.factors_for_each(problem.fixed, functions)
 
     def largest_factor(self, likelihood: Likelihood, problem: Problem) -> float:
         return 1 + float((problem.data.k * (likelihood.terms.size + 1)).max())

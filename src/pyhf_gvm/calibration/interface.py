@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from pyhf_gvm._compiled import Functions
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Minimum, Problem
@@ -61,9 +62,23 @@ class Calibration:
         """For the goodness of fit, with at least one degree of freedom."""
         return Calibrated(max(best.deviance, 0))
 
-    def each_parameter(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
-        """The mean likelihood ratio of every parameter in turn."""
-        return np.ones(likelihood.size)
+    def centre(self, likelihood: Likelihood, problem: Problem, best: Array) -> Array:
+        """The parameters at which the recipe judges a fit."""
+        return best
+
+    def each_function(
+        self,
+        likelihood: Likelihood,
+        problem: Problem,
+        best: Array,
+        functions: Functions,
+        offsets: Array | None = None,
+    ) -> Array:
+        """The mean likelihood ratio of each of these functions of the parameters, tested alone.
+
+        If they are not linear, give their slopes at the `centre`, and their `offsets` there.
+        """
+        return np.ones_like(functions.at(best))
 
     def largest_factor(self, likelihood: Likelihood, problem: Problem) -> float:
         """A ratio for one parameter is past a χ² threshold for sure, if it is this many times as high."""

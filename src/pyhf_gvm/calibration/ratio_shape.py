@@ -13,6 +13,7 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.calibration.marginal_fit import MarginalFit
     from pyhf_gvm.calibration.term_shares import NEGLIGIBLE_K, TermShares
+    from pyhf_gvm.linalg.functions import Functions
     from pyhf_gvm.linalg.memory import Index, Nothing, Vector, as_vector, fabs, log
 
 _SUMS = cython.declare(Index, 4)
@@ -44,22 +45,24 @@ def sums_for_tested(fit: MarginalFit, columns: Any, best_scales: Any) -> tuple[A
     return sums, hidden, by_term
 
 
-def sums_for_each(fit: MarginalFit) -> Any:
-    """A row for each parameter, for a fit in which all floated. Holding one adds aaᵀ to a term's B."""
-    shares, information, size = fit.shares, fit.deviance.information, fit.deviance.size
-    sums = np.zeros((size, _SUMS))
-    rows = as_vector(sums, size * _SUMS)
-    if not shares.is_inverted:
-        information.invert()
-    for i in range(size):
-        if not information.held[i]:
-            column = information.column(i)
-            for g in range(shares.count):
-                if shares.k[g] > NEGLIGIBLE_K and column[i]:
-                    share, inner = shares.overlaps(g, column, column)
-                    share, inner = share / fabs(column[i]), inner / fabs(column[i])
-                    _add_term(shares, g, share, inner + share * share, 2 * inner, share, rows + i * _SUMS)
-    return sums
+def sums_for_each(fit: MarginalFit, functions: Functions) -> tuple[Any, Any]:
+    """For a fit in which all floated: a row of sums for each function, and its variance.
+
+    Holding one adds aaᵀ to a term's B.
+    """
+    shares, sums, variances = fit.shares, np.zeros((functions.count, _SUMS)), np.zeros(functions.count)
+    rows = as_vector(sums, functions.count * _SUMS)
+    for i in range(functions.count):
+        column = functions.column(i, fit.deviance.information)
+        # Rounding can make the variance of an undetermined parameter negative.
+        variance = fabs(functions.value(i, column))
+        variances[i] = variance
+        for g in range(shares.count if variance else 0):
+            if shares.k[g] > NEGLIGIBLE_K:
+                share, inner = shares.overlaps(g, column, column)
+                share, inner = share / variance, inner / variance
+                _add_term(shares, g, share, inner + share * share, 2 * inner, share, rows + i * _SUMS)
+    return sums, variances
 
 
 @cython.cfunc

@@ -9,23 +9,24 @@ if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import profiled_scale, scale_penalty
     from pyhf_gvm.likelihood.densities import LEAST_YIELD
     from pyhf_gvm.likelihood.deviance import Deviance
-    from pyhf_gvm.linalg.memory import INFINITY, Index, as_flags
+    from pyhf_gvm.linalg.memory import INFINITY, Index, as_flags, as_vector
 
 
-def try_each_term(deviance: Deviance, held: Any, k: float, watched: Index) -> tuple[Any, Any]:
-    """The change of the deviance, and of one parameter, if a term alone had this k = 2ε².
+def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watched: Index) -> tuple[Any, Any]:
+    """The change of the deviance, and of one parameter, if a term alone had this k = 2ε² and its v of these.
 
     It is for the fit at which the evaluator was last put. A scale r times larger moves the term's
     parameters by a share (r − 1) / (1 + measured × (r − 1)) of their pull.
     """
     c = deviance.constraints
     rises, shifts = np.zeros(c.terms), np.zeros(c.terms)
+    tried = as_vector(estimates, c.terms)
     deviance.differentiate()
     deviance.factorise_fisher(c.scales, as_flags(held, deviance.size), LEAST_YIELD)
     deviance.information.invert()
     column = deviance.information.column(watched)
     for g in range(c.terms):
-        scale, squared, estimate, size = c.scales[g], c.pull_squared[g], c.estimates[g], c.term_size[g]
+        scale, squared, estimate, size = c.scales[g], c.pull_squared[g], tried[g], c.term_size[g]
         measured, lowest, leverage = deviance.measured_share(g), INFINITY, 0.0
         for m in range(c.first_member[g], c.first_member[g + 1]):
             leverage += column[c.members[m]] * c.weighted[c.members[m]] / scale
@@ -39,5 +40,5 @@ def try_each_term(deviance: Deviance, held: Any, k: float, watched: Index) -> tu
             if rise < lowest:
                 lowest, shifts[g] = rise, share * leverage
         # A term without ε has k near 0, where this is rounding noise over k.
-        rises[g] = lowest - (scale_penalty(scale, estimate, c.k[g], size) if c.k[g] > 1e-12 else 0)
+        rises[g] = lowest - (scale_penalty(scale, c.estimates[g], c.k[g], size) if c.k[g] > 1e-12 else 0)
     return rises, shifts

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.averaging import average
@@ -23,8 +22,9 @@ from pyhf_gvm.infer.profiling.setup import method_of
 from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import AsimovData, Data, under_terms
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import Spec, plain_copy
+from pyhf_gvm.spec.structure import Spec, plain_copy, with_block
 from pyhf_gvm.spec.validation import require_known
 from pyhf_gvm.spec.workspaces import compile_workspace
 
@@ -186,6 +186,22 @@ class Combination:
             raise InputError("that leaves no measurement.")
         return self._from_valid(spec_edits.restricted(self._spec, kept), {})
 
+    def with_asimov(self, value: float, others: Mapping[str, float] | None = None) -> "Combination":
+        """Replace the measurements by what they would be, with every observable at `value`.
+
+        `others` gives some observables, by name or wildcard, another value. No measured value stays.
+        """
+        truth = dict.fromkeys(self.observables, value)
+        for pattern, other in (others or {}).items():
+            truth |= dict.fromkeys(spec_edits.matches(pattern, self.observables, "observable"), other)
+        expected = (self._inputs.blue.design @ list(truth.values())).tolist()
+        measurements = [
+            each | {"value": own} for each, own in zip(self._spec["measurements"], expected, strict=True)
+        ]
+        # Notes on how a table was read can quote its numbers.
+        kept = {key: entry for key, entry in self._spec.items() if key != "notes"}
+        return self._from_valid(kept | {"measurements": measurements, "asimov": True}, {})
+
     def to_spec(
         self,
         *,
@@ -198,7 +214,7 @@ class Combination:
 
         Sources with no ε are summed into the Gaussian covariance, unless `all_modifiers` is set.
         """
-        return workspace_spec(
+        spec = workspace_spec(
             self._inputs,
             self._terms,
             all_modifiers=all_modifiers,
@@ -206,6 +222,7 @@ class Combination:
             channel=channel,
             measurement=measurement,
         )
+        return with_block(spec, asimov=True) if self._spec.get("asimov") else spec
 
     def to_workspace(self, **options: Any) -> "Workspace":
         """The combination as a `Workspace`. Takes the options of `to_spec`."""
@@ -213,7 +230,7 @@ class Combination:
 
         return Workspace(self.to_spec(**options), validate=False)
 
-    def compiled(self, poi: str | None = None) -> tuple[CompiledModel, Array]:
+    def compiled(self, poi: str | None = None) -> tuple[CompiledModel, Data]:
         """A model and its data for `pyhf_gvm.infer`, without loading pyhf."""
         poi = self.observables[0] if poi is None else poi
         require_known("observable", [poi], self.observables)
@@ -224,7 +241,10 @@ class Combination:
             model, _ = compile_workspace(self.to_spec())
             self._models.clear()
             self._models[modifiers] = model
-        return replace(model, poi_name=poi), model.data({"combination": self._inputs.values.tolist()})
+        data = model.data({"combination": self._inputs.values.tolist()})
+        return replace(model, poi_name=poi), under_terms(AsimovData(data), model) if self._spec.get(
+            "asimov"
+        ) else data
 
     def average(
         self,

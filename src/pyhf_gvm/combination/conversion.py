@@ -53,9 +53,21 @@ def workspace_spec(
             "terms": [{**term, "parameters": list(term["parameters"])} for term in listed(terms)],
             "gaussian_channels": [
                 {"name": channel, "covariance": gaussian.tolist(), "labels": list(inputs.names)}
+                | (_origins(inputs, modifiers) if all_modifiers else {})
             ],
         },
     }
+
+
+def _origins(inputs: Inputs, modifiers: Collection[str]) -> dict[str, Any]:
+    """What a breakdown needs: which modifiers are statistical, and what is systematic in the covariance."""
+    parts = {}
+    for name, source in inputs.sources.items():
+        part = source.parts.leftover if name in modifiers else source.covariance
+        if name not in inputs.statistical and np.abs(part).max() > _LOAN * source.covariance.max():
+            parts[name] = part.tolist()
+    statistical = [name for name in modifiers if name in inputs.statistical]
+    return {key: value for key, value in {"parts": parts, "statistical": statistical}.items() if value}
 
 
 def listed(terms: Terms) -> list[dict[str, Any]]:

@@ -7,7 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.sources import Asymmetry, Source, checked_numbers, one_each, read_source
+from pyhf_gvm.combination.sources import (
+    Asymmetry,
+    Source,
+    checked_numbers,
+    is_statistical,
+    one_each,
+    read_source,
+)
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.linalg.blue import Blue
 from pyhf_gvm.spec.parameters import Json
@@ -31,6 +38,8 @@ class Inputs:
     blue: Blue
     stated_notes: tuple[str, ...]
     """Those in the spec, such as how a table was read."""
+    statistical: frozenset[str]
+    """The sources that are statistical errors."""
 
     def notes(self) -> tuple[str, ...]:
         """What was done to the sources. Raises if a matrix is too asymmetric to mend."""
@@ -107,7 +116,8 @@ def checked_inputs(spec: Json, known: Mapping[str, Source]) -> Inputs:
     _require_positive_total(total, names, sources.values())
     _require_determined(design, total)
     blue = Blue(values, np.column_stack(list(design.values())), total)
-    return Inputs(names, values, tuple(design), sources, blue, tuple(spec.get("notes", ())))
+    statistical = frozenset(entry["name"] for entry in spec["sources"] if is_statistical(entry))
+    return Inputs(names, values, tuple(design), sources, blue, tuple(spec.get("notes", ())), statistical)
 
 
 def indefinite_sources(sources: Iterable[Source], direction: Array) -> str:

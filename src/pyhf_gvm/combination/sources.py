@@ -1,5 +1,6 @@
 """From a source as it is written to its covariance and its parameters."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,19 @@ from pyhf_gvm.spec.parameters import Json
 
 # Squares and products of such numbers still fit in a float.
 _LARGEST = 1e60
+_STATISTICAL = {"stat", "stats", "statistic", "statistics", "statistical"}
+_BESIDE_STATISTICAL = {
+    "data",
+    "error",
+    "errors",
+    "err",
+    "unc",
+    "uncert",
+    "uncertainty",
+    "uncertainties",
+    "sigma",
+    "σ",
+}
 _FORMS = {
     "shifts": {"correlation", "relative", "structure"},
     "covariance": {"relative", "structure"},
@@ -63,6 +77,13 @@ class Source:
     @cached_property
     def is_uncorrelated(self) -> bool:
         return np.count_nonzero(self.covariance) == np.count_nonzero(np.diag(self.covariance))
+
+
+def is_statistical(entry: Json) -> bool:
+    """As the source says; or else, if it is plainly named so."""
+    words = re.findall(r"[^\W_]+", entry["name"].casefold())
+    own = [word for word in words if word not in _BESIDE_STATISTICAL]
+    return bool(entry.get("statistical", len(own) == 1 and own[0] in _STATISTICAL))
 
 
 def checked_numbers(given: Any, what: str, largest: float = _LARGEST) -> Array:

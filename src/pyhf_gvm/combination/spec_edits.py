@@ -8,8 +8,8 @@ import numpy as np
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import standardised
+from pyhf_gvm.spec.names import matching
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.selection import matching
 from pyhf_gvm.spec.validation import validate_document
 
 _SCALE_KEYS = {"epsilon", "samples", "independent"}

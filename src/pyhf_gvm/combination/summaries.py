@@ -91,6 +91,7 @@ def source_summaries(inputs: Inputs, fitted: Mapping[str, TermFit]) -> tuple[Sou
                 leftover=float(shares[np.abs(shares).argmax()]),
                 epsilons={label: float(term.epsilon) for label, term in terms.items()},
                 scales={label: float(term.scale) for label, term in terms.items()},
+                unbiased_scales={label: float(term.unbiased_scale) for label, term in terms.items()},
             )
         )
     return tuple(summaries)

@@ -1,13 +1,14 @@
-"""The main measurement's density where some channels are Gaussian."""
+"""The main measurement's density where some channels are Gaussian, or some bins are masked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from pyhf.probability import Independent, Poisson, Simultaneous
 
-from pyhf_gvm.arrays import Array
-from pyhf_gvm.extension.backends import standard_normals
+from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.extension.backends import array_module, standard_normals
 from pyhf_gvm.extension.partitions import Partition
 from pyhf_gvm.spec.parameters import Json
 
@@ -15,28 +16,50 @@ from pyhf_gvm.spec.parameters import Json
 class MixedMainModel:
     """pyhf's main model, which gives the yields, under another density."""
 
-    def __init__(self, stock: Any, gaussian: Sequence[Json]) -> None:
+    def __init__(self, stock: Any, gaussian: Sequence[Json], is_masked: Mask) -> None:
         self._stock = stock
-        bins = np.arange(stock.config.nmaindata)
-        parts = [bins[stock.config.channel_slices[each["name"]]] for each in gaussian]
-        counted = np.setdiff1d(bins, np.concatenate(parts))
-        self._partition = Partition([*parts, counted] if len(counted) else parts)
-        roots = [np.linalg.cholesky(np.array(each["covariance"], dtype=float)) for each in gaussian]
-        self._factors = [(root, np.linalg.inv(root)) for root in roots]
+        is_counted, parts, self._densities = ~is_masked, [], list[Callable[[Any], Any]]()
+        for each in gaussian:
+            own = stock.config.channel_slices[each["name"]]
+            is_counted[own], kept = False, np.flatnonzero(~is_masked[own])
+            root = np.linalg.cholesky(np.array(each["covariance"], dtype=float)[np.ix_(kept, kept)])
+            parts.append(own.start + kept)
+            self._densities.append(partial(MultivariateNormal, root=root, whitener=np.linalg.inv(root)))
+        parts += [np.flatnonzero(is_counted), np.flatnonzero(is_masked)]
+        self._densities += [_counts, Ignored]
+        self._densities = [density for density, part in zip(self._densities, parts, strict=True) if len(part)]
+        self._partition = Partition([part for part in parts if len(part)])
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_stock"), name)
 
     def make_pdf(self, pars: Any) -> Simultaneous:
         yields = self._partition.split(self._stock.expected_data(pars))
-        normals = [
-            MultivariateNormal(mean, *factors) for mean, factors in zip(yields, self._factors, strict=False)
-        ]
-        counts = [Independent(Poisson(rates)) for rates in yields[len(normals) :]]
-        return Simultaneous([*normals, *counts], self._partition, self._stock.batch_size)
+        densities = [density(own) for density, own in zip(self._densities, yields, strict=True)]
+        return Simultaneous(densities, self._partition, self._stock.batch_size)
 
     def logpdf(self, maindata: Any, pars: Any) -> Any:
         return self.make_pdf(pars).log_prob(maindata)
+
+
+def _counts(rates: Any) -> Independent:
+    return Independent(Poisson(rates))
+
+
+class Ignored:
+    """Masked bins: they have their yields, and any data are as likely."""
+
+    def __init__(self, mean: Any) -> None:
+        self.mean = mean
+
+    def log_prob(self, value: Any) -> Any:
+        return array_module().zeros(np.broadcast_shapes(value.shape, self.mean.shape)[:-1])
+
+    def expected_data(self) -> Any:
+        return self.mean
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Any:
+        return self.mean + np.zeros((*sample_shape, 1))
 
 
 class MultivariateNormal:

@@ -59,6 +59,7 @@ class Model(pyhf.Model):
         spec: Json,
         *,
         poi_name: str | None = "mu",
+        may_lack_poi: bool = False,
         batch_size: int | None = None,
         validate: bool = True,
         modifier_settings: Json | None = None,
@@ -72,6 +73,7 @@ class Model(pyhf.Model):
             compiled = compile_model(
                 own,
                 poi_name=poi_name,
+                may_lack_poi=may_lack_poi,
                 modifier_settings=modifier_settings,
                 clip_sample_data=clip_sample_data,
                 clip_bin_data=clip_bin_data,
@@ -140,8 +142,9 @@ class Model(pyhf.Model):
 
     @cached_property
     def main_model(self) -> Any:
-        gaussian = gaussian_channels(self._compiled.spec)
-        return MixedMainModel(self._stock.main_model, gaussian) if gaussian else self._stock.main_model
+        stock, gaussian = self._stock.main_model, gaussian_channels(self._compiled.spec)
+        is_masked = self._compiled.binning.places < 0
+        return MixedMainModel(stock, gaussian, is_masked) if gaussian or is_masked.any() else stock
 
     @cached_property
     def constraint_model(self) -> Any:

@@ -13,21 +13,28 @@ from pyhf_gvm.extension.internals import compiled_for
 from pyhf_gvm.extension.model import Model
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.files.writing import write_json
+from pyhf_gvm.results.estimates import FitResult
 from pyhf_gvm.spec import edits
+from pyhf_gvm.spec.blinding import true_parameters, with_asimov, with_injected
 from pyhf_gvm.spec.building import simplified_workspace, workspace_of
 from pyhf_gvm.spec.carrying import Renaming
+from pyhf_gvm.spec.data_vectors import AsimovData, data_of
 from pyhf_gvm.spec.edits import Epsilon
 from pyhf_gvm.spec.export import plain_workspace
 from pyhf_gvm.spec.joining import combined
 from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
+from pyhf_gvm.spec.parameter_edits import Fixings, Ranges, with_mask, with_parameters
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, PatchKey, apply_patches, as_patchset
 from pyhf_gvm.spec.settings import apply_settings, read_covariance, read_settings
+from pyhf_gvm.spec.splitting import Groups, with_split_poi
 from pyhf_gvm.spec.structure import (
     EXTENDED_VERSION,
     PLAIN_VERSION,
     Spec,
     distinct_modifiers,
+    is_asimov,
+    observations_in,
     plain_copy,
     stored_terms,
     without_modifiers,
@@ -65,7 +72,7 @@ class Workspace(pyhf.Workspace):
         # Past pyhf's constructor, whose copying and validation take seconds on a published workspace.
         super(pyhf.Workspace, self).__init__(own, channels=without_modifiers(own)["channels"])
         self.measurement_names = [each["name"] for each in own["measurements"]]
-        self.observations = {each["name"]: each["data"] for each in own["observations"]}
+        self.observations = observations_in(own)
 
     @classmethod
     def _holding(cls, own: Spec) -> "Workspace":
@@ -120,10 +127,18 @@ class Workspace(pyhf.Workspace):
         patches: Iterable[Patch] | None = None,
         **options: Any,
     ) -> Model:
-        """The model of one measurement. The options are those of `Model`."""
+        """The model of one measurement. The options are those of `Model`.
+
+        That of a background-only workspace has no POI. It can be fitted, but not tested.
+        """
         measurement = measurement_index if measurement_name is None else measurement_name
         spec, poi_name = model_spec(self, measurement, patches or ())
-        return Model(spec, **{"poi_name": poi_name, "validate": False, **options})
+        defaults: dict[str, Any] = {
+            "poi_name": poi_name,
+            "may_lack_poi": "poi_name" not in options,
+            "validate": False,
+        }
+        return Model(spec, **defaults | options)
 
     def data(self, model: pyhf.Model, include_auxdata: bool = True) -> list[float]:
         """The observations in the model's order of channels, then its auxiliary data."""
@@ -131,6 +146,8 @@ class Workspace(pyhf.Workspace):
             return super().data(model, include_auxdata)
         # pyhf's method would build the model's config.
         compiled = model.compiled
+        if is_asimov(self) and include_auxdata:
+            return AsimovData(data_of(self, compiled))
         observed = [value for name in compiled.channel_sizes for value in self.observations[name]]
         return observed + compiled.auxdata.tolist() if include_auxdata else observed
 
@@ -170,6 +187,53 @@ class Workspace(pyhf.Workspace):
         return self._derived(
             edits.with_covariance(self, name, channels=channels, sample=sample, epsilon=epsilon, **matrix)
         )
+
+    def with_parameters(
+        self,
+        *,
+        fix: Fixings = (),
+        set: Mapping[str, float] | None = None,
+        bounds: Ranges | None = None,
+        free: Names = None,
+    ) -> "Workspace":
+        """Change parameters in every measurement, by name or wildcard.
+
+        `fix` holds them: a list where they start, a mapping at its values. `set` gives starting values,
+        which are also those of pre-fit yields and Asimov data. `bounds` gives a low and a high end, with
+        None for no bound. `free` releases parameters that the measurement fixes.
+        """
+        return self._derived(
+            with_parameters(self, fix=fix, set=set or {}, bounds=bounds or {}, free=free or ())
+        )
+
+    def with_mask(self, channels: str | Iterable[str]) -> "Workspace":
+        """Leave channels, or bins as in "SR[2]", out of the likelihood. `infer.yields` still predicts them.
+
+        No result depends on their data. Free parameters that act only there are held.
+        """
+        return self._derived(with_mask(self, channels))
+
+    def with_asimov(
+        self, poi_value: float | None = None, fit: FitResult | None = None, **options: Any
+    ) -> "Workspace":
+        """Replace all data by those that the model expects: before a fit, or at the parameters of `fit`.
+
+        The POI is put at `poi_value`. The result holds no observed count, and `data` gives it the right v
+        for whatever ε it gets later. The `options` are those of `model`.
+        """
+        model = self.model(**options).compiled
+        return self._derived(with_asimov(self, model, true_parameters(model, poi_value, fit)))
+
+    def with_injected(self, strength: float, **options: Any) -> "Workspace":
+        """Add the pre-fit signal, times `strength`, to the observations. `options` are those of `model`."""
+        return self._derived(with_injected(self, self.model(**options).compiled, strength))
+
+    def with_split_poi(self, groups: Groups | None = None) -> "Workspace":
+        """Give each channel, or each group as in `{"low": "SR_low*"}`, a POI of its own, such as `mu_low`.
+
+        Channels in no group share `mu_rest`. `infer.split_poi` tests whether the parts agree.
+        """
+        return self._derived(with_split_poi(self, self["measurements"][0]["config"]["poi"], groups))
 
     def with_settings(self, settings: Json | FilePath) -> "Workspace":
         """Apply a settings file, or its content."""

@@ -9,11 +9,15 @@ Every function takes `data` and a model, which is one of ours or a stock `pyhf.M
 """
 
 from pyhf_gvm.infer.estimation.best_fit import fit
+from pyhf_gvm.infer.estimation.breakdowns import breakdown
+from pyhf_gvm.infer.estimation.expected_yields import asimov_data, yields
 from pyhf_gvm.infer.estimation.impacts import impacts
-from pyhf_gvm.infer.estimation.intervals import interval
+from pyhf_gvm.infer.estimation.intervals import interval, intervals
 from pyhf_gvm.infer.estimation.likelihood_scans import likelihood_scan
-from pyhf_gvm.infer.estimation.sensitivities import sensitivity
-from pyhf_gvm.infer.estimation.setting_scans import correlation_scan, epsilon_scan
+from pyhf_gvm.infer.studies.sensitivities import sensitivity
+from pyhf_gvm.infer.studies.setting_scans import correlation_scan, epsilon_scan
+from pyhf_gvm.infer.studies.signal_regions import region_limits
+from pyhf_gvm.infer.studies.splits import split_poi
 from pyhf_gvm.infer.testing.chi_square_tests import goodness_of_fit, joint_test
 from pyhf_gvm.infer.testing.coverage import coverage
 from pyhf_gvm.infer.testing.hypotests import cls, hypotest, significance
@@ -24,6 +28,8 @@ from pyhf_gvm.infer.workflows.signal_grids import grid
 from pyhf_gvm.infer.workflows.toy_files import read_toys, write_toys
 
 __all__ = [
+    "asimov_data",
+    "breakdown",
     "cls",
     "cls_scan",
     "correlation_scan",
@@ -35,15 +41,19 @@ __all__ = [
     "hypotest",
     "impacts",
     "interval",
+    "intervals",
     "joint_test",
     "likelihood_scan",
     "merge_toys",
     "read_grid",
     "read_toys",
+    "region_limits",
     "sensitivity",
     "significance",
+    "split_poi",
     "toy_result",
     "toys",
     "upper_limit",
     "write_toys",
+    "yields",
 ]

@@ -45,6 +45,11 @@ class Auxiliary:
             self.coupling[own, own] = precision - np.diag(np.diag(precision))
             self.log_determinant += gaussian_saturated(root) - gaussian_saturated(np.eye(len(root)))
 
+    @property
+    def correlation(self) -> Array:
+        """Among the `correlated` parameters."""
+        return self._root @ self._root.T
+
     def spread(self, by_term: Array, elsewhere: float = 1.0) -> Array:
         """Give each parameter its term's value."""
         return np.append(by_term, elsewhere)[self.term_of]

@@ -35,6 +35,13 @@ class Bins:
         """The Poisson bins with no events to speak of."""
         return (counts < EMPTY) & self.is_poisson
 
+    def by_plain_yields(self, by_whitened: Array) -> Array:
+        """A derivative by the whitened bins, as one by the bins themselves."""
+        plain = by_whitened.copy()
+        for bins, root in self._roots:
+            plain[bins] = np.linalg.solve(root.T, plain[bins])
+        return plain
+
     def draw(self, yields: Array, count: int, rng: "np.random.Generator") -> Array:
         """`count` data sets around these yields."""
         drawn = np.empty((count, self.count))

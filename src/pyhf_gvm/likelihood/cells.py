@@ -60,6 +60,11 @@ class Cells:
             return False
         return bool((np.diff(self.factors.first) + (np.diff(self.shifts.first) > 0) <= 1).all())
 
+    def factors_with_effect(self) -> Indices:
+        """The parameters that multiply a cell which can hold anything."""
+        can_hold = (self.nominal != 0) | (np.diff(self.shifts.first) > 0)
+        return np.unique(self.factors.source[can_hold.repeat(np.diff(self.factors.first))])
+
     @cached_property
     def curved_sources(self) -> Indices:
         """Of the shifts and norms whose own effect is not linear."""

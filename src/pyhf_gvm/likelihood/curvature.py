@@ -22,14 +22,24 @@ _LEAST_PRECISION = 0.05
 class _Inverse(Protocol):
     def solve(self, vectors: Array) -> Array: ...
 
+    def among(self, indices: Indices) -> Array: ...
     def variances(self) -> Array: ...
+
+
+def unit_vectors(size: int, indices: Indices) -> Array:
+    units = np.zeros((size, len(indices)))
+    units[indices, np.arange(len(indices))] = 1
+    return units
 
 
 class _Factorised:
     """The matrix that an evaluator last factorised."""
 
-    def __init__(self, deviance: Deviance) -> None:
-        self._deviance, self.variances = deviance, deviance.variances
+    def __init__(self, deviance: Deviance, size: int) -> None:
+        self._deviance, self._size, self.variances = deviance, size, deviance.variances
+
+    def among(self, indices: Indices) -> Array:
+        return self.solve(unit_vectors(self._size, indices))[indices]
 
     def solve(self, vectors: Array) -> Array:
         return (
@@ -48,6 +58,9 @@ class _Downdated:
     def solve(self, vectors: Array) -> Array:
         return self._base.solve(vectors) + self._added @ (self._added.T @ vectors)
 
+    def among(self, indices: Indices) -> Array:
+        return self._base.among(indices) + self._added[indices] @ self._added[indices].T
+
     def variances(self) -> Array:
         return self._base.variances() + (self._added**2).sum(axis=1)
 
@@ -65,13 +78,14 @@ class Curvature:
             deviance = likelihood.new_deviance()
             deviance.at(x, data)
             deviance.use_fisher(held)
-            self._inverse = _Factorised(deviance)
+            self._inverse = _Factorised(deviance, len(x))
 
-    def columns(self, indices: Indices) -> Array:
-        """(parameters, len(indices))"""
-        units = np.zeros((len(self._held), len(indices)))
-        units[indices, np.arange(len(indices))] = 1
-        return self._inverse.solve(units)
+    def times(self, vectors: Array) -> Array:
+        """(parameters, n)"""
+        return self._inverse.solve(vectors)
+
+    def among(self, indices: Indices) -> Array:
+        return self._inverse.among(indices)
 
     def variances(self) -> Array:
         """0 for a held parameter, and ∞ for one without curvature."""
@@ -93,7 +107,7 @@ def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: M
     base: _Inverse
     if is_linear:
         deviance.use_matrix(held, weight, precision)
-        base = _Factorised(deviance)
+        base = _Factorised(deviance, len(x))
     else:
         scales = constraints.spread(deviance.terms()[1])
         base = DenseHessian(likelihood, deviance, held, weight, precision + own_curvature, scales)

@@ -43,15 +43,12 @@ class DenseHessian:
         place = np.cumsum(~layout.is_local) - 1
         # One more entry, which unused slots point to.
         self._floating, self._diagonal = np.append(~held, False), np.append(diagonal, 1)
-        table = np.full((likelihood.bins.count, layout.slots.max()), likelihood.size)
-        table[layout.local_bin, layout.local_slot] = layout.local
         matrix = np.diag(diagonal[self._shared] + _NO_INFORMATION)
         self._channels: list[_Locals] = []
-        for channel, slots in enumerate(layout.slots.tolist()):
-            bins = slice(*layout.first_bin[channel : channel + 2])
-            places = place[layout.shared[slice(*layout.first_column[channel : channel + 2])]]
+        for channel in range(len(layout.slots)):
+            bins, places = slice(*layout.first_bin[channel : channel + 2]), place[layout.shared_in(channel)]
             block = self._eliminate(
-                *deviance.channel_parts(channel), weight[bins], table[bins, :slots], places
+                *deviance.channel_parts(channel), weight[bins], layout.local_in(channel), places
             )
             np.add.at(matrix.ravel(), _flat_block(places, len(matrix)), block.ravel())
         correlated = place[constraints.correlated]
@@ -99,6 +96,22 @@ class DenseHessian:
             own = (each.inverse @ padded[each.parameters]).reshape(len(each.response), -1)
             solved[each.parameters.ravel()] = own - each.response @ shared[each.places]
         return solved[:-1]
+
+    def among(self, indices: Indices) -> Array:
+        """One block. Its cost does not grow with the rest of the model."""
+        row_of = np.full(len(self._floating), -1)
+        row_of[indices] = np.arange(len(indices))
+        own, following = np.zeros((len(indices),) * 2), np.zeros((len(indices), len(self._shared)))
+        places = np.flatnonzero(row_of[self._shared] >= 0)
+        following[row_of[self._shared[places]], places] = 1
+        for each in self._channels:
+            rows = row_of[each.parameters]
+            if (is_wanted := rows >= 0).any():
+                following[np.ix_(rows[is_wanted], each.places)] = -each.response[is_wanted.ravel()]
+                bins, first, second = np.nonzero(is_wanted[:, :, None] & is_wanted[:, None, :])
+                own[rows[bins, first], rows[bins, second]] = each.inverse[bins, first, second]
+        used = np.flatnonzero(following.any(axis=0))
+        return own + following[:, used] @ self._inverse[np.ix_(used, used)] @ following[:, used].T
 
     def variances(self) -> Array:
         variances = np.zeros(len(self._floating))

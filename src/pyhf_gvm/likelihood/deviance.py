@@ -15,6 +15,7 @@ if not cython.compiled:
     from pyhf_gvm.likelihood.yield_curvature import YieldCurvature
     from pyhf_gvm.likelihood.yields import Yields
     from pyhf_gvm.linalg.bin_space import BinSpace
+    from pyhf_gvm.linalg.functions import Functions
     from pyhf_gvm.linalg.information import Information
     from pyhf_gvm.linalg.jacobian import Jacobian
     from pyhf_gvm.linalg.memory import (
@@ -260,6 +261,9 @@ class Deviance(Objective):
     def variances(self) -> Any:
         self.information.invert()
         return as_array(self.information.variance, self.size)
+
+    def variances_of(self, functions: Functions) -> Any:
+        return functions.variances(self.information)
 
     def own_information(self) -> Any:
         """The diagonal of Jᵀ W J."""

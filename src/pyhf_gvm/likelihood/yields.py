@@ -168,11 +168,32 @@ class Yields(Memory):
         for e in range(
             self.norms.first[sample], self.norms.first[sample + 1] if self._any_exponential else 0
         ):
-            if self._inner_alpha[source[e]] != self.alpha[source[e]] or source[e] & 1:
-                exponent += odd[e] * self.alpha[source[e]] + even[e] * self.modulus[source[e]]
+            if self.is_exponential(source[e]):
+                exponent += self.effect(self.norms, e)
                 slope = self.norm_slope[e] = odd[e] + even[e] * self.modulus_slope[source[e]]
                 self.norm_second[e] = slope * slope + even[e] * self.modulus_second[source[e]]
         return product * exp(min(exponent, _LARGEST_EXPONENT)) if exponent else product
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def is_exponential(self, source: Index) -> Bool:
+        return self._inner_alpha[source] != self.alpha[source] or source & 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def effect(self, entries: Modifiers, e: Index) -> float:
+        """Of a shift on the yield, or of an exponential norm on its logarithm."""
+        source = entries.source[e]
+        return entries.odd[e] * self.alpha[source] + entries.even[e] * self.modulus[source]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def norm(self, e: Index) -> float:
+        if self.is_exponential(self.norms.source[e]):
+            return exp(min(self.effect(self.norms, e), _LARGEST_EXPONENT))
+        return self.norm_polynomial[e]
 
     @cython.cfunc
     @cython.inline

@@ -46,6 +46,20 @@ class Layout:
         return np.asarray(row_end - self.slots[channel] + self.local_slot, dtype=np.intp)
 
     @cached_property
+    def slot_table(self) -> Indices:
+        """(bins, slots): the local parameter in each, or one past the last parameter."""
+        table = np.full((self.first_bin[-1], self.slots.max()), self.size)
+        table[self.local_bin, self.local_slot] = self.local
+        return table
+
+    def shared_in(self, channel: int) -> Indices:
+        return self.shared[slice(*self.first_column[channel : channel + 2])]
+
+    def local_in(self, channel: int) -> Indices:
+        """Its part of `slot_table`."""
+        return self.slot_table[slice(*self.first_bin[channel : channel + 2]), : self.slots[channel]]
+
+    @cached_property
     def is_local(self) -> Mask:
         is_local = np.zeros(self.size, dtype=bool)
         is_local[self.local] = True

@@ -1,19 +1,28 @@
-"""The scans that are made only to be drawn."""
+"""The scans that are made only to be drawn, and the same model without ε to draw beside them."""
 
 from typing import Any
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm import infer
 from pyhf_gvm.infer.profiling.setup import Procedure, set_up
-from pyhf_gvm.infer.testing.upper_limits import scan_past
+from pyhf_gvm.infer.testing.calculator import Hypotheses
+from pyhf_gvm.infer.testing.upper_limits import asymptotic_scan, scan_past
+from pyhf_gvm.results.estimates import LikelihoodScan
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import Data, under_terms
+from pyhf_gvm.spec.structure import stored_terms
 
 CURVE_POINTS = 81
 
 
+def without_epsilon(data: Data, model: CompiledModel) -> tuple[Data, CompiledModel]:
+    plain = model.with_terms([{**term, "epsilon": 0} for term in stored_terms(model.spec)])
+    return under_terms(data, plain), plain
+
+
 def scan_past_limit(
     limit: Limit,
-    data: Array,
+    data: Data,
     model: CompiledModel,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
@@ -22,3 +31,29 @@ def scan_past_limit(
     """The curves behind a limit. One from toys brings its own."""
     method = Procedure.of(test_stat, calctype)
     return limit.scan or scan_past(limit, set_up(data, model, **options), method, CURVE_POINTS)
+
+
+def cls_without_epsilon(
+    scan: ClsScan,
+    data: Data,
+    model: CompiledModel,
+    test_stat: str = "qtilde",
+    calctype: str = "asymptotics",
+    **_: Any,
+) -> ClsScan | None:
+    """None if the model has no ε, or if a comparison would need toys of its own."""
+    if not model.likelihood.terms.count or calctype != "asymptotics":
+        return None
+    fitter, calibration, _toys = set_up(*without_epsilon(data, model))
+    return asymptotic_scan(
+        Hypotheses.of(fitter, test_stat).without_upper_bound(), scan.values, calibration, False
+    )
+
+
+def scan_without_epsilon(scan: LikelihoodScan, data: Data, model: CompiledModel) -> LikelihoodScan | None:
+    """None if the model has no ε."""
+    if not model.likelihood.terms.count:
+        return None
+    return infer.likelihood_scan(
+        *without_epsilon(data, model), dict(zip(scan.parameters, scan.values, strict=True))
+    )

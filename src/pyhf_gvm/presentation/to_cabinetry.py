@@ -8,8 +8,9 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, import_extra
 from pyhf_gvm.extension.internals import compiled_for
-from pyhf_gvm.results.estimates import FitResult, Impacts, Interval, LikelihoodScan
+from pyhf_gvm.results.estimates import FitResult, Interval, LikelihoodScan
 from pyhf_gvm.results.hypotheses import ChiSquareTest, ClsScan, Limit, Significance
+from pyhf_gvm.results.impacts import Impacts
 from pyhf_gvm.spec.compiled import CompiledModel
 
 __all__ = [

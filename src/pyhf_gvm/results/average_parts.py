@@ -78,6 +78,8 @@ class SourceSummary:
     """Under the source's name if it has one scale, else under each component's. Empty for ε = 0."""
     scales: dict[str, float]
     """The fitted variance scales ŝ, under the same names."""
+    unbiased_scales: dict[str, float]
+    """Those of the marginal likelihood. ŝ is low even where the data say nothing; these are 1 there."""
 
 
 @dataclass(frozen=True)

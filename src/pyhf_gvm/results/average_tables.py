@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from pyhf_gvm.arrays import Array
 from pyhf_gvm.results.average_parts import MeasurementSummary, ObservableAverage, Pair, SourceSummary
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
@@ -39,14 +38,6 @@ def fit_quality_table(tests: Mapping[str, ChiSquareTest]) -> Table:
         if test.ndof
     ]
     return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "uncorrected", "Bartlett"], rows)
-
-
-def correlation_table(names: list[str], correlation: Array) -> Table:
-    rows: list[list[Cell]] = [
-        [name, *(Rounded(value, 0.1) for value in row)]
-        for name, row in zip(names, correlation.tolist(), strict=True)
-    ]
-    return Table("Correlations at the fitted scales", ["observable", *names], rows if len(names) > 1 else [])
 
 
 def _methods(has_epsilon: bool) -> list[str]:

@@ -1,15 +1,14 @@
-"""Results of combining measurements, and of varying an error on an error or a correlation."""
+"""The result of combining measurements."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.results import average_tables
 from pyhf_gvm.results.average_parts import MeasurementSummary, ObservableAverage, Pair, SourceSummary
-from pyhf_gvm.results.estimates import Interval
+from pyhf_gvm.results.estimates import correlation_table
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import Result
-from pyhf_gvm.results.table import Cell, Rounded, Table
+from pyhf_gvm.results.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,9 @@ class Average(Result):
             average_tables.fit_quality_table(
                 {"BLUE": self.blue_goodness_of_fit, "GVM": self.goodness_of_fit}
             ),
-            average_tables.correlation_table(list(self.observables), self.correlation),
+            correlation_table(
+                "Correlations at the fitted scales", "observable", list(self.observables), self.correlation
+            ),
             average_tables.breakdown_table(self.observables, has_epsilon, by_group=False),
             average_tables.breakdown_table(self.observables, has_epsilon, by_group=True),
             average_tables.source_table(self.sources),
@@ -57,42 +58,3 @@ class Average(Result):
             average_tables.pair_table(self.pairs, has_epsilon),
         ]
         return [table for table in tables if table.rows]
-
-
-@dataclass(frozen=True)
-class SettingPoint:
-    """The result at one value of the scanned setting."""
-
-    setting: float
-    interval: Interval
-    goodness_of_fit: ChiSquareTest
-
-
-@dataclass(frozen=True)
-class SettingScan(Result):
-    """A result against an error on the error, or against a correlation."""
-
-    setting: Literal["epsilon", "correlation"]
-    parameter: str
-    cl: float
-    bartlett: str
-    curves: dict[str, tuple[SettingPoint, ...]]
-    """By the source that was varied. Sources varied together make one curve."""
-    notes: tuple[str, ...] = ()
-    """The points that have no answer, each with its cause. They are not in the curves."""
-
-    def _tables(self) -> list[Table]:
-        """A row for each point and each piece of its confidence set."""
-        rows: list[list[Cell]] = []
-        for name, points in self.curves.items():
-            for point in points:
-                pieces, test = point.interval.pieces, point.goodness_of_fit
-                for piece in pieces:
-                    numbers = (
-                        Rounded(x, average_tables.narrowest(pieces)) for x in (point.interval.value, *piece)
-                    )
-                    rows.append([name, point.setting, *numbers, test.statistic, test.ndof, test.p_value])
-        setting = "ε" if self.setting == "epsilon" else self.setting
-        title = f"{self.parameter} against {setting}: {100 * self.cl:.4g}% confidence sets"
-        columns = ["source", setting, "value", "low", "high", "χ²", "ndof", "p-value"]
-        return [Table(title, columns, rows, [f"Bartlett correction: {self.bartlett}.", *self.notes])]

@@ -1,4 +1,4 @@
-"""Results that say what the parameters are: fits, intervals, scans and impacts."""
+"""Results that say what the parameters are: fits, intervals and scans."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.results.result import Result
-from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
+from pyhf_gvm.results.table import Cell, Rounded, Table, with_error, with_interval
 from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
 
 
@@ -24,7 +24,25 @@ class TermFit:
     pull_squared: float
     scale: float
     """The fitted variance scale ŝ. The fitted width is √ŝ times the nominal one."""
+    unbiased_scale: float
+    """That of the marginal likelihood. ŝ is low even where the data say nothing; this is 1 there."""
     parameters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Strain:
+    """One term in the fit under a hypothesis. A large width shows how that fit explains the data."""
+
+    name: str
+    pull: float
+    """In nominal widths. For several parameters it is their size together, √Q."""
+    width: float
+    """The unbiased fitted width, over the nominal one."""
+
+
+def strain_table(title: str, strains: Iterable[Strain]) -> Table:
+    rows = [(each.name, Rounded(each.pull, 1), Rounded(each.width, 1)) for each in strains]
+    return Table(title, ["term", "pull", "fitted / nominal width"], rows)
 
 
 class Details(Protocol):
@@ -40,6 +58,7 @@ class Details(Protocol):
 
     def prefit_width(self) -> Array: ...
 
+    def is_mc_statistic(self) -> NDArray[np.bool_]: ...
     def terms(self) -> tuple[TermFit, ...]: ...
 
 
@@ -71,6 +90,11 @@ class FitResult(Result):
     def prefit_width(self) -> Array:
         """Each constrained parameter's nominal width; 0 for a free one."""
         return self.details.prefit_width()
+
+    @cached_property
+    def is_mc_statistic(self) -> NDArray[np.bool_]:
+        """Which parameters are those of a staterror or a shapesys."""
+        return self.details.is_mc_statistic()
 
     @cached_property
     def terms(self) -> tuple[TermFit, ...]:
@@ -117,12 +141,18 @@ class FitResult(Result):
         notes = [f"−2 ln L = {self.twice_nll:.4f}."]
         tables = [Table("Best fit", ["parameter", "value", "uncertainty", "pull"], rows, notes)]
         if self.terms:
-            scales = [
-                (t.name, t.epsilon, t.size, Rounded(t.pull_squared**0.5, 1), Rounded(t.scale**0.5, 1))
-                for t in sorted(self.terms, key=lambda term: -term.scale)
+            scales: list[tuple[Cell, ...]] = [
+                (
+                    t.name,
+                    t.epsilon,
+                    t.size,
+                    *(Rounded(x**0.5, 1) for x in (t.pull_squared, t.unbiased_scale, t.scale)),
+                )
+                for t in sorted(self.terms, key=lambda term: -term.unbiased_scale)
             ]
-            header = ["term", "ε", "parameters", "pull size", "fitted / nominal width"]
-            tables.append(Table("Errors on errors", header, scales, [f"Bartlett recipe: {self.bartlett}."]))
+            header = ["term", "ε", "parameters", "pull size", "fitted / nominal width", "√ŝ"]
+            legend = f"√ŝ is that width before its bias is removed. Bartlett recipe: {self.bartlett}."
+            tables.append(Table("Errors on errors", header, scales, [legend]))
         return tables
 
     def __repr__(self) -> str:
@@ -168,6 +198,46 @@ class Interval(Result):
 
 
 @dataclass(frozen=True, eq=False)
+class Intervals(Result):
+    """A confidence set for each of several parameters, with the others floating."""
+
+    intervals: tuple[Interval, ...]
+    correlation: Array
+
+    def __getitem__(self, parameter: str) -> Interval:
+        return {each.parameter: each for each in self.intervals}[parameter]
+
+    def _tables(self) -> list[Table]:
+        """A row for each piece of each, and then their correlations."""
+        first, rows = self.intervals[0], []
+        for each in self.intervals:
+            rows += [[*row, with_interval(each.value, each.pieces)] for row in each._tables()[0].rows]
+        notes = [f"Bartlett recipe: {first.bartlett}."]
+        notes += [f"An end of {each.parameter} is its bound." for each in self.intervals if each.at_bound]
+        notes += [
+            f"{each.parameter}: {' '.join(toy_notes(each.toys, each.half_width_error))}"
+            for each in self.intervals
+            if each.toys
+        ]
+        sets = Table(
+            f"{100 * first.cl:.4g}% confidence sets",
+            ["parameter", "value", "low", "high", "result"],
+            rows,
+            notes,
+        )
+        names = [each.parameter for each in self.intervals]
+        return [sets, correlation_table("Correlations", "parameter", names, self.correlation)][: len(names)]
+
+
+def correlation_table(title: str, kind: str, names: list[str], correlation: Array) -> Table:
+    rows: list[list[Cell]] = [
+        [name, *(Rounded(value, 0.1) for value in row)]
+        for name, row in zip(names, correlation.tolist(), strict=True)
+    ]
+    return Table(title, [kind, *names], rows if len(names) > 1 else [])
+
+
+@dataclass(frozen=True, eq=False)
 class LikelihoodScan(Result):
     """The profile likelihood ratio on a grid. The arrays have one axis for each parameter."""
 
@@ -196,98 +266,6 @@ class LikelihoodScan(Result):
         return [Table("Profile likelihood ratio", [*self.parameters, "raw", "corrected"], rows)]
 
 
-@dataclass(frozen=True)
-class Impact:
-    """How far the parameter of interest moves when one parameter is fixed one width up or down."""
-
-    name: str
-    pull: float
-    """In nominal widths from the auxiliary measurement; a free parameter's fitted value."""
-    pull_uncertainty: float
-    constrained: bool
-    prefit_up: float
-    prefit_down: float
-    postfit_up: float
-    postfit_down: float
-
-
-@dataclass(frozen=True)
-class Impacts(Result):
-    """Parameters ranked by their post-fit impact, largest first."""
-
-    poi: str
-    value: float
-    uncertainty: float
-    parameters: tuple[Impact, ...]
-    groups: dict[str, float]
-    """What fixing each group removes from the uncertainty, in quadrature."""
-
-    def _tables(self) -> list[Table]:
-        """The parameters, and then the groups."""
-        rows: list[list[Cell]] = []
-        for each in self.parameters:
-            shifts = (each.prefit_up, each.prefit_down, each.postfit_up, each.postfit_down)
-            cells = [Rounded(shift, self.uncertainty) if np.isfinite(shift) else None for shift in shifts]
-            rows.append([each.name, *with_error(each.pull, each.pull_uncertainty), *cells])
-        header = [
-            "parameter",
-            "pull",
-            "uncertainty",
-            "pre-fit up",
-            "pre-fit down",
-            "post-fit up",
-            "post-fit down",
-        ]
-        tables = [Table(f"Impacts on {_estimate(self.poi, self.value, self.uncertainty)}", header, rows)]
-        if self.groups:
-            groups = [(name, Rounded(size, self.uncertainty)) for name, size in self.groups.items()]
-            tables.append(Table("Impacts by group", ["group", "uncertainty"], groups))
-        return tables
-
-
-@dataclass(frozen=True)
-class SensitivityRow:
-    """The result when one systematic alone is given the trial error on the error."""
-
-    name: str
-    value: float
-    uncertainty: float
-    shift: float
-    """The change of the value, in units of the original uncertainty."""
-    widening: float
-    """The relative change of the uncertainty."""
-    is_estimate: bool = False
-    """Whether the numbers come from the linearised model, and not from fits."""
-
-
-@dataclass(frozen=True)
-class Sensitivity(Result):
-    """Systematics ranked by how much an error on their error would change the result."""
-
-    poi: str
-    value: float
-    uncertainty: float
-    epsilon: float
-    rows: tuple[SensitivityRow, ...]
-
-    def _tables(self) -> list[Table]:
-        """A row for each systematic."""
-        rows = [
-            (
-                row.name + " (≈)" * row.is_estimate,
-                *with_error(row.value, row.uncertainty),
-                Rounded(row.shift, 0.1),
-                Rounded(100 * row.widening, 1),
-            )
-            for row in self.rows
-        ]
-        notes = ["≈: estimated from the linearised model. Raise top to refit more."]
-        estimate = _estimate(self.poi, self.value, self.uncertainty)
-        header = ["systematic", "value", "uncertainty", "shift / σ", "widening (%)"]
-        title = f"What ε = {self.epsilon:g} on each systematic in turn does to {estimate}"
-        return [Table(title, header, rows, notes * any(row.is_estimate for row in self.rows))]
-
-
 def half_width(pieces: Iterable[tuple[float, float]]) -> float:
     return sum(high - low for low, high in pieces) / 2
 
@@ -295,7 +273,3 @@ def half_width(pieces: Iterable[tuple[float, float]]) -> float:
 def correction_note(bartlett: str, factor: float) -> str:
     """How a result was corrected, for a table's foot."""
     return f"Bartlett factor {factor:.4g} ({bartlett})."
-
-
-def _estimate(name: str, value: float, error: float) -> str:
-    return "{} = {} ± {}".format(name, *with_error(value, error))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.results.estimates import correction_note
+from pyhf_gvm.results.estimates import Strain, correction_note, strain_table
 from pyhf_gvm.results.result import Result, with_doubts
 from pyhf_gvm.results.table import Cell, Rounded, Table, Tabulated
 from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
@@ -121,6 +121,8 @@ class Significance(Result):
     observed_is_bound: bool = False
     """Whether no toy was as extreme. The significance is then a lower bound, and the p-value an upper one."""
     expected_is_bound: bool = False
+    strained: tuple[Strain, ...] = ()
+    """The terms with ε that the fit without signal stretches most. They explain a drop."""
 
     def _tables(self) -> list[Table]:
         """Observed and expected."""
@@ -135,7 +137,8 @@ class Significance(Result):
             correction_note(self.bartlett, self.bartlett_factor),
             *toy_notes(self.toys, self.p_value_error),
         ]
-        return [Table("Discovery significance", ["", "significance / σ", "p-value"], rows, notes)]
+        tables = [Table("Discovery significance", ["", "significance / σ", "p-value"], rows, notes)]
+        return tables + [strain_table("The fit without signal", self.strained)] * bool(self.strained)
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,10 @@ def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
     return Rounded(value, error), Rounded(error, error, value)
 
 
+def stated(name: str, value: float, error: float) -> str:
+    return "{} = {} ± {}".format(name, *with_error(value, error))
+
+
 def with_interval(value: float, pieces: Sequence[tuple[float, float]]) -> str:
     """A value and its distances to the ends of the piece that holds it."""
     low, high = min(pieces, key=lambda piece: max(piece[0] - value, value - piece[1]))

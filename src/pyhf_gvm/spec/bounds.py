@@ -7,6 +7,9 @@ import numpy as np
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.spec.parameters import Parameters
 
+NO_BOUND = 1e30
+"""JSON has no infinity, so this stands for it, as in RooFit."""
+
 
 def model_bounds(parameters: Parameters) -> Array:
     """(parameters, 2): the bounds of every fit, unless the caller gives others."""
@@ -25,6 +28,7 @@ def _without_defaults(parameters: Parameters, among: Indices) -> Array:
     sets = parameters.sets.values()
     ends = chain.from_iterable(chain.from_iterable(each.bounds for each in sets))
     bounds = np.fromiter(ends, float).reshape(-1, 2)
+    bounds[np.abs(bounds) >= NO_BOUND] *= np.inf
     is_default = np.repeat([not each.has_user_bounds for each in sets], [each.size for each in sets])
     lifted = among[is_default[among]]
     bounds[lifted, 1] = np.inf

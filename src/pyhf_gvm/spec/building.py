@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec.bounds import NO_BOUND
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
+from pyhf_gvm.spec.data_vectors import AsimovData
 from pyhf_gvm.spec.edits import Epsilon, with_covariance
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
@@ -53,14 +55,17 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
     if (model.settings.clip_sample_data, model.settings.clip_bin_data) != (None, None):
         log.warning("A workspace cannot hold clipping. Pass it to model() again.")
     counts = np.split(values[:bins], np.cumsum(list(sizes.values())))
-    configs = _configs(model, values[bins:] if len(values) > bins else model.auxdata)
+    auxdata, is_asimov = values[bins:] if len(values) > bins else model.auxdata, isinstance(data, AsimovData)
+    if (auxdata[len(model.likelihood.constraints.constrained) :] != 1).any() and not is_asimov:
+        raise InputError("a workspace cannot hold variance estimates other than 1. Pass the main data only.")
+    configs = _configs(model, auxdata)
     spec = {
         "channels": model.spec["channels"],
         "observations": [{"name": n, "data": each.tolist()} for n, each in zip(sizes, counts, strict=False)],
         "measurements": [{"name": name, "config": {"poi": model.poi_name or "", "parameters": configs}}],
         "gvm": model.spec.get("gvm", {}),
     }
-    spec = with_block(plain_copy(spec))
+    spec = with_block(plain_copy(spec), asimov=is_asimov)
     validate_workspace(spec)
     return spec
 
@@ -69,7 +74,9 @@ def _configs(model: CompiledModel, auxdata: Any) -> list[Json]:
     """The spec's own settings and those changed since. Defaults are left out: a written bound would hold."""
     written = compile_model(model.spec, poi_name=None)
     configs = {config["name"]: dict(config) for config in model.spec.get("parameters", [])}
-    bounds, written_bounds = (np.column_stack([each.lower, each.upper]) for each in (model, written))
+    bounds, written_bounds = (
+        np.column_stack([each.lower, each.upper]).clip(-NO_BOUND, NO_BOUND) for each in (model, written)
+    )
     position = 0
     for name, each in model.parameters.sets.items():
         own = slice(each.start, each.start + each.size)
@@ -84,12 +91,8 @@ def _configs(model: CompiledModel, auxdata: Any) -> list[Json]:
             )
             if not np.array_equal(now, before)
         }
-        if "fixed" in changes:
-            if len(set(changes["fixed"])) > 1:
-                raise InputError(f'a workspace can fix all of "{name}" or none, but the model fixes a part.')
+        if len(set(changes.get("fixed", ()))) == 1:
             changes["fixed"] = changes["fixed"][0]
         if changes:
             configs.setdefault(name, {"name": name}).update(changes)
-    if (auxdata[position:] != 1).any():
-        raise InputError("a workspace cannot hold variance estimates other than 1. Pass the main data only.")
     return list(configs.values())

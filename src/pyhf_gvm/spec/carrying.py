@@ -1,12 +1,13 @@
-"""Carry terms and Gaussian channels over to a workspace whose channels or modifiers have changed."""
+"""Carry terms, Gaussian channels and masks over to a workspace whose channels or modifiers have changed."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from types import MappingProxyType
 
+from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
-from pyhf_gvm.spec.modifiers import MODIFIERS
-from pyhf_gvm.spec.parameters import Json, Parameters, by_name
+from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, parameters_in, stored_terms, with_block
 from pyhf_gvm.spec.validation import check_workspace
 
@@ -23,28 +24,30 @@ def carried(
     ]
     present = bins_of(after)
     after = with_block(
-        after, terms=[], gaussian_channels=[each for each in renamed if each["name"] in present]
+        after,
+        terms=[],
+        gaussian_channels=[each for each in renamed if each["name"] in present],
+        masked=_carried_mask(before, present, channels),
     )
     check_workspace(after)
     if not stored_terms(before):
         return after
     parameters = parameters_in(after)
-    groups = carried_groups(before, after, parameters, modifiers, channels)
+    groups = carried_groups(before, parameters, modifiers, channels)
     # Two parameters that now share a name may bring the same term twice.
     return with_groups(after, {repr(group): group for group in groups}.values(), parameters)
 
 
 def carried_groups(
     before: Json,
-    after: Json,
     parameters: Parameters,
     modifiers: Renaming = UNCHANGED,
     channels: Renaming = UNCHANGED,
 ) -> list[Group]:
-    """The terms of `before`, over the `parameters` of `after`."""
+    """The terms of `before`, over the `parameters` of another workspace."""
     old = parameters_in(before)
-    positions = {key: index for index, key in enumerate(_identities(after, parameters, {}, {}))}
-    identities = enumerate(_identities(before, old, modifiers, channels))
+    positions = {key: index for index, key in enumerate(_identities(parameters, {}, {}))}
+    identities = enumerate(_identities(old, modifiers, channels))
     moved = {index: positions[key] for index, key in identities if key in positions}
     groups = []
     for whole in groups_in(before, old):
@@ -58,18 +61,21 @@ def carried_groups(
     return groups
 
 
-def _identities(
-    spec: Json, parameters: Parameters, modifiers: Renaming, channels: Renaming
-) -> list[Hashable]:
+def _identities(parameters: Parameters, modifiers: Renaming, channels: Renaming) -> list[Hashable]:
     """What each parameter is, whatever its position: a staterror's are numbered channel after channel."""
-    bins: dict[str, list[Hashable]] = {}
-    for channel in by_name(spec["channels"]):
-        name, samples = channels.get(channel["name"], channel["name"]), channel["samples"]
-        used = (modifier for sample in samples for modifier in sample["modifiers"])
-        for per_channel in {m["name"] for m in used if MODIFIERS[m["type"]].has_parameters_per_channel}:
-            bins.setdefault(per_channel, []).extend((name, i) for i in range(len(samples[0]["data"])))
-    return [
-        (modifiers.get(name, name), place)
-        for name, each in parameters.sets.items()
-        for place in bins.get(name, range(each.size))
-    ]
+    identities: list[Hashable] = []
+    for name, each in parameters.sets.items():
+        firsts = each.first_in_channel or {"": 0}
+        for channel, (first, end) in zip(firsts, pairwise([*firsts.values(), each.size]), strict=True):
+            place = modifiers.get(name, name), channels.get(channel, channel)
+            identities += [(*place, i) for i in range(end - first)]
+    return identities
+
+
+def _carried_mask(before: Json, present: Mapping[str, int], channels: Renaming) -> list[str]:
+    masked = []
+    for name in masked_in(before):
+        channel = name if name in bins_of(before) else name.rpartition("[")[0]
+        if (renamed := channels.get(channel, channel)) in present:
+            masked.append(renamed + name.removeprefix(channel))
+    return masked

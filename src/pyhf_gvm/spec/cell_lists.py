@@ -1,6 +1,5 @@
 """From a spec's channels to the lists of non-zero entries that yields are computed from."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -12,6 +11,7 @@ from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.likelihood.cells import Cells, Clipping, Entries
 from pyhf_gvm.linalg.layout import Layout
+from pyhf_gvm.spec.binning import Binning
 from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name
 
@@ -76,17 +76,21 @@ class _Gatherer:
         self.norm_counts: list[int] = []
         self.norm_sources: list[int] = []
         self.variations: list[tuple[float, float]] = []
-        self.components_used: Counter[str] = Counter()
-        self.in_this_channel: Counter[str] = Counter()
 
-    def add_channel(self, channel: Json) -> None:
-        self.in_this_channel = Counter()
+    def add_piece(self, channel: Json, bins: Sequence[int]) -> None:
         for sample in by_name(channel["samples"]):
-            self._add_sample(sample["data"], by_type(sample["modifiers"]))
-        self.components_used += self.in_this_channel
+            self._add_sample(channel["name"], bins, sample["data"], by_type(sample["modifiers"]))
 
-    def _add_sample(self, nominal: Sequence[float], modifiers: dict[str, dict[str, Any]]) -> None:
-        self.nominal.extend(nominal)
+    def _add_sample(
+        self,
+        channel: str,
+        bins: Sequence[int],
+        nominal: Sequence[float],
+        modifiers: dict[str, dict[str, Any]],
+    ) -> None:
+        is_whole = len(bins) == len(nominal)
+        self.nominal.extend(nominal if is_whole else [nominal[i] for i in bins])
+        kept: Any = slice(None) if is_whole else bins
         shifts, factors, norms_before = [], [], len(self.norm_sources)
         for kind, named in modifiers.items():
             modifier, corner = MODIFIERS[kind], self.corners[kind]
@@ -95,26 +99,25 @@ class _Gatherer:
                 parameters = np.fromiter(
                     map(self.starts.get, named) if modifier.is_scalar else owners, np.intc
                 )
-                shifts.append((2 * parameters + corner, *modifier.shifts(list(named.values()), nominal)))
+                odd, even = modifier.shifts(list(named.values()), nominal)
+                shifts.append((2 * parameters + corner, odd[:, kept], even[:, kept]))
             elif modifier.effect == "norm":
                 self.norm_sources += [2 * self.starts[name] + corner for name in named]
                 self.variations += modifier.variations(named.values())
             else:
-                factors += [self._factor(name, len(nominal)) for name in named]
+                factors += [self._factor(name, channel, bins) for name in named]
         self.norm_counts.append(len(self.norm_sources) - norms_before)
-        self._add_shifts(shifts, len(nominal))
-        self.factors.counts.append([len(factors)] * len(nominal))
+        self._add_shifts(shifts, len(bins))
+        self.factors.counts.append([len(factors)] * len(bins))
         self.factors.sources.append(list(chain.from_iterable(zip(*factors, strict=True))))
 
-    def _factor(self, name: str, bins: int) -> Sequence[int]:
+    def _factor(self, name: str, channel: str, bins: Sequence[int]) -> Sequence[int]:
         """The parameter in each bin."""
         owner = self.sets[name]
         if owner.is_scalar:
-            return [owner.start] * bins
-        first = owner.start
-        if MODIFIERS[owner.kind].has_parameters_per_channel:
-            first, self.in_this_channel[name] = first + self.components_used[name], bins
-        return range(first, first + bins)
+            return [owner.start] * len(bins)
+        first = owner.start + (owner.first_in_channel[channel] if owner.first_in_channel else 0)
+        return [first + i for i in bins]
 
     def _add_shifts(self, shifts: list[tuple[Indices, Array, Array]], bins: int) -> None:
         if not shifts:
@@ -139,6 +142,7 @@ class _Gatherer:
 
 def cells_of(
     channels: Sequence[Json],
+    binning: Binning,
     parameters: Parameters,
     settings: YieldSettings,
     *,
@@ -146,16 +150,18 @@ def cells_of(
     coupled_bins: Mask,
 ) -> Cells:
     """The parameters in `keep_shared`, and those that act on `coupled_bins`, are never local."""
-    channels, gatherer = by_name(channels), _Gatherer(parameters, settings)
-    for channel in channels:
-        gatherer.add_channel(channel)
-    bins = np.array([len(channel["samples"][0]["data"]) for channel in channels])
-    samples = np.array([len(channel["samples"]) for channel in channels])
+    named, gatherer = {each["name"]: each for each in channels}, _Gatherer(parameters, settings)
+    for piece in chain.from_iterable(binning.channels):
+        gatherer.add_piece(named[piece.channel], piece.bins)
+    bins = np.array(binning.lengths)
+    samples = np.array([sum(len(named[p.channel]["samples"]) for p in each) for each in binning.channels])
     first_bin, first_sample, first_cell = (
         np.concatenate([[0], counts.cumsum()]) for counts in (bins, samples, bins.repeat(samples))
     )
     all_samples = len({sample["name"] for channel in channels for sample in channel["samples"]})
-    clipping = settings.clipping((all_samples - samples).repeat(bins))
+    clipping = settings.clipping(
+        (all_samples * np.array([*map(len, binning.channels)]) - samples).repeat(bins)
+    )
     shifts, norms, factors = gatherer.shifts.joined(), gatherer.norms(), gatherer.factors.joined()
 
     bin_of_cell = np.arange(first_cell[-1]) + (first_bin[:-1].repeat(samples) - first_cell[:-1]).repeat(

@@ -13,11 +13,17 @@ from pyhf_gvm.likelihood.auxiliary import Auxiliary
 from pyhf_gvm.likelihood.bins import Bins
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.terms import Term
+from pyhf_gvm.spec.binning import Binning, Sizes
 from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
 from pyhf_gvm.spec.cell_lists import YieldSettings, cells_of
-from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
+from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
 from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
+
+NO_SIGNAL = (
+    "If this is a background-only workspace, give it a signal with a patch (-p) or a patchset "
+    "(--patchset and --patch-name)."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,7 @@ class CompiledModel:
 
     spec: Json = field(repr=False)
     settings: YieldSettings
+    binning: Binning = field(repr=False)
     parameters: Parameters = field(repr=False)
     terms: tuple[Term, ...] = field(repr=False)
     likelihood: Likelihood = field(repr=False)
@@ -36,31 +43,64 @@ class CompiledModel:
     fixed: Mask = field(repr=False)
     auxdata: Array = field(repr=False)
     """pyhf's auxiliary data, then a 1 for each term's v."""
+    absent_poi: str | None = None
+    """The measurement's POI, if only a signal patch would bring it."""
 
     @property
     def labels(self) -> list[str]:
         return self.parameters.labels
 
-    @cached_property
-    def channel_sizes(self) -> dict[str, int]:
-        return _channel_sizes(self.spec)
+    @property
+    def channel_sizes(self) -> Sizes:
+        """Of all channels, masked or not. The data have a value for each of their bins."""
+        return self.binning.sizes
 
-    @cached_property
+    @property
     def bin_labels(self) -> list[str]:
-        return [f"{name}[{i}]" for name, size in self.channel_sizes.items() for i in range(size)]
+        """Of the likelihood's bins."""
+        return self.binning.labels
 
     def data(self, observations: Mapping[str, Sequence[float]]) -> Array:
         """The whole data vector, from each channel's observed values."""
         return np.concatenate([*(observations[name] for name in self.channel_sizes), self.auxdata])
 
     def expected(self, pars: Sequence[float] | Array) -> Array:
-        """The expected yield in each bin."""
+        """The expected yield in each of the likelihood's bins."""
         return self.likelihood.deviance.expected(np.ascontiguousarray(pars, dtype=float))
+
+    @cached_property
+    def unmasked(self) -> Likelihood:
+        """The likelihood of all bins, to predict them."""
+        if self.binning.is_whole:
+            return self.likelihood
+        whole = Binning.of({"channels": self.spec["channels"]})
+        return _likelihood(self.spec, self.settings, whole, self.parameters, None)[1]
+
+    def idle(self) -> Mask:
+        """The free parameters that act only on masked bins. A fit holds them."""
+        is_idle = (self.likelihood.constraints.widths == 0) & (not self.binning.is_whole)
+        if is_idle.any():
+            is_idle[self.likelihood.cells.factors_with_effect()] = False
+        return np.asarray(is_idle)
+
+    def rebuilt(self, channels: Sequence[Json], poi_name: str | None, binning: Binning) -> "CompiledModel":
+        """With other free parameters or other bins. The parameters that stay keep their settings."""
+        spec = {**self.spec, "channels": channels}
+        other = compile_model(spec, poi_name=poi_name, binning=binning, **vars(self.settings))
+        places = {label: index for index, label in enumerate(self.labels)}
+        old = np.array([places.get(label, -1) for label in other.labels])
+        written = replace(self, fixed=self.fixed & (self.parameters.is_fixed | ~self.idle()))
+        kept = {
+            key: np.where(old < 0, getattr(other, key), getattr(written, key)[old])
+            for key in ("init", "lower", "upper", "fixed")
+        }
+        kept["fixed"] |= other.idle()
+        return replace(other, auxdata=self.auxdata, **kept)  # type: ignore[arg-type]
 
     def with_terms(self, stored: Sequence[Json]) -> "CompiledModel":
         """The same yields and settings under other constraint terms."""
         spec = {**self.spec, "gvm": {**self.spec.get("gvm", {}), "terms": list(stored)}}
-        terms, likelihood = _likelihood(spec, self.settings, self.parameters, self.likelihood)
+        terms, likelihood = _likelihood(spec, self.settings, self.binning, self.parameters, self.likelihood)
         measured = len(self.likelihood.constraints.constrained)
         names = [term.name for term in self.likelihood.terms.terms]
         estimates = dict(zip(names, self.auxdata[measured:], strict=True))
@@ -88,6 +128,8 @@ def compile_model(
     model_spec: Json,
     *,
     poi_name: str | None,
+    may_lack_poi: bool = False,
+    binning: Binning | None = None,
     modifier_settings: Json | None = None,
     clip_sample_data: float | None = None,
     clip_bin_data: float | None = None,
@@ -96,21 +138,23 @@ def compile_model(
     parameters = parameters_of(model_spec["channels"], model_spec.get("parameters", []))
     if not parameters.sets:
         raise InputError("the model has no parameters. Give a sample a modifier.")
-    if poi_name:
-        try:
+    absent_poi = None
+    try:
+        if poi_name:
             parameters.index(poi_name)
-        except InputError as error:
-            raise InputError(
-                f"parameter of interest: {error} If this is a background-only workspace, "
-                "give it a signal with a patch (-p) or a patchset (--patchset and --patch-name)."
-            ) from None
+    except InputError as error:
+        if not may_lack_poi or poi_name in parameters.sets:
+            raise InputError(f"parameter of interest: {error} {NO_SIGNAL}") from None
+        absent_poi, poi_name = poi_name, None
     settings = YieldSettings(modifier_settings, clip_sample_data, clip_bin_data)
-    terms, likelihood = _likelihood(model_spec, settings, parameters, None)
+    binning = binning or Binning.of(model_spec)
+    terms, likelihood = _likelihood(model_spec, settings, binning, parameters, None)
     auxdata = _column(parameters, "auxdata")[likelihood.constraints.constrained]
     lower, upper = model_bounds(parameters).T.copy()
-    return CompiledModel(
+    model = CompiledModel(
         spec=model_spec,
         settings=settings,
+        binning=binning,
         parameters=parameters,
         terms=terms,
         likelihood=likelihood,
@@ -118,9 +162,11 @@ def compile_model(
         init=_column(parameters, "inits"),
         lower=lower,
         upper=upper,
-        fixed=_column(parameters, "fixed") > 0,
+        fixed=parameters.is_fixed,
         auxdata=np.concatenate([auxdata, np.ones(likelihood.terms.count)]),
+        absent_poi=absent_poi,
     )
+    return model if binning.is_whole else replace(model, fixed=model.fixed | model.idle())
 
 
 def _column(parameters: Parameters, name: str) -> Array:
@@ -130,7 +176,7 @@ def _column(parameters: Parameters, name: str) -> Array:
 
 
 def _likelihood(
-    spec: Json, settings: YieldSettings, parameters: Parameters, similar: Likelihood | None
+    spec: Json, settings: YieldSettings, binning: Binning, parameters: Parameters, similar: Likelihood | None
 ) -> tuple[tuple[Term, ...], Likelihood]:
     """A `similar` one, which differs only in its terms, lends its yields."""
     terms = resolve_terms(stored_terms(spec), parameters)
@@ -140,21 +186,23 @@ def _likelihood(
         constraints = Auxiliary(similar.constraints.sigmas, similar.constraints.factors, terms)
         if not similar.cells.layout.is_local[constraints.correlated].any():
             return terms, Likelihood(similar.cells, similar.bins, constraints)
-    bins, keep_shared = _bins(spec), constraints.correlated.tolist()
+    bins, keep_shared = _bins(spec, binning), constraints.correlated.tolist()
     cells = cells_of(
-        spec["channels"], parameters, settings, keep_shared=keep_shared, coupled_bins=~bins.is_poisson
+        spec["channels"],
+        binning,
+        parameters,
+        settings,
+        keep_shared=keep_shared,
+        coupled_bins=~bins.is_poisson,
     )
     return terms, Likelihood(cells, bins, constraints)
 
 
-def _channel_sizes(spec: Json) -> dict[str, int]:
-    return {channel["name"]: len(channel["samples"][0]["data"]) for channel in by_name(spec["channels"])}
-
-
-def _bins(spec: Json) -> Bins:
+def _bins(spec: Json, binning: Binning) -> Bins:
     gaussian = {each["name"]: each["covariance"] for each in gaussian_channels(spec)}
-    sizes = _channel_sizes(spec)
     covariances = {
-        i: np.array(gaussian[name], dtype=float) for i, name in enumerate(sizes) if name in gaussian
+        i: np.array(gaussian[name], dtype=float)[np.ix_(bins, bins)]
+        for i, ((name, bins), *_) in enumerate(binning.channels)
+        if name in gaussian
     }
-    return Bins(np.cumsum([0, *sizes.values()]), covariances)
+    return Bins(np.cumsum([0, *binning.lengths]), covariances)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.covariances import with_linearsys
-from pyhf_gvm.spec.groups import Group, groups_in, is_fixed, with_groups
+from pyhf_gvm.spec.groups import Group, groups_in, with_groups
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
@@ -122,7 +122,7 @@ def _assigned(
     names, named = select(pattern, parameters, explicit)
     chosen = {index for name in names for index in parameters.indices(name)}
     untouched = set(range(len(parameters.labels))) - chosen
-    if names == [pattern] and epsilon and all(is_fixed(parameters, index) for index in chosen):
+    if names == [pattern] and epsilon and parameters.is_fixed[list(chosen)].all():
         log.warning('"%s" is fixed, so its epsilon has no effect.', pattern)
     result = []
     for group in groups:

@@ -2,6 +2,7 @@
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.likelihood.terms import Term
+from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.modifiers import MODIFIERS, Correlation
 from pyhf_gvm.spec.parameters import Json, Parameters, ParameterSet, parameters_of
 from pyhf_gvm.spec.stored_terms import resolve_terms
@@ -9,6 +10,7 @@ from pyhf_gvm.spec.structure import (
     Spec,
     gaussian_channels,
     parameters_in,
+    partly_fixed,
     stored_terms,
     with_block,
     with_modifiers,
@@ -40,7 +42,7 @@ def plain_workspace(spec: Json) -> Spec:
         {**each, "config": {**each["config"], "parameters": _plain_configs(replaced, config)}}
         for each, config in zip(spec["measurements"], configs, strict=True)
     ]
-    return with_block(plain, terms=[])
+    return with_block(plain, terms=[], asimov=False)
 
 
 def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
@@ -60,6 +62,8 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
             if term.correlation is not None and not all(map(can_be_decorrelated, term.indices))
         ],
         "the Gaussian likelihood of channel": [each["name"] for each in gaussian_channels(spec)],
+        "the mask on": masked_in(spec),
+        "which components are fixed in": partly_fixed(spec),
     }
     for name, each in parameters.sets.items():
         if loss := MODIFIERS[each.kind].export_loss(name):

@@ -70,8 +70,3 @@ def _stored(group: Group, parameters: Parameters) -> Json:
     return {"name": group.name, "parameters": names} | {
         key: value for key, value in settings.items() if value
     }
-
-
-def is_fixed(parameters: Parameters, index: int) -> bool:
-    owner = parameters.owners[index]
-    return owner.fixed[index - owner.start]

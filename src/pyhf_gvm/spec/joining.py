@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.carrying import carried_groups
 from pyhf_gvm.spec.edits import with_correlation
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
@@ -19,6 +20,7 @@ from pyhf_gvm.spec.structure import (
     Spec,
     bins_of,
     gaussian_channels,
+    is_asimov,
     modifiers_in,
     parameters_in,
     stored_terms,
@@ -136,13 +138,20 @@ def _joined(first: Json, second: Json, join: str, merge_channels: bool) -> Spec:
         "measurements": _union("measurement", *measurements, join, merged_measurement),
         "observations": _union("observation", first["observations"], second["observations"], join),
     }
-    spec = with_block(spec, gaussian_channels=_gaussian_channels(first, second, join))
+    if is_asimov(first) != is_asimov(second):
+        raise InputError("one workspace holds Asimov data and the other does not. Combine them, then blind.")
+    spec = with_block(
+        spec,
+        gaussian_channels=_gaussian_channels(first, second, join),
+        masked=list(dict.fromkeys([*masked_in(first), *masked_in(second)])),
+        asimov=is_asimov(first),
+    )
     with naming("after combining"):
         check_workspace(spec)
         if not (stored_terms(first) or stored_terms(second)):
             return spec
         parameters = parameters_in(spec)
-        ours, theirs = (carried_groups(side, spec, parameters) for side in (first, second))
+        ours, theirs = (carried_groups(side, parameters) for side in (first, second))
         return with_groups(spec, ours + _new_groups(ours, theirs, parameters, join), parameters)
 
 

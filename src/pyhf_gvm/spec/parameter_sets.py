@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from pyhf_gvm.arrays import Mask
 from pyhf_gvm.errors import InputError, near_misses
 
 Json = Mapping[str, Any]
@@ -30,6 +33,8 @@ class ParameterSet(NamedTuple):
     factors: tuple[float, ...] | None = None
     """The control counts of a Poisson constraint."""
     has_user_bounds: bool = False
+    first_in_channel: Mapping[str, int] | None = None
+    """If each channel has components of its own: the first of them."""
 
     @property
     def size(self) -> int:
@@ -58,6 +63,11 @@ class Parameters:
     def owners(self) -> list[ParameterSet]:
         """The set that each component belongs to."""
         return [each for each in self.sets.values() for _ in each.indices]
+
+    @cached_property
+    def is_fixed(self) -> Mask:
+        """By the measurement, or for want of an uncertainty."""
+        return np.array([flag for each in self.sets.values() for flag in each.fixed], dtype=bool)
 
     def indices(self, name: str) -> range:
         """The components that a name stands for: a whole set, or one `name[i]`."""

@@ -90,5 +90,8 @@ def _configured(default: ParameterSet, config: Json) -> ParameterSet:
             raise InputError(f'parameter "{name}" has {key} {values}. They must be positive.')
         changes[key] = tuple(map(tuple if key == "bounds" else float, values))
     if "fixed" in config:
-        changes["fixed"] = (config["fixed"],) * default.size
+        flags = config["fixed"]
+        changes["fixed"] = tuple(flags) if isinstance(flags, list) else (flags,) * default.size
+        if len(changes["fixed"]) != default.size:
+            raise InputError(f'parameter "{name}" has {len(flags)} flags for {default.size} components.')
     return default._replace(**changes)

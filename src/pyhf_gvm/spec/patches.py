@@ -71,7 +71,7 @@ def plain_base(spec: Json) -> Spec:
     stripped = with_modifiers(
         spec, lambda _, s: [m for m in s["modifiers"] if MODIFIERS[m["type"]].is_in_pyhf]
     )
-    return with_block(stripped, terms=[], gaussian_channels=[])
+    return with_block(stripped, terms=[], gaussian_channels=[], masked=[])
 
 
 class Patchset:

@@ -47,9 +47,13 @@ def _numbers(name: str, values: Sequence[Any], shape: tuple[int, ...]) -> Array:
 
 
 def _checked_data(model: CompiledModel, data: Any) -> Array:
+    """Without the masked bins, so that nothing after this can depend on them."""
     likelihood = model.likelihood
     bins, constraints = likelihood.bins.count, likelihood.constraints
-    vector = _numbers("data", data, (bins + len(model.auxdata),))
+    all_bins = sum(model.channel_sizes.values())
+    vector = _numbers("data", data, (all_bins + len(model.auxdata),))
+    if not model.binning.is_whole:
+        vector = np.concatenate([model.binning.counted(vector[:all_bins]), vector[all_bins:]])
     # The usual data have no negative entry at all.
     if vector.min() >= 0 and vector.max() < np.inf and vector[bins + len(constraints.constrained) :].all():
         return vector

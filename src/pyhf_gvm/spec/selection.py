@@ -1,11 +1,10 @@
 """Find the parameters that a name or a wildcard stands for."""
 
 import logging
-import re
-from collections.abc import Collection, Iterable
-from fnmatch import translate
+from collections.abc import Collection
 
 from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.spec.names import matching
 from pyhf_gvm.spec.parameters import Parameters
 from pyhf_gvm.spec.stored_terms import require_gaussian
 from pyhf_gvm.spec.validation import some_of
@@ -13,9 +12,12 @@ from pyhf_gvm.spec.validation import some_of
 log = logging.getLogger(__name__)
 
 
-def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    """`*` is any text and `?` any one character. Brackets are themselves, as they number components."""
-    return list(filter(re.compile(translate(pattern.replace("[", "[[]"))).match, names))
+def indices_matching(pattern: str, parameters: Parameters, *, may_be_empty: bool = False) -> list[int]:
+    """The positions of the parameters, of any kind, that a name or a wildcard stands for."""
+    known = dict.fromkeys([*parameters.sets, *parameters.labels])
+    if not (names := [pattern] if pattern in known else matching(pattern, known)) and not may_be_empty:
+        raise InputError(f'"{pattern}" matches no parameter.{_near_misses(pattern, list(parameters.sets))}')
+    return sorted({index for name in names for index in parameters.indices(name)})
 
 
 def select(pattern: str, parameters: Parameters, groups: Collection[str] = ()) -> tuple[list[str], list[str]]:

@@ -10,9 +10,12 @@ from pyhf_gvm.files.labels import numeric_order
 from pyhf_gvm.files.matrices import read_labelled_matrix, read_matrix
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.spec.edits import read_epsilon, with_correlation, with_covariance, with_epsilon
+from pyhf_gvm.spec.parameter_edits import with_mask, with_parameters
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, plain_copy
 from pyhf_gvm.spec.validation import require_unique, validate_document
+
+PARAMETER_EDITS = ("free", "bounds", "set", "fix")
 
 
 def read_settings(path: FilePath, on_matrix_file: Callable[[Path], None] = lambda _: None) -> Spec:
@@ -44,7 +47,10 @@ def read_covariance(path: FilePath, labels: Sequence[str] | None = None) -> Spec
 
 
 def apply_settings(spec: Json, settings: Json) -> Spec:
-    """Covariances, then correlations, then the "epsilon" table. An entry's own ε wins over the table."""
+    """Covariances, then correlations, then the "epsilon" table, the parameters and the mask.
+
+    An entry's own ε wins over the table.
+    """
     settings = plain_copy(settings)
     _validate(settings)
     covariances, correlations = settings.get("covariances", []), settings.get("correlations", [])
@@ -54,7 +60,9 @@ def apply_settings(spec: Json, settings: Json) -> Spec:
         spec = with_correlation(spec, **entry)
     table = settings.get("epsilon", {})
     own = {entry["name"]: entry["epsilon"] for entry in (*covariances, *correlations) if "epsilon" in entry}
-    return with_epsilon(with_epsilon(spec, table), own if table else {})
+    spec = with_epsilon(with_epsilon(spec, table), own if table else {})
+    spec = with_parameters(spec, **{key: settings[key] for key in PARAMETER_EDITS if key in settings})
+    return with_mask(spec, settings["mask"]) if "mask" in settings else spec
 
 
 def _validate(settings: Any) -> None:

@@ -27,6 +27,21 @@ def gaussian_channels(spec: Json) -> list[Json]:
     return spec.get("gvm", {}).get("gaussian_channels", [])
 
 
+def statistical_modifiers(spec: Json) -> list[str]:
+    """Those that stand for the statistical error of a Gaussian channel's data."""
+    named = {name for channel in gaussian_channels(spec) for name in channel.get("statistical", ())}
+    return sorted(named.intersection(each["name"] for each in modifiers_in(spec))) if named else []
+
+
+def is_asimov(spec: Json) -> bool:
+    """Whether the observations are expected values, without any scatter."""
+    return spec.get("gvm", {}).get("asimov", False)
+
+
+def observations_in(spec: Json) -> dict[str, Sequence[float]]:
+    return {each["name"]: each["data"] for each in spec["observations"]}
+
+
 def bins_of(spec: Json) -> dict[str, int]:
     """The number of bins in each channel, in the file's order."""
     return {channel["name"]: len(channel["samples"][0]["data"]) for channel in spec["channels"]}
@@ -50,19 +65,28 @@ def parameters_in(spec: Json) -> Parameters:
     return parameters_of(spec["channels"], spec["measurements"][0]["config"]["parameters"])
 
 
+def partly_fixed(spec: Json) -> list[str]:
+    """The parameter sets with a flag for each component, in a workspace or a model's spec."""
+    configs = [each["config"] for each in spec["measurements"]] if "measurements" in spec else [spec]
+    listed = (each for config in configs for each in config.get("parameters", []))
+    return [each["name"] for each in listed if isinstance(each.get("fixed"), list)]
+
+
 def extension_in(spec: Json) -> str | None:
     """Names the first thing that stock pyhf could not read, if there is one."""
     if "gvm" in spec:
         return 'a "gvm" block'
+    if partly := partly_fixed(spec):
+        return f'"{partly[0]}" fixed only in part'
     for modifier in modifiers_in(spec):
         if not MODIFIERS[modifier["type"]].pyhf_reads(modifier["name"]):
             return f'a {modifier["type"]} named "{modifier["name"]}"'
     return None
 
 
-def with_block(spec: Json, **lists: Sequence[Json]) -> Spec:
-    """The workspace with these lists in its "gvm" block, and the version that its content needs."""
-    block = {key: list(entries) for key, entries in {**spec.get("gvm", {}), **lists}.items() if entries}
+def with_block(spec: Json, **entries: Sequence[Any] | bool) -> Spec:
+    """The workspace with these entries in its "gvm" block, and the version that its content needs."""
+    block = {key: entry for key, entry in {**spec.get("gvm", {}), **entries}.items() if entry}
     changed = {key: value for key, value in spec.items() if key != "gvm"} | ({"gvm": block} if block else {})
     return changed | {"version": EXTENDED_VERSION if extension_in(changed) else PLAIN_VERSION}
 

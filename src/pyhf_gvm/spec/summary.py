@@ -3,10 +3,18 @@
 from typing import Any
 
 from pyhf_gvm.results.table import Table
-from pyhf_gvm.spec.groups import groups_in, is_fixed
+from pyhf_gvm.spec.binning import masked_in
+from pyhf_gvm.spec.groups import groups_in
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json, parameters_of
-from pyhf_gvm.spec.structure import bins_of, distinct_modifiers, gaussian_channels, samples_in, stored_terms
+from pyhf_gvm.spec.structure import (
+    bins_of,
+    distinct_modifiers,
+    gaussian_channels,
+    is_asimov,
+    samples_in,
+    stored_terms,
+)
 from pyhf_gvm.spec.validation import some_of
 
 _CONSTRAINTS = {None: "unconstrained", "normal": "constrained_by_normal", "poisson": "constrained_by_poisson"}
@@ -35,11 +43,13 @@ def summary_of(spec: Json, measurement: str | None = None) -> dict[str, Any]:
         "version": spec["version"],
         "components": {name: each.size for name, each in parameters.sets.items()},
         "gaussian_channels": [each["name"] for each in gaussian_channels(spec)],
+        "masked": masked_in(spec),
+        "asimov": is_asimov(spec),
         "terms": [
             {
                 "name": group.name,
                 "parameters": stored["parameters"],
-                "floating": sum(not is_fixed(parameters, index) for index in group.members),
+                "floating": sum(not parameters.is_fixed[index] for index in group.members),
                 "correlation": group.correlation,
                 "epsilon": group.epsilon,
                 "independent": group.independent,
@@ -74,8 +84,10 @@ def summary_tables(summary: Json) -> list[Table]:
         ]
         for term in summary["terms"]
     ]
+    notes = [f"Masked: {', '.join(summary['masked'])}."] * bool(summary["masked"])
+    notes += ["The observations are Asimov data."] * summary["asimov"]
     tables = [
-        Table("Channels", ["channel", "bins", "likelihood"], channels),
+        Table("Channels", ["channel", "bins", "likelihood"], channels, notes),
         Table("Samples", ["sample"], [[name] for name in summary["samples"]]),
         Table("Parameters", ["parameter", "components", "constraint", "modifiers"], parameters),
         Table("Terms", ["term", "floating", "ε", "scales", "correlation", "parameters"], terms),

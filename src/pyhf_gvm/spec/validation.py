@@ -10,6 +10,7 @@ import numpy as np
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.screens import Screen, screen_for
 from pyhf_gvm.linalg.factorisation import ROUNDING, standardised
+from pyhf_gvm.spec.binning import bin_labels, bins_matching, masked_in
 from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
 from pyhf_gvm.spec.modifiers.interface import require_one_per_bin
 from pyhf_gvm.spec.parameters import Json
@@ -22,6 +23,7 @@ from pyhf_gvm.spec.structure import (
     bins_of,
     extension_in,
     gaussian_channels,
+    observations_in,
     parameters_in,
     stored_terms,
 )
@@ -129,6 +131,11 @@ def check_channels(spec: Json) -> None:
         with naming(f'Gaussian channel "{gaussian["name"]}"'):
             require_known("channel", [gaussian["name"]], bins)
             _check_gaussian(gaussian, bins[gaussian["name"]])
+    if masked := masked_in(spec):
+        with naming('"masked"'):
+            require_known("channel or bin", masked, [*bins, *bin_labels(bins)])
+        if bins_matching(masked, bins).all():
+            raise InputError("every bin is masked, so there is nothing to fit. Mask fewer.")
 
 
 def _check_modifiers(modifiers: Sequence[Json], bins: int, first_data: dict[tuple[str, str], Any]) -> None:
@@ -148,8 +155,9 @@ def _check_modifiers(modifiers: Sequence[Json], bins: int, first_data: dict[tupl
 def _check_gaussian(gaussian: Json, bins: int) -> None:
     require_one_per_bin('"labels"', gaussian.get("labels", range(bins)), bins)
     rows = gaussian["covariance"]
-    if len(rows) != bins or any(len(row) != bins for row in rows):
-        raise InputError(f"the covariance must be {bins} × {bins}, with a row for each bin.")
+    for matrix in (rows, *gaussian.get("parts", {}).values()):
+        if len(matrix) != bins or any(len(row) != bins for row in matrix):
+            raise InputError(f"the covariance must be {bins} × {bins}, with a row for each bin.")
     with np.errstate(all="ignore"):
         correlation = standardised(np.array(rows, dtype=float))[1]
     asymmetry = np.abs(correlation - correlation.T)
@@ -166,7 +174,7 @@ def _check_gaussian(gaussian: Json, bins: int) -> None:
 
 def _check_observations(spec: Json) -> None:
     require_unique("observations", (each["name"] for each in spec["observations"]))
-    observed = {each["name"]: each["data"] for each in spec["observations"]}
+    observed = observations_in(spec)
     gaussian = {each["name"] for each in gaussian_channels(spec)}
     for name, bins in bins_of(spec).items():
         if name not in observed:

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterable
 
-from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import naming
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
+from pyhf_gvm.spec.data_vectors import Data, data_of
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, apply_patches
@@ -33,15 +33,15 @@ def model_spec(
     chosen = spec["measurements"][measurement_index(spec, measurement)]
     if measurement is None and len(spec["measurements"]) > 1:
         log.warning('The workspace has several measurements. Using the first, "%s".', chosen["name"])
-    block = {"gvm": spec["gvm"]} if "gvm" in spec else {}
-    config = chosen["config"]
+    extension = {key: entry for key, entry in spec.get("gvm", {}).items() if key != "asimov"}
+    block, config = {"gvm": extension} if extension else {}, chosen["config"]
     return {"channels": spec["channels"], "parameters": config["parameters"], **block}, config["poi"]
 
 
 def compile_workspace(
     spec: Json, measurement: str | int | None = None, poi: str | None = None
-) -> tuple[CompiledModel, Array]:
+) -> tuple[CompiledModel, Data]:
     """The model of a validated workspace, and its whole data vector. `poi` overrides the measurement's."""
     chosen, own_poi = model_spec(spec, measurement)
-    model = compile_model(chosen, poi_name=own_poi if poi is None else poi)
-    return model, model.data({each["name"]: each["data"] for each in spec["observations"]})
+    model = compile_model(chosen, poi_name=own_poi if poi is None else poi, may_lack_poi=poi is None)
+    return model, data_of(spec, model)

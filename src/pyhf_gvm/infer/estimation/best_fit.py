@@ -37,6 +37,6 @@ def fit(
         optimizer=fitter.optimizer,
         bartlett=calibration.recipe,
         details=FitDetails(fitter, best, calibration),
-        doubts=doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best),
+        doubts=doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best) + doubts.of_mask(fitter),
     )
     return reported(result)

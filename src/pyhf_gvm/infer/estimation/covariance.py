@@ -15,7 +15,7 @@ from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.estimation.set_search import SetSearch, search_set
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.statistic import Profile
-from pyhf_gvm.likelihood.curvature import Curvature, undetermined
+from pyhf_gvm.likelihood.curvature import Curvature, undetermined, unit_vectors
 from pyhf_gvm.likelihood.problem import Minimum
 
 _AGREEMENT = 1.5
@@ -51,7 +51,14 @@ class Covariance:
 
     def columns(self, indices: Indices) -> Array:
         """(parameters, len(indices))"""
-        return self._curvature.columns(indices) + sum(np.outer(step, step[indices]) for step in self._steps)
+        return self.times(unit_vectors(len(self._held), indices))
+
+    def times(self, vectors: Array) -> Array:
+        """(parameters, n)"""
+        return self._curvature.times(vectors) + sum(np.outer(step, step @ vectors) for step in self._steps)
+
+    def among(self, indices: Indices) -> Array:
+        return self._curvature.among(indices) + sum(np.outer(s[indices], s[indices]) for s in self._steps)
 
     def one_sigma_search(self, index: int, held: Mask) -> SetSearch:
         """One parameter's confidence set, in the valley of the best fit."""
@@ -63,9 +70,8 @@ class Covariance:
     def _replace_one(self, variances: Array, checked: set[int]) -> bool:
         """Profile the first parameter whose curvature error turns out to be wrong, if there is one."""
         suspects = [index for index in self._suspects(variances) if index not in checked]
-        for index, column in zip(
-            suspects, self._curvature.columns(np.array(suspects, np.intp)).T, strict=True
-        ):
+        columns = self._curvature.times(unit_vectors(len(variances), np.array(suspects, np.intp)))
+        for index, column in zip(suspects, columns.T, strict=True):
             error = math.sqrt(variances[index])
             if error < math.inf and self._is_parabolic(index, column / error):
                 continue

@@ -8,15 +8,15 @@ import numpy as np
 from pyhf_gvm._compiled import Valleys
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.first_order import CONDITIONAL
-from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.setup import set_up
-from pyhf_gvm.results.estimates import Impact, Impacts
+from pyhf_gvm.results.impacts import Impact, Impacts
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.search.minimum import local_minimum
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.selection import matching
+from pyhf_gvm.spec.selection import indices_matching
 
 _UNDERESTIMATE = 1.5
 """A parameter is refitted unless its impact would have to be this many times its estimate to be listed."""
@@ -45,9 +45,7 @@ def impacts(
         raise InputError(f"top is {top}, but must be 1 or more.")
     fitter, calibration, _ = set_up(data, model, **options)
     poi, labels, fixed = fitter.floating_index(), fitter.model.labels, fitter.problem.fixed
-    members = {
-        name: _matching(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()
-    }
+    members = {name: _members(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()}
     best = fitter.best()
     refits = _Refits(FitDetails(fitter, best, calibration), poi)
     rows = tuple(refits.row(*leader) for leader in refits.leaders(top))
@@ -68,6 +66,10 @@ class _Refits:
         self.covariance, self.errors = details.covariance, details.uncertainty()
         self.widths, self.prefit = details.prefit_width(), details.prefit()
         self.with_poi = self.covariance.columns(np.array([poi]))[:, 0].copy()
+        likelihood = self.fitter.likelihood
+        self.epsilons = likelihood.constraints.spread(
+            np.array([t.epsilon for t in likelihood.terms.terms]), 0
+        )
 
     def leaders(self, top: int | None) -> list[_Leader]:
         """By their post-fit impact."""
@@ -137,12 +139,14 @@ class _Refits:
         pull = (self.x[index] - self.prefit[index]) / width if width else self.x[index]
         prefit = [self._shift(index, slopes, move) for move in (width, -width)]
         name, error = self.fitter.model.labels[index], float(self.errors[index]) / (width or 1)
-        return Impact(name, float(pull), error, width > 0, *prefit, *postfit)
+        return Impact(
+            name, float(pull), error, width > 0, *prefit, *postfit, epsilon=float(self.epsilons[index])
+        )
 
     def group_impact(self, members: Indices) -> float:
         """What fixing these removes. The correction's widening goes to the terms that cause it."""
         likelihood, with_poi = self.fitter.likelihood, self.with_poi
-        slopes = np.linalg.lstsq(self.covariance.columns(members)[members], with_poi[members], rcond=None)[0]
+        slopes = np.linalg.lstsq(self.covariance.among(members), with_poi[members], rcond=None)[0]
         removed = float(with_poi[members] @ slopes)
         if excess := self.details.bartlett_factor() - 1:
             tested = np.array([self.poi])
@@ -156,16 +160,8 @@ def _size(leader: _Leader) -> float:
     return max(map(abs, leader[2]))
 
 
-def _matching(model: CompiledModel, group: str, patterns: Sequence[str], poi: int) -> Indices:
-    found: set[int] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        known = [*model.parameters.sets, *model.labels]
-        names = [pattern] if pattern in known else matching(pattern, known)
-        matches = {index for name in names for index in model.parameters.indices(name)}
-        if not matches:
-            raise InputError(
-                f'group "{group}": "{pattern}" matches no parameter.'
-                + near_misses(pattern, model.parameters.sets)
-            )
-        found |= matches
+def _members(model: CompiledModel, group: str, patterns: str | Sequence[str], poi: int) -> Indices:
+    with naming(f'group "{group}"'):
+        listed = [patterns] if isinstance(patterns, str) else patterns
+        found = {index for pattern in listed for index in indices_matching(pattern, model.parameters)}
     return np.array(sorted(found - {poi}), dtype=np.intp)

@@ -1,6 +1,7 @@
 """Confidence sets from the corrected likelihood ratio, with all their pieces."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +9,18 @@ import numpy as np
 
 from pyhf_gvm.calibration.distributions import ONE_SIGMA, sigmas
 from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.estimation.set_search import SetSearch, highest_piece, search_set
 from pyhf_gvm.infer.estimation.toy_sets import ToySetSearch
+from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter, choice, probability
-from pyhf_gvm.infer.profiling.setup import CALCTYPES, set_up
+from pyhf_gvm.infer.profiling.setup import CALCTYPES, Setup, set_up
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
-from pyhf_gvm.results.estimates import Interval
+from pyhf_gvm.results.estimates import Interval, Intervals
 from pyhf_gvm.results.result import reported
+from pyhf_gvm.spec.selection import indices_matching
 
 
 def interval(
@@ -33,10 +37,59 @@ def interval(
     The default allows for ε, but not for few events. With those, use `calctype="toybased"`: the construction
     of Feldman and Cousins. Without `ntoys`, it draws enough for a Monte Carlo error under 1%.
     """
-    fitter, calibration, toy_options = set_up(data, model, **options)
-    if choice("calctype", calctype, CALCTYPES) == "asymptotics":
-        return reported(confidence_set(fitter, parameter, cl, calibration)[0])
-    start, search = confidence_set(fitter, parameter, cl, calibration.analytic)
+    setup = set_up(data, model, **options)
+    return reported(_interval(setup, parameter, cl, choice("calctype", calctype, CALCTYPES))[0])
+
+
+def intervals(
+    data: Any,
+    model: Any,
+    parameters: str | Sequence[str],
+    cl: float | None = None,
+    *,
+    calctype: str = "asymptotics",
+    **options: Any,
+) -> Intervals:
+    """`interval` for each of several parameters, given by names or wildcards, and their correlation."""
+    setup = set_up(data, model, **options)
+    known, is_fixed, names = setup.fitter.model.parameters, setup.fitter.problem.fixed, []
+    for pattern in [parameters] if isinstance(parameters, str) else parameters:
+        found = indices_matching(pattern, known)
+        names += [known.labels[i] for i in [i for i in found if not is_fixed[i]] or found]
+    if not names:
+        raise InputError("name at least one parameter.")
+    return reported(
+        intervals_of(setup, list(dict.fromkeys(names)), cl, choice("calctype", calctype, CALCTYPES))[0]
+    )
+
+
+def intervals_of(
+    setup: Setup, names: Sequence[str], cl: float | None, calctype: str
+) -> tuple[Intervals, Minimum]:
+    """With the best fit."""
+    sets: dict[str, Interval] = {}
+    best = None
+    while missing := [name for name in names if name not in sets]:
+        found, lowest = _interval(setup, missing[0], cl, calctype, best)
+        # A search can meet a lower minimum, which outdates the sets before it.
+        sets, best = (sets if lowest is best else {}) | {missing[0]: found}, lowest
+    assert best
+    indices = np.array([setup.fitter.floating_index(name) for name in names])
+    correlation = FitDetails(setup.fitter, best, setup.calibration.analytic).correlation(indices)
+    ordered = tuple(sets[name] for name in names)
+    return Intervals(ordered, correlation, doubts=doubts.merged(*(each.doubts for each in ordered))), best
+
+
+def _interval(
+    setup: Setup, parameter: str | None, cl: float | None, calctype: str, best: Minimum | None = None
+) -> tuple[Interval, Minimum]:
+    fitter, calibration, toy_options = setup
+    is_asymptotic = calctype == "asymptotics"
+    start, search = confidence_set(
+        fitter, parameter, cl, calibration if is_asymptotic else calibration.analytic, best
+    )
+    if is_asymptotic:
+        return start, search.best
     toys = ToySetSearch(search, start.cl, toy_options)
     by_toys = replace(
         start,
@@ -46,7 +99,7 @@ def interval(
         toys=toys.count,
         doubts=_doubts(search, toys.pieces, is_asymptotic=False),
     )
-    return reported(by_toys)
+    return by_toys, search.best
 
 
 def confidence_set(

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm._compiled import Functions
+from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.infer.estimation.covariance import Covariance
+from pyhf_gvm.infer.profiling.fitted_terms import fitted_terms
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import TermFit
-
-_COLUMNS_AT_ONCE = 400
+from pyhf_gvm.spec.modifiers import MODIFIERS
 
 
 class FitDetails:
@@ -23,22 +24,37 @@ class FitDetails:
         self._toy_factor = None if calibration is self.calibration else self._poi_factor(calibration)
 
     def uncertainty(self) -> Array:
-        return np.sqrt(self.covariance.variances * self._factors)
+        return np.sqrt(self.covariance.variances * self.factors)
 
-    def correlation(self) -> Array:
-        floating = np.flatnonzero(~self.fitter.problem.fixed)
-        matrix = np.zeros((self.fitter.likelihood.size,) * 2)
-        for first in range(0, len(floating), _COLUMNS_AT_ONCE):
-            indices = floating[first : first + _COLUMNS_AT_ONCE]
-            matrix[:, indices] = self.covariance.columns(indices)
+    def correlation(self, indices: Indices | None = None) -> Array:
+        """By default, among all parameters."""
+        indices = np.arange(self.fitter.likelihood.size) if indices is None else indices
+        matrix = self.covariance.among(indices)
         widths = np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), np.inf))
         matrix = np.nan_to_num(matrix / widths / widths[:, None])
         matrix = ((matrix + matrix.T) / 2).clip(-1, 1)
-        matrix[floating, floating] = 1
+        np.fill_diagonal(matrix, ~self.fitter.problem.fixed[indices])
         return matrix
 
     def bartlett_factor(self) -> float:
-        return self._toy_factor or self._poi_factor(self.calibration)
+        return self._toy_factor or self._analytic_factor
+
+    @cached_property
+    def _analytic_factor(self) -> float:
+        return self._poi_factor(self.calibration)
+
+    def factors_of(self, functions: Functions, offsets: Array | None = None) -> Array:
+        """What the calibration multiplies each one's variance by."""
+        fitter = self.fitter
+        factors = self.calibration.each_function(
+            fitter.likelihood, fitter.problem, self.best.x, functions, offsets
+        )
+        return np.where(factors > 0, factors, 1.0)
+
+    def is_mc_statistic(self) -> Mask:
+        return np.array(
+            [MODIFIERS[owner.kind].is_mc_statistic for owner in self.fitter.model.parameters.owners]
+        )
 
     def prefit(self) -> Array:
         return self.fitter.likelihood.constraints.preferred(
@@ -49,37 +65,23 @@ class FitDetails:
         return self.fitter.likelihood.constraints.widths.copy()
 
     def terms(self) -> tuple[TermFit, ...]:
-        likelihood, labels = self.fitter.likelihood, self.fitter.model.labels
-        likelihood.deviance.at(self.best.x, self.fitter.problem.data)
-        squares, scales = likelihood.deviance.terms()
-        return tuple(
-            TermFit(
-                t.name,
-                t.epsilon,
-                len(t.indices),
-                squared,
-                scale,
-                tuple(labels[i] for i in t.indices.tolist()),
-            )
-            for t, squared, scale in zip(
-                likelihood.terms.terms, squares.tolist(), scales.tolist(), strict=True
-            )
-        )
+        return fitted_terms(self.fitter, self.fitter.problem, self.best.x)
 
     @cached_property
     def covariance(self) -> Covariance:
         """Before the correction."""
-        return Covariance(self.fitter, self.best, self.calibration, self._factors)
+        return Covariance(self.fitter, self.best, self.calibration, self.factors)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "covariance"}
 
     @cached_property
-    def _factors(self) -> Array:
-        factors = self.calibration.each_parameter(self.fitter.likelihood, self.fitter.problem, self.best.x)
+    def factors(self) -> Array:
+        """Of each parameter."""
+        factors = self.factors_of(Functions.of_each_parameter(len(self.best.x)))
         if self._poi is not None:
             factors[self._poi] = self.bartlett_factor()
-        return np.where(factors > 0, factors, 1.0)
+        return factors
 
     @property
     def _poi(self) -> int | None:

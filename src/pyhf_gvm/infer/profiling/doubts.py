@@ -5,7 +5,7 @@ Each function gives a list of sentences, which is empty for an ordinary fit.
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -53,6 +53,18 @@ def one_of_each_kind(*groups: Iterable[str]) -> list[str]:
     for doubt in merged(*groups):
         kinds.setdefault(kind_of(doubt), doubt)
     return list(kinds.values())
+
+
+def of_many(what: str, by_name: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each kind of doubt once, with how many of these points or regions have it."""
+    by_kind: dict[str, list[tuple[str, str]]] = {}
+    for name, own in by_name.items():
+        for doubt in one_of_each_kind(own):
+            by_kind.setdefault(kind_of(doubt), []).append((name, doubt))
+    return [
+        f"In {len(found)} of {len(by_name)} {what}, as in {found[0][0]}: {found[0][1]}"
+        for found in by_kind.values()
+    ]
 
 
 def of_fits(
@@ -118,6 +130,16 @@ def of_rivals(fitter: Fitter, best: Minimum, index: int | None = None) -> list[s
             f"{rival[moved]:.6g} in place of {x[moved]:.6g}. A small change of the data could swap them."
         ]
     return []
+
+
+def of_mask(fitter: Fitter) -> list[str]:
+    """For a result that gives every parameter, or predicts from them."""
+    model = fitter.model
+    if model.binning.is_whole:
+        return []
+    held = np.flatnonzero(model.idle() & ~model.parameters.is_fixed & fitter.problem.fixed)
+    values = [f"{model.labels[index]} = {fitter.start[index]:g}" for index in held]
+    return [f"Free parameters act only on masked bins, and so are held: {listed(values)}."] * bool(values)
 
 
 def of_band(fitter: Fitter) -> list[str]:

@@ -9,7 +9,7 @@ from pyhf_gvm.errors import FitError, InputError, near_misses
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.search.minimum import by_minuit, global_minimum
-from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.compiled import NO_SIGNAL, CompiledModel
 
 OPTIMIZERS = ("newton", "minuit")
 RIVAL_MARGIN = 4.0
@@ -55,10 +55,15 @@ class Fitter:
     def floating_index(self, name: str | None = None) -> int:
         """The position of a parameter to test; by default, of the parameter of interest."""
         name = self.model.poi_name if name is None else name
+        if name is None and (absent := self.model.absent_poi):
+            hint = near_misses(absent, self.model.parameters.sets)
+            raise InputError(f'parameter of interest: there is no parameter "{absent}".{hint} {NO_SIGNAL}')
         if name is None:
             raise InputError("the model has no parameter of interest. Set the measurement's poi.")
         index = self.model.parameters.index(name)
         if self.problem.lower[index] == self.problem.upper[index]:
+            if self.model.idle()[index]:
+                raise InputError(f'parameter "{name}" acts only on masked bins, so it cannot be tested.')
             raise InputError(f'parameter "{name}" is fixed, so it cannot be tested. Let it float.')
         return index
 
@@ -69,7 +74,7 @@ class Fitter:
             shown = " and ".join(list(dict.fromkeys(outside))[:2])
             raise InputError(
                 f'this tests "{self.model.labels[index]}" at {shown}, outside its bounds '
-                f"[{low:g}, {high:g}]. Widen them, in the measurement or with par_bounds."
+                f"[{low:g}, {high:g}]. Widen them: in the measurement, with --bounds, or with par_bounds."
             )
 
     def best(self, margin: float = RIVAL_MARGIN) -> Minimum:

@@ -1,6 +1,9 @@
 """The options that every kind of inference takes, in one place."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES, analytic_calibration
@@ -19,6 +22,19 @@ class Setup(NamedTuple):
     fitter: Fitter
     calibration: Calibration
     toys: ToyOptions
+
+    def model_as_posed(self) -> CompiledModel:
+        """With the call's starting values, bounds and fixed parameters as its own, to derive others from."""
+        model, problem = self.fitter.model, self.fitter.problem
+        lower, upper = (
+            np.where(problem.fixed, *pair)
+            for pair in ((model.lower, problem.lower), (model.upper, problem.upper))
+        )
+        return replace(model, init=self.fitter.start, lower=lower, upper=upper, fixed=problem.fixed)
+
+    def for_model(self, data: Any, model: CompiledModel) -> "Setup":
+        """The same method."""
+        return Method(self.fitter.optimizer, self.calibration.recipe, self.toys).set_up(data, model)
 
 
 class Method(NamedTuple):

@@ -1,7 +1,7 @@
 """Hypothesis tests of the parameter of interest: CLs and the discovery significance."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,15 @@ from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.distributions import sigmas
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fitted_terms import strains
+from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
 from pyhf_gvm.infer.testing.band import Band
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.infer.testing.toy_discovery import toy_discovery
 from pyhf_gvm.infer.testing.toy_tests import draw_toy_set, result_of
+from pyhf_gvm.likelihood.problem import Minimum
+from pyhf_gvm.results.estimates import Strain
 from pyhf_gvm.results.hypotheses import HypotestResult, Significance
 from pyhf_gvm.results.result import reported
 
@@ -37,21 +41,29 @@ def cls(
     """
     method = Procedure.of(test_stat, calctype, calc_base_dist)
     setup = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
-    return reported(hypothesis_test(poi_test, setup, method))
+    return reported(hypothesis_test(poi_test, setup, method).result)
 
 
-def hypothesis_test(
-    poi_test: float, setup: Setup, method: Procedure, *, needs_band: bool = True
-) -> HypotestResult:
+class Test(NamedTuple):
+    result: HypotestResult
+    conditional: Minimum | None = None
+    """The fit at the tested value, for an asymptotic test."""
+
+    def strained(self, fitter: Fitter) -> tuple[Strain, ...]:
+        tested = np.array([fitter.floating_index()])
+        return strains(fitter, tested, self.conditional.x) if self.conditional else ()
+
+
+def hypothesis_test(poi_test: float, setup: Setup, method: Procedure, *, needs_band: bool = True) -> Test:
     """If the band is not needed, it is left to the formula, which costs no fits."""
     fitter, calibration, toy_options = setup
     test_stat, calctype, clipped = method
     hypotheses = Hypotheses.of(fitter, test_stat)
     poi_test = hypotheses.checked(poi_test)
     if calctype == "toybased" and test_stat == "q0":
-        return toy_discovery(hypotheses, calibration, toy_options)
+        return Test(toy_discovery(hypotheses, calibration, toy_options))
     if calctype == "toybased":
-        return result_of(draw_toy_set(hypotheses, poi_test, calibration, toy_options))
+        return Test(result_of(draw_toy_set(hypotheses, poi_test, calibration, toy_options)))
     calculator = Calculator(hypotheses, calibration)
     observed, expected = calculator.pair(poi_test)
     statistic, asimov = observed.corrected, expected.corrected
@@ -60,7 +72,7 @@ def hypothesis_test(
     band = edges.at(poi_test, expected) if needs_band else edges.from_statistics(poi_test, expected, asimov)
     fitter, is_discovery = hypotheses.fitter, test_stat == "q0"
     compared = calculator.observed.best if is_discovery and statistic > 0 else calculator.at_alternative
-    return HypotestResult(
+    result = HypotestResult(
         poi=fitter.model.labels[hypotheses.poi],
         poi_test=poi_test,
         test_stat=test_stat,
@@ -80,6 +92,7 @@ def hypothesis_test(
         doubts=calculator.doubts([observed.fit, expected.fit])
         + doubts.of_counts(fitter, compared.x, observed.fit.x),
     )
+    return Test(result, observed.fit)
 
 
 def hypotest(
@@ -105,7 +118,7 @@ def hypotest(
     method = Procedure.of(calctype=calctype, **chosen)
     setup = set_up(data, pdf, init_pars, par_bounds, fixed_params, **options)
     needs_band = return_expected or return_expected_set or return_calculator
-    result = reported(hypothesis_test(poi_test, setup, method, needs_band=needs_band))
+    result = reported(hypothesis_test(poi_test, setup, method, needs_band=needs_band).result)
     tails = [result.clb] if result.test_stat == "q0" else [result.clsb, result.clb]
     extras = [
         (return_tail_probs, [np.asarray(tail) for tail in tails]),
@@ -126,7 +139,12 @@ def significance(data: Any, model: Any, **options: Any) -> Significance:
         raise InputError("significance always uses q0. Leave out test_stat.")
     chosen = {key: options.pop(key) for key in ("calctype", "calc_base_dist") if key in options}
     method = Procedure.of("q0", **chosen)
-    result = hypothesis_test(0.0, set_up(data, model, **options), method, needs_band=False)
+    return reported(discovery(set_up(data, model, **options), method))
+
+
+def discovery(setup: Setup, method: Procedure) -> Significance:
+    test = hypothesis_test(0.0, setup, method, needs_band=False)
+    result = test.result
     if result.toys is None:
         observed = math.sqrt(result.statistic / result.bartlett_factor)
         expected = math.sqrt((result.asimov_statistic or 0.0) / (result.asimov_bartlett_factor or 1.0))
@@ -135,7 +153,7 @@ def significance(data: Any, model: Any, **options: Any) -> Significance:
     observed_is_bound, expected_is_bound = result.is_upper_bound[0], result.is_upper_bound[3]
     # The rest of the band is not shown here.
     irrelevant = None if observed_is_bound or expected_is_bound else doubts.OUT_OF_TOYS
-    found = Significance(
+    return Significance(
         observed,
         expected,
         result.cls,
@@ -146,6 +164,6 @@ def significance(data: Any, model: Any, **options: Any) -> Significance:
         result.toys,
         observed_is_bound,
         expected_is_bound,
+        test.strained(setup.fitter),
         doubts=[doubt for doubt in result.doubts if doubt != irrelevant],
     )
-    return reported(found)

@@ -33,26 +33,30 @@ def asymptotic_limit(
     tolerance: float = TOLERANCE,
 ) -> Limit:
     """The observed limit and the five expected ones."""
-    search = _Search(
-        hypotheses, calibration, level, clipped, tolerance if calibration is calibration.analytic else 1e-2
-    )
-    search.start_observed()
-    if (limits := search.limits()) is not None:
-        return search.result(*limits)
-    raise FitError(
-        f'CLs does not fall to {level:g} for good at any "{hypotheses.name}" up to '
-        f"{search.observed.positions[-1]:.3g}, so there is no limit. Check that the signal is not empty, and "
-        "that no free or heavy-tailed parameter can absorb it."
-    )
+    search = LimitSearch(hypotheses, calibration, level, clipped=clipped, tolerance=tolerance)
+    return search.result(*search.limits())
 
 
-class _Search:
+class LimitSearch:
     """The observed CLs and the expected ones, as far as they are known."""
 
     def __init__(
-        self, hypotheses: Hypotheses, calibration: Calibration, level: float, clipped: bool, tolerance: float
+        self,
+        hypotheses: Hypotheses,
+        calibration: Calibration,
+        level: float,
+        *,
+        clipped: bool = False,
+        tolerance: float = TOLERANCE,
+        needs_band: bool = True,
     ) -> None:
-        self.hypotheses, fitter = hypotheses, hypotheses.fitter
+        self.hypotheses, self.level, self.needs_band, fitter = (
+            hypotheses,
+            level,
+            needs_band,
+            hypotheses.fitter,
+        )
+        tolerance = tolerance if calibration is calibration.analytic else 1e-2
         self.observed_height = asymptotics.cls_height(level)
         self.largest_factor = calibration.largest_factor(fitter.likelihood, fitter.problem)
         self.calculator = Calculator(
@@ -64,12 +68,13 @@ class _Search:
         shape = tolerance, self.width, self.largest_factor
         self.expected: AsimovCurve | BandCurves = (
             BandCurves(Band(self.calculator.asimov, hypotheses.test_stat, clipped), level, *shape)
-            if calibration.knows_tails
+            if calibration.knows_tails and needs_band
             else AsimovCurve(level, clipped, *shape)
         )
         self.is_revised = False
         self.unfitted = math.inf
         """The lowest remote value whose fit failed."""
+        self.start_observed()
 
     def start_observed(self) -> None:
         profile = self.calculator.observed
@@ -88,8 +93,8 @@ class _Search:
             if x[self.hypotheses.poi] > guess:
                 self._add_observed(float(x[self.hypotheses.poi]), x)
 
-    def limits(self) -> tuple[float, list[float]] | None:
-        """None without an observed one. A valley found for one limit can move the others, so repeat."""
+    def limits(self) -> tuple[float, list[float]]:
+        """Observed and expected. A valley found for one limit can move the others, so repeat."""
         for _ in range(_ROUNDS):
             self.is_revised = False
             observed = self._last_crossing(self.observed, self.observed_height, self._add_observed)
@@ -97,8 +102,13 @@ class _Search:
                 self.start_observed()
                 continue
             if math.isinf(observed):
-                return None
-            expected = [self._last_crossing(*each, self._add_expected) for each in self.expected.crossings]
+                raise FitError(
+                    f'CLs does not fall to {self.level:g} for good at any "{self.hypotheses.name}" up to '
+                    f"{self.observed.positions[-1]:.3g}, so there is no limit. Check that the signal is not "
+                    "empty, and that no free or heavy-tailed parameter can absorb it."
+                )
+            crossings = self.expected.crossings if self.needs_band else []
+            expected = [self._last_crossing(*each, self._add_expected) for each in crossings]
             if not self.is_revised:
                 return observed, expected
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")

@@ -166,7 +166,7 @@ def _interpolated(
     """An expected limit that the scan misses is searched for."""
     curves = asymptotic_scan(hypotheses, values, calibration, clipped)
     observed, *expected = (
-        _last_crossing(values, each, level) for each in (curves.observed, *curves.expected.T)
+        last_crossing(values, each, level) for each in (curves.observed, *curves.expected.T)
     )
     if observed is None:
         side = "above" if curves.observed[-1] > level else "below"
@@ -183,7 +183,7 @@ def _interpolated(
     return Limit(observed, band, doubts=found, at_bound=searched.at_bound, scan=curves)
 
 
-def _last_crossing(values: Array, curve: Array, level: float) -> float | None:
+def last_crossing(values: Array, curve: Array, level: float) -> float | None:
     allowed = np.flatnonzero(curve > level)
     if not len(allowed) or allowed[-1] == len(values) - 1:
         return None

@@ -2,14 +2,13 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any, Literal
 
-from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
-from pyhf_gvm.errors import GVMError, InputError
+from pyhf_gvm.errors import GVMError, InputError, naming
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.reading import FilePath
 from pyhf_gvm.infer.profiling import doubts
@@ -18,20 +17,23 @@ from pyhf_gvm.infer.profiling.setup import FIT_SETTINGS, Procedure, method_of, s
 from pyhf_gvm.infer.profiling.statistic import TEST_STATS
 from pyhf_gvm.infer.testing.hypotests import hypothesis_test
 from pyhf_gvm.infer.testing.upper_limits import LIMIT_STATS, find_limit
+from pyhf_gvm.infer.workflows.cross_sections import cross_section
 from pyhf_gvm.infer.workflows.grid_files import append_point, open_checkpoint
+from pyhf_gvm.infer.workflows.preparation import Preparation
 from pyhf_gvm.parallel.execution import check_executor, run_tasks
 from pyhf_gvm.results.grids import Grid, GridPoint
 from pyhf_gvm.results.result import reported
+from pyhf_gvm.spec.blinding import with_data_of
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import Data
 from pyhf_gvm.spec.edits import Epsilon
 from pyhf_gvm.spec.measurements import measurement_index
+from pyhf_gvm.spec.names import matching
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.patches import Patch, Patchset, as_patchset
-from pyhf_gvm.spec.preparation import Preparation
-from pyhf_gvm.spec.selection import matching
-from pyhf_gvm.spec.settings import read_settings
-from pyhf_gvm.spec.structure import plain_copy
-from pyhf_gvm.spec.validation import validate_workspace
+from pyhf_gvm.spec.patches import Patch, PatchKey, Patchset, as_patchset
+from pyhf_gvm.spec.settings import PARAMETER_EDITS, read_settings
+from pyhf_gvm.spec.structure import Spec, plain_copy
+from pyhf_gvm.spec.validation import validate_document, validate_workspace
 from pyhf_gvm.spec.workspaces import compile_workspace, read_workspace
 
 log = logging.getLogger(__name__)
@@ -43,12 +45,13 @@ class _Job:
 
     spec: Json
     preparation: Preparation
-    poi: str | None
     quantity: str
     poi_test: float
     level: float
     method: Procedure
     options: Mapping[str, Any]
+    data_from: Json | None = None
+    """The Asimov workspace of one signal, if every point is to be tested on that."""
 
     def __call__(self, task: tuple[GridPoint, Patch]) -> GridPoint:
         point, patch = task
@@ -59,22 +62,33 @@ class _Job:
         except Exception as error:  # Whatever one point does, the others must be computed.
             return replace(point, error=f"{type(error).__name__}: {error}")
 
-    def compiled(self, point: GridPoint, patch: Patch) -> tuple[CompiledModel, Array]:
-        edits = replace(
-            self.preparation, patches=[(f'patch "{point.name}"', patch), *self.preparation.patches]
+    def prepared(self, name: str, patch: Patch) -> Spec:
+        edits = replace(self.preparation, patches=[(f'patch "{name}"', patch), *self.preparation.patches])
+        if self.data_from is None:
+            return edits.applied_to(self.spec)
+        return with_data_of(edits.with_edits(edits.with_patches(self.spec)), self.data_from)
+
+    def compiled(self, name: str, patch: Patch) -> tuple[CompiledModel, Data]:
+        return compile_workspace(
+            self.prepared(name, patch), self.preparation.measurement, self.preparation.poi
         )
-        return compile_workspace(edits.applied_to(self.spec), edits.measurement, self.poi)
 
     def _solved(self, point: GridPoint, patch: Patch) -> GridPoint:
-        model, data = self.compiled(point, patch)
-        setup = set_up(data, model, **self.options)
+        model, data = self.compiled(point.name, patch)
+        setup, theory = set_up(data, model, **self.options), point.theory_uncertainty
+        scalings = (1 - theory, 1 + theory) if theory else ()
         if self.quantity == "limit":
             limit = find_limit(setup, self.method, self.level)
             point = replace(point, observed=limit.observed, expected=tuple(limit.expected))
-            return replace(point, at_bound=limit.at_bound, doubts=limit.doubts)
-        test = hypothesis_test(self.poi_test, setup, self.method)
+            varied = tuple(limit.observed / scaling for scaling in scalings)
+            return replace(point, at_bound=limit.at_bound, doubts=limit.doubts, theory=varied or None)
+        test = hypothesis_test(self.poi_test, setup, self.method).result
+        varied = tuple(
+            hypothesis_test(self.poi_test * scaling, setup, self.method, needs_band=False).result.cls
+            for scaling in scalings
+        )
         point = replace(point, observed=test.cls, expected=test.expected, is_upper_bound=test.is_upper_bound)
-        return replace(point, at_bound=test.at_bound, doubts=test.doubts)
+        return replace(point, at_bound=test.at_bound, doubts=test.doubts, theory=varied or None)
 
 
 def grid(
@@ -89,6 +103,9 @@ def grid(
     epsilon: Mapping[str, Epsilon] | None = None,
     measurement: str | None = None,
     poi: str | None = None,
+    asimov: float | None = None,
+    asimov_signal: PatchKey | None = None,
+    theory_uncertainty: float | None = None,
     bartlett: str = DEFAULT_RECIPE,
     checkpoint: FilePath | None = None,
     executor: Any = None,
@@ -100,36 +117,78 @@ def grid(
     A signal is applied first, then `patches`, `settings` and `epsilon`. `options`, such as `test_stat`,
     go to `cls` or `upper_limit`. A point that fails holds its error, and the rest go on; if all fail,
     this raises. Finished points are added to the file `checkpoint`, and a later call skips them.
+
+    `asimov` replaces the data by those expected at that strength: of each point's own signal, or of the one
+    patch `asimov_signal`. Cross sections come from the settings. Their uncertainty, or one relative
+    `theory_uncertainty` for all, gives each point its `theory` numbers.
     """
+    extra = [(f"extra patch {i}", getattr(each, "patch", each)) for i, each in enumerate(patches, start=1)]
+    settings = read_settings(settings) if isinstance(settings, str | PathLike) else settings
+    preparation = Preparation(measurement, poi, extra, settings, epsilon=epsilon or {}, asimov=asimov)
+    return prepared_grid(
+        workspace,
+        patchset,
+        preparation,
+        quantity=quantity,
+        poi_test=poi_test,
+        level=level,
+        asimov_signal=asimov_signal,
+        theory_uncertainty=theory_uncertainty,
+        bartlett=bartlett,
+        checkpoint=checkpoint,
+        executor=executor,
+        track_progress=track_progress,
+        **options,
+    )
+
+
+def prepared_grid(
+    workspace: Json | FilePath,
+    patchset: Patchset | Json | FilePath,
+    preparation: Preparation,
+    *,
+    quantity: Literal["cls", "limit"],
+    poi_test: float,
+    level: float,
+    asimov_signal: PatchKey | None,
+    theory_uncertainty: float | None,
+    checkpoint: FilePath | None,
+    executor: Any,
+    track_progress: bool,
+    **options: Any,
+) -> Grid:
+    """`grid`, for any edits."""
     if quantity not in ("cls", "limit"):
         raise InputError(f'the quantity is "{quantity}", but must be "cls" or "limit".')
     chosen = {key: options.pop(key) for key in ("test_stat", "calctype", "calc_base_dist") if key in options}
     method = Procedure.of(**chosen, statistics=LIMIT_STATS if quantity == "limit" else TEST_STATS)
-    method_of(bartlett=bartlett, **{key: value for key, value in options.items() if key not in FIT_SETTINGS})
+    recipe = method_of(**{key: value for key, value in options.items() if key not in FIT_SETTINGS}).recipe
     check_executor(executor)
     probability("level", level)
     if not 0 <= poi_test < math.inf:
         raise InputError(f"poi_test is {poi_test}, but must be finite and not negative.")
     spec, signals = _workspace(workspace), as_patchset(patchset)
     signals.verify(spec)
-    preparation = Preparation(
-        measurement,
-        [(f"extra patch {i}", getattr(each, "patch", each)) for i, each in enumerate(patches, start=1)],
-        read_settings(settings) if isinstance(settings, str | PathLike) else settings,
-        epsilon=epsilon or {},
-    )
-    job = _Job(spec, preparation, poi, quantity, poi_test, level, method, options | {"bartlett": bartlett})
+    job = _Job(spec, preparation, quantity, poi_test, level, method, options)
     _check_names(job, signals)
-    done = open_checkpoint(checkpoint, _fingerprint(job, signals)) if checkpoint else {}
+    if asimov_signal is not None:
+        if preparation.asimov is None:
+            raise InputError("a signal for the Asimov data needs its strength too: give asimov.")
+        job = replace(job, data_from=job.prepared(signals.name_of(asimov_signal), signals[asimov_signal]))
+    table = (preparation.settings or {}).get("cross_sections", {})
+    blank = {name: _blank_point(name, signals, table, theory_uncertainty) for name in signals}
+    done = open_checkpoint(checkpoint, _fingerprint(job, signals, theory_uncertainty)) if checkpoint else {}
     if done:
         log.info("Resuming from %s: %d of %d points are done.", checkpoint, len(done), len(signals))
-    tasks = [(GridPoint(name, signals.values[name]), signals[name]) for name in signals if name not in done]
+    tasks = [(blank[name], signals[name]) for name in signals if name not in done]
     for _, point in run_tasks(job, tasks, executor=executor, progress="points" if track_progress else None):
         done[point.name] = point
         if checkpoint and point.error is None:
             append_point(checkpoint, point)
     points = tuple(done[name] for name in signals)
-    result = Grid(quantity, tuple(signals.labels), points, poi_test, level, bartlett, doubts=_doubts(points))
+    found = doubts.of_many("points", {point.name: point.doubts for point in points})
+    about = recipe, table.get("unit"), preparation.asimov is not None
+    result = Grid(quantity, tuple(signals.labels), points, poi_test, level, *about, doubts=found)
     if len(result.failed) == len(signals):
         raise InputError(
             f'every point failed. The first, "{result.failed[0].name}": {result.failed[0].error}'
@@ -139,17 +198,34 @@ def grid(
     return reported(result)
 
 
+def _blank_point(name: str, signals: Patchset, table: Json, uncertainty: float | None) -> GridPoint:
+    point = GridPoint(name, signals.values[name])
+    if table:
+        with naming("cross sections"):
+            value, relative = cross_section(
+                table["points"], dict(zip(signals.labels, point.values, strict=True))
+            )
+        point = replace(point, cross_section=value, theory_uncertainty=relative or None)
+    if uncertainty is None:
+        return point
+    return replace(point, theory_uncertainty=probability("theory_uncertainty", uncertainty))
+
+
 def _check_names(job: _Job, signals: Patchset) -> None:
     """A name that is nowhere in the inputs would fail every point in turn, so let the first say so now."""
-    measurement_index(job.spec, job.preparation.measurement)
-    patterns = [*job.preparation.epsilon, *(job.preparation.settings or {}).get("epsilon", ())]
-    if not patterns and job.poi is None:
+    edits, settings = job.preparation, job.preparation.settings or {}
+    measurement_index(job.spec, edits.measurement)
+    if settings:
+        with naming(edits.settings_name):
+            validate_document(plain_copy(settings), "settings")
+    tables = [edits.epsilon, edits.mask, edits.asimov_fit, *edits.parameters.values(), edits.poi or ()]
+    tables += [settings.get(key, ()) for key in ("epsilon", "mask", *PARAMETER_EDITS)]
+    if not (patterns := [name for each in tables for name in ([each] if isinstance(each, str) else each)]):
         return
-    settings = {key: value for key, value in (job.preparation.settings or {}).items() if key != "epsilon"}
-    known = set(_names_in([job.spec, signals.patches, job.preparation.patches, settings]))
-    if any(name not in known and not matching(name, known) for name in [*patterns, *filter(None, [job.poi])]):
-        first = next(iter(signals))
-        job.compiled(GridPoint(first, ()), signals[first])
+    added = [settings.get("covariances"), settings.get("correlations")]
+    known = set(_names_in([job.spec, signals.patches, edits.patches, added]))
+    if any(name not in known and not matching(name, known) for name in patterns):
+        job.compiled(first := next(iter(signals)), signals[first])
 
 
 def _names_in(node: Any) -> Iterator[str]:
@@ -162,18 +238,6 @@ def _names_in(node: Any) -> Iterator[str]:
             yield from _names_in(each)
 
 
-def _doubts(points: Sequence[GridPoint]) -> list[str]:
-    """Each kind of doubt once, with the points that have it."""
-    by_kind: dict[str, list[tuple[str, str]]] = {}
-    for point in points:
-        for doubt in point.doubts:
-            by_kind.setdefault(doubts.kind_of(doubt), []).append((point.name, doubt))
-    return [
-        f"In {len(found)} of {len(points)} points, as in {found[0][0]}: {found[0][1]}"
-        for found in by_kind.values()
-    ]
-
-
 def _workspace(workspace: Json | FilePath) -> Json:
     if isinstance(workspace, str | PathLike):
         return read_workspace(workspace)
@@ -182,9 +246,11 @@ def _workspace(workspace: Json | FilePath) -> Json:
     return spec
 
 
-def _fingerprint(job: _Job, signals: Patchset) -> str:
+def _fingerprint(job: _Job, signals: Patchset, theory_uncertainty: float | None) -> str:
     from importlib.metadata import version
 
     choices = plain_copy(asdict(replace(job, spec={})))
     # A digest sorts keys, but of two patterns the later wins: their order counts.
-    return digest([version("pyhf-gvm"), job.spec, signals.patches, signals.values, repr(choices)])
+    return digest(
+        [version("pyhf-gvm"), job.spec, signals.patches, signals.values, repr(choices), theory_uncertainty]
+    )

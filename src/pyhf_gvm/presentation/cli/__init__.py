@@ -12,11 +12,12 @@ from pyhf_gvm.errors import GVMError
 # Each module has a click command with the same name.
 _MODULES = {
     "workspace_commands": ("patch", "inspect", "prune", "rename", "combine", "sort", "build", "export"),
-    "combination_commands": ("average", "convert", "scan"),
-    "estimate_commands": ("fit", "interval", "profile", "impacts", "sensitivity"),
-    "hypothesis_commands": ("cls", "limit", "significance", "gof", "joint"),
+    "combination_commands": ("average", "convert"),
+    "estimate_commands": ("fit", "interval", "profile", "yields", "split"),
+    "ranking_commands": ("impacts", "breakdown", "sensitivity", "scan"),
+    "hypothesis_commands": ("cls", "limit", "significance", "regions", "gof", "joint"),
     "toy_commands": ("toys", "merge", "coverage"),
-    "pipeline_commands": ("grid", "show", "report"),
+    "pipeline_commands": ("grid", "show", "hepdata", "report"),
 }
 _MODULE_OF = {command: module for module, commands in _MODULES.items() for command in commands}
 

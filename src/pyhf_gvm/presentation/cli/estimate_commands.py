@@ -1,4 +1,4 @@
-"""The commands that say what the parameters are: fit, interval, profile, impacts and sensitivity."""
+"""The commands that say what the parameters are: fit, interval, profile, yields and split."""
 
 from typing import Any
 
@@ -6,12 +6,14 @@ import click
 import numpy as np
 
 from pyhf_gvm import infer
-from pyhf_gvm.infer.estimation.sensitivities import REFITTED
-from pyhf_gvm.infer.profiling.doubts import merged
+from pyhf_gvm.infer.estimation.expected_yields import PROPAGATIONS
+from pyhf_gvm.infer.workflows.yield_files import yields_document
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
-from pyhf_gvm.presentation.curves import CURVE_POINTS
+from pyhf_gvm.presentation.cli.value_types import Assignment, Number, as_groups, as_mapping
+from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_without_epsilon, without_epsilon
+from pyhf_gvm.spec.binning import bins_matching
 
 
 @click.command()
@@ -22,8 +24,23 @@ from pyhf_gvm.presentation.curves import CURVE_POINTS
 @click.option("--value", is_flag=True, help="For pyhf's sake: twice_nll is always given.")
 @click.option("--correlations", is_flag=True, help="Add the correlation matrix, and plot it, not the pulls.")
 @click.option("--top", type=click.IntRange(min=1), help="Plot only this many parameters.")
-@options.output_options(plot="the pulls")
-def fit(source: Source, output: Output, value: bool, correlations: bool, top: int | None, **how: Any) -> None:
+@click.option(
+    "--include", metavar="NAME", multiple=True, help="Plot only these pulls. Repeatable; wildcards."
+)
+@click.option(
+    "--exclude", metavar="NAME", multiple=True, help="Leave these pulls out. Repeatable; wildcards."
+)
+@options.output_options(plot="the pulls, with and without epsilon")
+def fit(
+    source: Source,
+    output: Output,
+    value: bool,
+    correlations: bool,
+    top: int | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    **how: Any,
+) -> None:
     """Fit a workspace or a combination, as `pyhf fit` does."""
     with source.compiled() as (data, model):
         result = infer.fit(data, model, **how)
@@ -46,7 +63,10 @@ def fit(source: Source, output: Output, value: bool, correlations: bool, top: in
         document |= {key: getattr(result, key) for key in (*keys, "bartlett_factor", "doubts")}
         if correlations:
             document |= {"labels": result.labels, "corr_mat": result.corr_mat}
-    shown = {"top": top} if top else {}
+        shown: dict[str, Any] = {"style": source.style} | ({"top": top} if top else {})
+        if output.plot and not correlations:
+            reference = infer.fit(*without_epsilon(data, model)) if model.likelihood.terms.count else None
+            shown |= {"include": include or "*", "exclude": exclude, "reference": reference}
     output.write(
         document,
         result.tables,
@@ -57,35 +77,39 @@ def fit(source: Source, output: Output, value: bool, correlations: bool, top: in
 @click.command()
 @options.source_options
 @click.option(
-    "--parameter", metavar="NAME", multiple=True, help="Repeatable.  [default: the parameter of interest]"
+    "--parameter",
+    metavar="NAME",
+    multiple=True,
+    help="Repeatable; wildcards.  [default: the parameter of interest]",
 )
 @options.cl_option
 @options.calctype_option
 @options.bartlett_option
 @options.run_options
-@options.output_options(plot="the likelihood scan")
+@options.output_options(plot="the likelihood scan, or several intervals")
 def interval(
     source: Source, output: Output, parameter: tuple[str, ...], cl: float | None, calctype: str, **how: Any
 ) -> None:
     """Find every piece of a parameter's confidence set.
 
     With few events, use --calctype toybased: the construction of Feldman and Cousins.
-    For several parameters, the JSON output lists their results under "intervals".
+    Several parameters give one table and their correlation. In JSON their results are under "intervals".
     """
-    names: list[str | None] = [*dict.fromkeys(parameter)] or [None]
-    if output.plot and len(names) > 1:
-        raise click.UsageError("--plot draws one parameter. For a plane of two, use `pyhf-gvm profile`.")
     with source.compiled() as (data, model):
-        for name in parameter:
-            model.parameters.index(name)
-        sets = [infer.interval(data, model, cl, parameter=name, calctype=calctype, **how) for name in names]
+        several = infer.intervals(data, model, parameter, cl, calctype=calctype, **how) if parameter else None
+        if several and len(several.intervals) > 1:
+            output.write(several, several.tables, lambda plot: plot.intervals(several, style=source.style))
+            return
+        result = (
+            several.intervals[0] if several else infer.interval(data, model, cl, calctype=calctype, **how)
+        )
         if output.plot:
-            scan = infer.likelihood_scan(data, model, {sets[0].parameter: None}, points=CURVE_POINTS, **how)
-    several = {"intervals": sets, "doubts": merged(*(each.doubts for each in sets))}
+            scan = infer.likelihood_scan(data, model, {result.parameter: None}, points=CURVE_POINTS, **how)
+            reference = scan_without_epsilon(scan, data, model)
     output.write(
-        several if len(sets) > 1 else sets[0],
-        lambda: [table for each in sets for table in each.tables()],
-        lambda plot: plot.likelihood_scan(scan),
+        result,
+        result.tables,
+        lambda plot: plot.likelihood_scan(scan, reference=reference, interval=result, style=source.style),
     )
 
 
@@ -100,7 +124,7 @@ class _Axis(click.ParamType):
         name, _, ends = value.rpartition("=")
         if not name or ":" not in ends:
             return value, None
-        low, high = (options.Number().convert(end, param, ctx) for end in ends.split(":", 1))
+        low, high = (Number().convert(end, param, ctx) for end in ends.split(":", 1))
         if low >= high:
             self.fail(f'"{value}" must run from low to high.', param, ctx)
         return name, (low, high)
@@ -112,7 +136,7 @@ class _Axis(click.ParamType):
     "--parameter",
     type=_Axis(),
     multiple=True,
-    callback=options.as_mapping,
+    callback=as_mapping,
     help="A parameter to scan; give two for a plane.  [default: the one of interest]",
 )
 @click.option(
@@ -126,55 +150,65 @@ def profile(source: Source, output: Output, parameter: dict[str, Any], points: i
     axes = {name: ends and np.linspace(ends[0], ends[1], points) for name, ends in parameter.items()}
     with source.compiled() as (data, model):
         result = infer.likelihood_scan(data, model, axes or None, points=points, **how)
+        reference = scan_without_epsilon(result, data, model) if output.plot else None
     document = plain(result) | {"corrected": result.corrected}
-    output.write(document, result.tables, lambda plot: plot.likelihood_scan(result))
+    output.write(
+        document,
+        result.tables,
+        lambda plot: plot.likelihood_scan(result, reference=reference, style=source.style),
+    )
 
 
 @click.command()
 @options.source_options
+@click.option("--prefit", is_flag=True, help="At the starting values, with the constraints' uncertainties.")
 @click.option(
-    "--group",
-    type=options.Assignment(click.STRING),
-    metavar="NAME=PATTERN,...",
+    "--unblind",
+    metavar="CHANNEL",
     multiple=True,
-    help="Parameters whose joint impact to find, as in 'jets=JET_*,btag_*'. Repeatable.",
+    help="Show the data of a masked channel. Repeatable; wildcards.",
 )
-@click.option("--top", type=click.IntRange(min=1), help="Rank only this many parameters.")
+@click.option("--covariance", is_flag=True, help="Add the covariance of the totals, over all bins.")
+@click.option(
+    "--propagation",
+    type=click.Choice(PROPAGATIONS),
+    default="auto",
+    show_default=True,
+    help="Shift each parameter by ±1σ, or linearise. auto shifts, unless that inflates a fitted error.",
+)
+@click.option("--channel", metavar="NAME", multiple=True, help="Plot only these. Repeatable; wildcards.")
+@click.option("--log/--linear", default=None, help="The plot's axis.  [default: by the range]")
 @options.bartlett_option
-@options.run_options
-@options.output_options(plot="the ranking")
-def impacts(
-    source: Source, output: Output, group: list[tuple[str, str]], top: int | None, **how: Any
+@options.output_options(plot="the data and the prediction")
+def yields(
+    source: Source, output: Output, covariance: bool, channel: tuple[str, ...], log: bool | None, **how: Any
 ) -> None:
-    """Rank parameters, and groups of them, by their impact."""
-    groups: dict[str, list[str]] = {}
-    for name, patterns in group:
-        groups.setdefault(name, []).extend(pattern.strip() for pattern in patterns.split(","))
-    with source.compiled(every_source=True) as (data, model):
-        result = infer.impacts(data, model, groups=groups, top=top, **how)
-    output.write(result, result.tables, lambda plot: plot.ranking(result, top=top or 20))
+    """Give each sample's yields with their uncertainties, after the fit or before it."""
+    with source.compiled() as (data, model):
+        bins_matching(channel, model.channel_sizes)
+        result = infer.yields(data, model, **how)
+    output.write(
+        yields_document(result, with_covariance=covariance),
+        lambda: result.tables() + ([result.covariance_table()] if covariance else []),
+        lambda plot: plot.yields(result, channels=channel or "*", log=log, style=source.style),
+    )
 
 
 @click.command()
 @options.source_options
 @click.option(
-    "--trial-epsilon",
-    type=options.Number(),
-    default=0.3,
-    show_default=True,
-    help="The error on the error to try on each systematic in turn.",
+    "--by",
+    type=Assignment(click.STRING),
+    metavar="NAME=CHANNEL,...",
+    multiple=True,
+    callback=as_groups,
+    help="Channels that share one part. Repeatable; wildcards.  [default: each channel with signal]",
 )
-@click.option(
-    "--top",
-    type=click.IntRange(min=1),
-    default=REFITTED,
-    show_default=True,
-    help="Refit this many leaders. The other rows are estimates.",
-)
+@options.cl_option
 @options.bartlett_option
-@options.output_options(plot="the ranking")
-def sensitivity(source: Source, output: Output, trial_epsilon: float, **how: Any) -> None:
-    """Rank systematics by what an error on their error would change."""
-    with source.compiled(every_source=True) as (data, model):
-        result = infer.sensitivity(data, model, epsilon=trial_epsilon, **how)
-    output.write(result, result.tables, lambda plot: plot.sensitivity(result))
+@options.output_options(plot="the parts beside their common value")
+def split(source: Source, output: Output, by: dict[str, list[str]], **how: Any) -> None:
+    """Measure the parameter of interest in each channel or group, and test that they agree."""
+    with source.compiled() as (data, model):
+        result = infer.split_poi(data, model, by, **how)
+    output.write(result, result.tables, lambda plot: plot.intervals(result, style=source.style))

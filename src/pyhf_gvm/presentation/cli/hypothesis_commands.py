@@ -1,4 +1,4 @@
-"""The commands that test a hypothesis: cls, limit, significance, gof and joint."""
+"""The commands that test a hypothesis: cls, limit, significance, regions, gof and joint."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from pyhf_gvm import infer
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document
-from pyhf_gvm.presentation.curves import scan_past_limit
+from pyhf_gvm.presentation.cli.value_types import Assignment, Number, as_mapping
+from pyhf_gvm.presentation.curves import cls_without_epsilon, scan_past_limit
+from pyhf_gvm.spec.binning import places_matching
 
 
 @click.command()
@@ -34,15 +36,20 @@ def cls(source: Source, output: Output, test_poi: float, **how: Any) -> None:
 @options.calctype_option
 @options.bartlett_option
 @options.run_options
-@options.output_options(plot="the Brazil band")
+@options.output_options(plot="the Brazil band, with and without epsilon")
 def limit(source: Source, output: Output, level: float, **how: Any) -> None:
     """Find the observed and the five expected upper limits."""
     with source.compiled() as (data, model):
         result = infer.upper_limit(data, model, level=level, **how)
         scan = scan_past_limit(result, data, model, **how) if output.plot else None
+        reference = cls_without_epsilon(scan, data, model, **how) if scan else None
     document = result._asdict() | {"poi": model.poi_name, "level": level}
     document |= {key: getattr(result, key) for key in ("at_bound", "observed_error", "toys", "doubts")}
-    output.write(document, result.tables, lambda plot: plot.brazil(scan, level=level))
+    output.write(
+        document,
+        result.tables,
+        lambda plot: plot.brazil(scan, level=level, limit=result, reference=reference, style=source.style),
+    )
 
 
 @click.command()
@@ -55,6 +62,53 @@ def significance(source: Source, output: Output, **how: Any) -> None:
     """Compute the observed and expected discovery significance."""
     with source.compiled() as (data, model):
         result = infer.significance(data, model, **how)
+    output.write(result, result.tables)
+
+
+@click.command()
+@options.source_options
+@click.option(
+    "--region",
+    metavar="[NAME=]CHANNEL,...",
+    multiple=True,
+    help="Each channel or bin that matches, or with NAME= their sum. Repeatable.  [default: SR*]",
+)
+@click.option(
+    "--control",
+    metavar="CHANNEL",
+    multiple=True,
+    help="Fit these beside each region. Repeatable; wildcards.  [default: the others, but SR* and VR*]",
+)
+@click.option("--luminosity", type=Number(0), help="In inverse femtobarns.  [default: that of the settings]")
+@options.level_option
+@options.calctype_option
+@options.bartlett_option
+@options.run_options
+@options.output_options()
+def regions(
+    source: Source,
+    output: Output,
+    region: tuple[str, ...],
+    control: tuple[str, ...],
+    luminosity: float | None,
+    **how: Any,
+) -> None:
+    """Give each signal region's model-independent limit, and its p0.
+
+    A region is one count, with a signal of unknown origin there and none in the control regions.
+    """
+    with source.compiled() as (data, model):
+        sums: dict[str, Any] = {}
+        for written in region:
+            name, _, patterns = written.rpartition("=")
+            listed = [pattern.strip() for pattern in patterns.split(",")]
+            sums |= (
+                {name: listed}
+                if name
+                else {n: n for each in listed for n in places_matching(each, model.channel_sizes)}
+            )
+        luminosity = luminosity or source.style.luminosity
+        result = infer.region_limits(data, model, sums, control=control or None, luminosity=luminosity, **how)
     output.write(result, result.tables)
 
 
@@ -75,10 +129,10 @@ def gof(source: Source, output: Output, **how: Any) -> None:
 @options.source_options
 @click.option(
     "--at",
-    type=options.Assignment(),
+    type=Assignment(),
     multiple=True,
     required=True,
-    callback=options.as_mapping,
+    callback=as_mapping,
     help="A parameter and the value to test. Repeatable.",
 )
 @options.bartlett_option

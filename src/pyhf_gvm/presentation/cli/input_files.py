@@ -3,24 +3,28 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination import loading
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.errors import FitError, InputError, naming
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import display_name
+from pyhf_gvm.infer.workflows.preparation import Preparation
 from pyhf_gvm.presentation.cli.output import record_input
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
+from pyhf_gvm.presentation.style import Style
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import Data
+from pyhf_gvm.spec.names import matching
+from pyhf_gvm.spec.parameter_edits import with_parameters
 from pyhf_gvm.spec.patches import Patch, Patchset
-from pyhf_gvm.spec.preparation import Preparation
-from pyhf_gvm.spec.settings import read_settings
+from pyhf_gvm.spec.settings import PARAMETER_EDITS, read_settings
 from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import validate_workspace
 from pyhf_gvm.spec.workspaces import compile_workspace
@@ -59,8 +63,17 @@ class Source:
     patchset: str | None = None
     patch_name: str | None = None
     settings: str | None = None
-    epsilon: Mapping[str, float] = field(default_factory=dict)
+    epsilon: Mapping[str, Any] = field(default_factory=dict)
+    independent: bool | None = None
     less_than: Any = None
+    fix: Mapping[str, float | None] = field(default_factory=dict)
+    set: Mapping[str, float] = field(default_factory=dict)
+    bounds: Mapping[str, Any] = field(default_factory=dict)
+    free: tuple[str, ...] = ()
+    mask: tuple[str, ...] = ()
+    asimov: float | None = None
+    asimov_fit: tuple[str, ...] = ()
+    inject: float | None = None
 
     def __post_init__(self) -> None:
         if (self.patchset is None) != (self.patch_name is None):
@@ -69,6 +82,21 @@ class Source:
             )
         if [self.file, *self.patch, self.patchset, self.settings].count("-") > 1:
             raise click.UsageError("Only one file can come from standard input. Name the others.")
+        if self.asimov_fit and self.asimov is None:
+            raise click.UsageError("--asimov-fit goes with --asimov, which gives the signal's strength.")
+
+    @cached_property
+    def stated(self) -> Spec:
+        """The content of the settings file."""
+        return {} if self.settings is None else read_settings_input(self.settings)
+
+    @property
+    def style(self) -> Style:
+        return Style.load(self.stated)
+
+    def groups(self, given: Mapping[str, list[str]]) -> Mapping[str, Any]:
+        """Those of the command line, or else of the settings."""
+        return given or self.stated.get("groups", {})
 
     @contextmanager
     def named(self) -> Iterator[None]:
@@ -80,7 +108,7 @@ class Source:
             raise FitError(f"{display_name(self.file)}: {error}") from None
 
     @contextmanager
-    def compiled(self, *, every_source: bool = False) -> Iterator[tuple[Array, CompiledModel]]:
+    def compiled(self, *, every_source: bool = False) -> Iterator[tuple[Data, CompiledModel]]:
         """The data and the model. `every_source` gives each source of a combination parameters."""
         subject = self.read()
         with self.named():
@@ -88,15 +116,39 @@ class Source:
 
     def compile(
         self, subject: Spec | Combination, *, every_source: bool = False
-    ) -> tuple[Array, CompiledModel]:
+    ) -> tuple[Data, CompiledModel]:
         """The data and the model of what `read` gave."""
         if not isinstance(subject, Combination):
             model, data = compile_workspace(subject, self.measurement, self.poi)
-        elif every_source:
-            model, data = compile_workspace(subject.to_spec(all_modifiers=True, poi=self.poi))
+        elif every_source or self.edits_parameters:
+            model, data = compile_workspace(self.as_workspace(subject, every_source=every_source))
         else:
             model, data = subject.compiled(self.poi)
         return data, model
+
+    @property
+    def edits_parameters(self) -> bool:
+        return any(getattr(self, key) or key in self.stated for key in PARAMETER_EDITS)
+
+    def as_workspace(self, combination: Combination, *, every_source: bool = False, **form: Any) -> Spec:
+        """Only as a workspace does a combination have parameters to edit."""
+        spec = combination.to_spec(all_modifiers=every_source, poi=self.poi, **form)
+        spec = with_parameters(
+            spec, **{key: self.stated[key] for key in PARAMETER_EDITS if key in self.stated}
+        )
+        return with_parameters(spec, **self._parameter_edits)
+
+    def require_free_parameters(self) -> None:
+        """For the work on a combination that sets it beside BLUE."""
+        if any(getattr(self, key) or key in self.stated for key in ("fix", "bounds")):
+            raise InputError(
+                "this command cannot fix or bound the parameters of a combination. Use `interval` or `fit`, "
+                "or make a workspace of it with `convert`."
+            )
+
+    @property
+    def _parameter_edits(self) -> Spec:
+        return {key: getattr(self, key) for key in PARAMETER_EDITS}
 
     def read(self) -> Spec | Combination:
         """The validated workspace, or the combination, after its edits."""
@@ -118,10 +170,20 @@ class Source:
     def preparation(self, first: Sequence[tuple[str, Patch]] = ()) -> Preparation:
         """The edits, read from their files. The patches in `first` come before those of -p."""
         patches = [*first, *((display_name(file), read_input("patch", file)) for file in self.patch)]
-        if self.settings is None:
-            return Preparation(self.measurement, patches, epsilon=self.epsilon)
-        settings = read_settings_input(self.settings)
-        return Preparation(self.measurement, patches, settings, display_name(self.settings), self.epsilon)
+        return Preparation(
+            measurement=self.measurement,
+            poi=self.poi,
+            patches=patches,
+            settings=self.stated,
+            settings_name=display_name(self.settings or "settings"),
+            epsilon=self.epsilon,
+            independent=self.independent,
+            parameters=self._parameter_edits,
+            mask=self.mask,
+            asimov=self.asimov,
+            asimov_fit=self.asimov_fit,
+            inject=self.inject,
+        )
 
     def _signal(self, spec: Spec) -> list[tuple[str, Patch]]:
         if self.patchset is None or self.patch_name is None:
@@ -133,18 +195,29 @@ class Source:
         return [(f'patch "{name}"', patchset[name])]
 
     def _edited_combination(self, combination: Combination) -> Combination:
-        settings = self.preparation().settings or {}
+        settings = self.stated
         with self.named():
-            if (
-                self.patch
-                or self.patchset
-                or self.measurement
-                or set(settings) - {"epsilon", "description", "version"}
-            ):
+            if self.mask or "mask" in settings:
                 raise InputError(
-                    "this is a combination, which takes no patch, no --measurement and no settings but "
-                    "epsilon. Edit the file, or make a workspace of it with `pyhf-gvm convert`."
+                    "a combination has no channels to mask. Leave measurements out with `average --without`."
                 )
-            for epsilons in filter(None, (settings.get("epsilon"), self.epsilon)):
-                combination = combination.with_epsilon(epsilons)
-        return combination
+            options = (self.patch, self.patchset, self.measurement, self.asimov_fit, self.inject is not None)
+            if any(options) or settings.keys() & {"covariances", "correlations"}:
+                raise InputError(
+                    "this is a combination, which takes no patch, --measurement, --asimov-fit or --inject, "
+                    "and no covariances or correlations from settings. Edit the file, or make a workspace of "
+                    "it with `pyhf-gvm convert`."
+                )
+            combination = combination.with_epsilon(settings.get("epsilon", {}))
+            combination = combination.with_epsilon(self.epsilon, independent=self.independent)
+            if self.asimov is None:
+                return combination
+            values = {**settings.get("set", {}), **self.set, **self.fix}
+            others = {
+                name: value
+                for name, value in values.items()
+                if value is not None and matching(name, combination.observables)
+            }
+            return combination.with_asimov(
+                self.asimov, others | {self.poi or combination.observables[0]: self.asimov}
+            )

@@ -1,7 +1,6 @@
 """The options that commands share."""
 
 import logging
-import math
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -12,58 +11,10 @@ import click
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import FORMATS, Output
+from pyhf_gvm.presentation.cli.value_types import Assignment, Fixing, Number, Range, as_groups, as_mapping
 
 Command = Callable[..., None]
 Decorator = Callable[[Any], Any]
-
-
-class Number(click.ParamType):
-    """A finite number, strictly between two ends."""
-
-    name = "number"
-
-    def __init__(self, low: float = -math.inf, high: float = math.inf) -> None:
-        self.low, self.high = low, high
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            number = float(str(value).replace("−", "-"))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            self.fail(f'"{value}" is not a number. Write one as in 0.3 or 1e-3.', param, ctx)
-        if not self.low < number < self.high:
-            hint = f" For {value}%, write {number / 100:g}." if self.high == 1 < number < 100 else ""
-            self.fail(f"{value} is not between {self.low:g} and {self.high:g}.{hint}", param, ctx)
-        return number
-
-
-class Assignment(click.ParamType):
-    """NAME=VALUE, as a pair. The name may hold an equals sign."""
-
-    name = "NAME=VALUE"
-
-    def __init__(self, value_type: click.ParamType | None = None) -> None:
-        self.value_type = value_type or Number()
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[str, Any]:
-        name, _, written = value.rpartition("=")
-        if not name.strip():
-            self.fail(f'"{value}" is not of the form NAME=VALUE.', param, ctx)
-        return name.strip(), self.value_type.convert(written.strip(), param, ctx)
-
-
-def as_mapping(
-    ctx: click.Context, param: click.Parameter, pairs: tuple[tuple[str, Any], ...]
-) -> dict[str, Any]:
-    """A callback for repeated assignments. A name given twice takes its last value and its last place."""
-    mapping: dict[str, Any] = {}
-    for name, value in pairs:
-        mapping.pop(name, None)
-        mapping[name] = value
-    return mapping
 
 
 def _only_one(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> str | None:
@@ -135,6 +86,11 @@ epsilon_option = click.option(
     callback=as_mapping,
     help="An error on the error, as in 'JET_*=0.3'. Repeatable; the last match wins.",
 )
+independent_option = click.option(
+    "--independent/--dependent",
+    default=None,
+    help="For --epsilon: a scale for each component or uncorrelated block of a match, or one for all.",
+)
 _FILE = click.argument("file", default="-")
 _LESS_THAN = click.option(
     "--less-than",
@@ -144,12 +100,59 @@ _LESS_THAN = click.option(
 _ANY_EDIT = stacked(
     click.option("--settings", metavar="FILE", help="Errors-on-errors settings, applied after any patches."),
     epsilon_option,
+    independent_option,
     click.option("--poi", metavar="NAME", help="The parameter of interest.  [default: the file's]"),
+    click.option(
+        "--asimov",
+        type=Number(),
+        metavar="VALUE",
+        help="Stay blind: replace the data by those expected before a fit, with the POI at VALUE.",
+    ),
+    click.option(
+        "--set",
+        type=Assignment(),
+        multiple=True,
+        callback=as_mapping,
+        help="Where parameters start, and are in pre-fit yields and Asimov data. Repeatable; wildcards.",
+    ),
     _gathered("source", Source),
 )
 edit_options = stacked(
     click.option("--measurement", metavar="NAME", help="The measurement to use.  [default: the first]"),
     click.option("-p", "--patch", metavar="FILE", multiple=True, help="A JSON patch to apply. Repeatable."),
+    click.option(
+        "--fix",
+        type=Fixing(),
+        multiple=True,
+        callback=as_mapping,
+        help="Hold parameters, at VALUE or where they start. Repeatable; wildcards.",
+    ),
+    click.option(
+        "--free", metavar="NAME", multiple=True, help="Release fixed parameters. Repeatable; wildcards."
+    ),
+    click.option(
+        "--bounds",
+        type=Assignment(Range()),
+        metavar="NAME=LOW:HIGH",
+        multiple=True,
+        callback=as_mapping,
+        help="Bound parameters. Leave an end out for no bound. Repeatable; wildcards.",
+    ),
+    click.option(
+        "--mask",
+        metavar="CHANNEL",
+        multiple=True,
+        help="Leave a channel, or a bin as in 'SR[2]', out of the likelihood. Repeatable; wildcards.",
+    ),
+    click.option(
+        "--asimov-fit",
+        metavar="CHANNEL",
+        multiple=True,
+        help="Take the parameters of --asimov from a fit to these channels. Repeatable; wildcards.",
+    ),
+    click.option(
+        "--inject", type=Number(), metavar="VALUE", help="Add the signal, times VALUE, to the data."
+    ),
     _ANY_EDIT,
 )
 """Passes `source`. The command declares its own `file` argument, above this."""
@@ -236,6 +239,15 @@ parameter_option = click.option(
     multiple=True,
     callback=_only_one,
     help="[default: the parameter of interest]",
+)
+style_option = click.option("--settings", metavar="FILE", help="Labels, units and the experiment.")
+group_option = click.option(
+    "--group",
+    type=Assignment(click.STRING),
+    metavar="NAME=PATTERN,...",
+    multiple=True,
+    callback=as_groups,
+    help="A group of parameters, as in 'jets=JET_*,btag_*'. Repeatable.  [default: those of the settings]",
 )
 output_file_option = click.option(
     "-o", "--output-file", metavar="FILE", help="Write here, not to standard output."

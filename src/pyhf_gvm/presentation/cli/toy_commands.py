@@ -15,6 +15,7 @@ from pyhf_gvm.infer.workflows.toy_files import toy_document, toys_in
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source, read_input
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document
+from pyhf_gvm.presentation.cli.value_types import Number
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
 
 log = logging.getLogger(__name__)
@@ -96,9 +97,7 @@ def _write(drawn: ToySet, result: HypotestResult | None, output: Output) -> None
 @click.command()
 @options.source_options
 @options.parameter_option
-@click.option(
-    "--true-value", type=options.Number(), help="The value to draw toys at.  [default: the best fit]"
-)
+@click.option("--true-value", type=Number(), help="The value to draw toys at.  [default: the best fit]")
 @click.option("--exclusion", is_flag=True, help="Also count how often CLs excludes the true signal.")
 @click.option(
     "--bartlett",

@@ -11,27 +11,27 @@ from pyhf_gvm.files.matrices import read_matrix
 from pyhf_gvm.files.numbers import is_number
 from pyhf_gvm.files.reading import display_name
 from pyhf_gvm.files.writing import json_text
-from pyhf_gvm.presentation.cli.input_files import Source, read_input, read_settings_input
+from pyhf_gvm.presentation.cli.input_files import Source, read_input
 from pyhf_gvm.presentation.cli.options import (
-    Assignment,
-    Number,
-    as_mapping,
     epsilon_option,
+    independent_option,
     output_file_option,
     source_options,
     stacked,
 )
 from pyhf_gvm.presentation.cli.output import FORMATS, Output, emit
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
+from pyhf_gvm.presentation.cli.value_types import Assignment, Number, as_groups, as_mapping
 from pyhf_gvm.spec.building import simplified_workspace
 from pyhf_gvm.spec.edits import with_correlation, with_covariance, with_epsilon
 from pyhf_gvm.spec.export import plain_workspace
 from pyhf_gvm.spec.joining import JOINS, combined
-from pyhf_gvm.spec.measurements import with_poi
+from pyhf_gvm.spec.measurements import measurement_index, with_poi
 from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameters import MODIFIER_TYPES
 from pyhf_gvm.spec.patches import patch_between
 from pyhf_gvm.spec.settings import apply_settings, read_covariance
+from pyhf_gvm.spec.splitting import with_split_poi
 from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.summary import summary_of, summary_tables
 from pyhf_gvm.spec.validation import validate_document
@@ -54,7 +54,7 @@ def _workspace(source: Source) -> Spec:
     subject = source.read()
     with source.named():
         if not isinstance(subject, dict):
-            return subject.to_spec(poi=source.poi)
+            return source.as_workspace(subject)
         return with_poi(subject, source.measurement, source.poi) if source.poi else subject
 
 
@@ -83,7 +83,12 @@ def _workspace(source: Source) -> Spec:
     help="The epsilon of a width estimated from N control measurements. Applied after --epsilon.",
 )
 @click.option(
-    "--independent/--dependent", default=None, help="A scale for each component of a match, or one for all."
+    "--split-poi",
+    type=Assignment(click.STRING),
+    metavar="NAME=CHANNEL,...",
+    multiple=True,
+    callback=as_groups,
+    help="Give these channels a POI of their own, named POI_NAME. Repeatable; wildcards.",
 )
 @click.option("--as-patch", is_flag=True, help="Write the changes as an RFC 6902 patch, for -p.")
 @output_file_option
@@ -94,22 +99,32 @@ def patch(
     channels: tuple[str, ...],
     sample: str | None,
     epsilon_from_samples: dict[str, int],
-    independent: bool | None,
+    split_poi: dict[str, list[str]],
     as_patch: bool,
     output_file: str | None,
 ) -> None:
-    """Add errors on errors, correlations or a covariance to a workspace.
+    """Write a workspace with edits: errors on errors, correlations, fixed parameters, blinded data.
 
-    The order is: patches, --settings, --covariance, --correlate, --epsilon.
+    The order is: patches, --settings, --covariance, --correlate, --epsilon, parameters, --mask, the data,
+    and last --split-poi.
     """
     if (channels or sample) and not covariance:
         raise click.UsageError("--channel and --sample go with --covariance.")
-    if independent is not None and not (source.epsilon or epsilon_from_samples):
+    if source.independent is not None and not (source.epsilon or epsilon_from_samples):
         raise click.UsageError("--independent and --dependent go with --epsilon.")
-    spec = base = _workspace(replace(source, settings=None, epsilon={}))
-    if source.settings:
-        with naming(display_name(source.settings)):
-            spec = apply_settings(spec, read_settings_input(source.settings))
+    spec = base = _workspace(
+        Source(
+            source.file,
+            source.measurement,
+            source.poi,
+            source.patch,
+            source.patchset,
+            source.patch_name,
+            less_than=source.less_than,
+        )
+    )
+    with naming(display_name(source.settings or "")):
+        spec = apply_settings(spec, source.stated)
     if covariance:
         name, _, file = ("", "", covariance) if Path(covariance).exists() else covariance.rpartition("=")
         protect_inputs("matrix", [file])
@@ -125,8 +140,16 @@ def patch(
         with source.named():
             spec = with_correlation(spec, name, members, correlation, epsilon=source.epsilon.get(name))
     with source.named():
-        for epsilons in (source.epsilon, {name: {"samples": n} for name, n in epsilon_from_samples.items()}):
-            spec = with_epsilon(spec, epsilons, independent=independent)
+        spec = with_epsilon(spec, source.epsilon, independent=source.independent)
+        from_samples = {name: {"samples": n} for name, n in epsilon_from_samples.items()}
+        rest = replace(source, patch=(), settings=None, epsilon=from_samples).preparation()
+        spec = rest.applied_to(spec)
+        if split_poi:
+            spec = with_split_poi(
+                spec,
+                spec["measurements"][measurement_index(spec, source.measurement)]["config"]["poi"],
+                split_poi,
+            )
     emit(json_text(patch_between(base, spec) if as_patch else spec), output_file)
 
 
@@ -220,6 +243,7 @@ def sort(file: str, output_file: str | None) -> None:
 @click.option("--channel", default="SR", show_default=True, help="The name of the channel.")
 @click.option("--name", default="bkg_model", show_default=True, help="The name of the background's modifier.")
 @epsilon_option
+@independent_option
 @output_file_option
 def build(
     file: str,
@@ -227,6 +251,7 @@ def build(
     channel: str,
     name: str,
     epsilon: dict[str, float],
+    independent: bool | None,
     output_file: str | None,
 ) -> None:
     """Make a workspace from a simplified likelihood.
@@ -242,7 +267,9 @@ def build(
                 raise InputError("it has a covariance already. Remove that, or leave out --covariance.")
             validate_document(inputs | {"covariance": [[0]]}, "simplified")
             inputs["covariance"] = read_matrix(covariance, inputs.get("bins"))
-        spec = with_epsilon(simplified_workspace(inputs, channel=channel, name=name), epsilon)
+        spec = with_epsilon(
+            simplified_workspace(inputs, channel=channel, name=name), epsilon, independent=independent
+        )
     emit(json_text(spec), output_file)
 
 

@@ -4,22 +4,26 @@ from importlib import import_module
 from typing import Any
 
 from pyhf_gvm.errors import import_extra
+from pyhf_gvm.presentation.style import Style
 
 # Loaded on first use, so that this module imports without matplotlib.
 _MODULE_OF = {
     "brazil": "limits",
+    "contours": "exclusions",
     "correlations": "nuisances",
-    "epsilon_scan": "scans",
-    "exclusion": "limits",
+    "epsilon_scan": "setting_scans",
+    "exclusion": "exclusions",
+    "breakdown": "rankings",
+    "intervals": "rankings",
     "likelihood_scan": "scans",
     "measurements": "combinations",
     "pulls": "nuisances",
-    "ranking": "nuisances",
+    "ranking": "rankings",
     "save": "canvas",
-    "sensitivity": "nuisances",
+    "sensitivity": "rankings",
+    "yields": "histograms",
 }
-
-__all__ = list(_MODULE_OF)
+__all__ = ["Style", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:

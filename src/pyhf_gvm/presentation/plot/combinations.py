@@ -17,6 +17,8 @@ from pyhf_gvm.presentation.plot.canvas import (
     name_rows,
     new_figure,
 )
+from pyhf_gvm.presentation.plot.styling import styled
+from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.averages import Average, MeasurementSummary
 from pyhf_gvm.results.table import Rounded, with_interval
 
@@ -27,7 +29,8 @@ _SHARED_DIGITS = 4
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def measurements(average: Average, *, observable: str | None = None) -> Figure:
+@styled
+def measurements(average: Average, *, observable: str | None = None, style: Style = PLAIN) -> Figure:
     """Each measurement with its quoted and its fitted error, above BLUE and the errors-on-errors average.
 
     Each observable gets a panel, unless one is named. A fit with a design matrix shows its residuals.

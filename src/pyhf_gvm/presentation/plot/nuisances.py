@@ -1,134 +1,155 @@
-"""Plots with a row for each parameter: pulls, rankings and correlations."""
+"""Plots of a fit's parameters: pulls and correlations."""
 
 import math
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.errors import InputError
 from pyhf_gvm.presentation.plot.canvas import (
     BLUE,
     ONE_SIGMA,
-    ORANGE,
     RED,
     ROW_INCHES,
-    SKY,
     TWO_SIGMA,
+    WITHOUT_EPSILON,
     legend_above,
-    literal,
     name_inches,
     name_rows,
     new_figure,
+    say_how_many,
 )
-from pyhf_gvm.results.estimates import FitResult, Impacts, Sensitivity
-from pyhf_gvm.results.table import with_error
+from pyhf_gvm.presentation.plot.styling import label, styled
+from pyhf_gvm.presentation.style import PLAIN, Style
+from pyhf_gvm.results.estimates import FitResult
+from pyhf_gvm.spec.names import matching
 
 _ROWS_PER_COLUMN = 66
-_PULL_LABEL = "pull (nominal widths)"
+_HEADING = -1
+"""In the place of a parameter: the row that sets the MC statistics apart."""
+
+Patterns = str | Iterable[str]
 
 
-def pulls(fit: FitResult, *, top: int | None = 200) -> Figure:
-    """The constrained parameters' pulls, largest first, beside each one's fitted width if it has an ε.
+@styled
+def pulls(
+    fit: FitResult,
+    *,
+    top: int | None = 200,
+    include: Patterns = "*",
+    exclude: Patterns = (),
+    reference: FitResult | None = None,
+    style: Style = PLAIN,
+) -> Figure:
+    """The constrained parameters' pulls, largest first, beside each one's unbiased width if it has an ε.
 
-    Many parameters are split over columns. `top=None` shows them all; 20 suits a slide.
+    MC statistics come apart, after the systematics, and `top` applies to each; None shows all. `include`
+    and `exclude` choose by name or wildcard. `reference` is the same fit without ε.
     """
-    floating = np.flatnonzero((fit.prefit_width > 0) & ~fit.fixed)
-    shown = floating[np.argsort(-np.abs(fit.pulls[floating]), kind="stable")][:top]
-    widths = {name: math.sqrt(term.scale) for term in fit.terms for name in term.parameters}
-    columns = np.array_split(shown, max(1, math.ceil(len(shown) / _ROWS_PER_COLUMN)))
+    is_chosen = (fit.prefit_width > 0) & ~fit.fixed & _named(fit, include) & ~_named(fit, exclude)
+    by_size = np.argsort(-np.abs(fit.pulls), kind="stable")
+    systematic, simulated = (
+        by_size[(is_chosen & (fit.is_mc_statistic == kind))[by_size]][:top] for kind in (False, True)
+    )
+    shown = np.concatenate([systematic, simulated])
+    rows = np.insert(shown, len(systematic), _HEADING) if len(simulated) else shown
+    widths = {name: math.sqrt(term.unbiased_scale) for term in fit.terms for name in term.parameters}
+    widths = {fit.labels[i]: widths[fit.labels[i]] for i in shown if fit.labels[i] in widths}
+    columns = np.array_split(rows, max(1, math.ceil(len(rows) / _ROWS_PER_COLUMN)))
+    names = [["" if i == _HEADING else fit.labels[i] for i in column] for column in columns]
     ratios = [3.4, 1.5] if widths else [4.0]
-    width = sum(sum(ratios) + 0.3 + name_inches([fit.labels[i] for i in column]) for column in columns)
-    height = ROW_INCHES * len(columns[0]) + 1.2
+    width = sum(
+        sum(ratios) + 0.3 + name_inches([style.labels.get(name, name) for name in own]) for own in names
+    )
+    height = ROW_INCHES * len(columns[0]) + 1.5
     figure, grid = new_figure(
         width, height, 1, len(columns) * len(ratios), width_ratios=ratios * len(columns), squeeze=False
     )
-    reach = 1.1 * max([1.3, *np.abs(fit.pulls[shown])]) + 1.1
-    for column, panels in zip(columns, grid.reshape(len(columns), -1), strict=True):
-        names = [fit.labels[i] for i in column]
-        padded = names + [""] * (len(columns[0]) - len(names))
-        name_rows(panels[0], padded)
-        _pull_panel(panels[0], fit.pulls[column], fit.uncertainty[column] / fit.prefit_width[column], reach)
-        if widths:
-            name_rows(panels[1], [""] * len(padded))
-            fitted = np.array([widths.get(name, np.nan) for name in names])
-            panels[1].barh(
-                range(len(names)), fitted - 1, left=1, color=np.where(fitted > 1, RED, BLUE).tolist()
+    fits = [_by_name(each) for each in (fit, reference) if each]
+    reach = (
+        1.1
+        * max([1.3, *(abs(each[fit.labels[i]][0]) for each in fits for i in shown if fit.labels[i] in each)])
+        + 1.1
+    )
+    for column, own, panels in zip(columns, names, grid.reshape(len(columns), -1), strict=True):
+        padded = own + [""] * (len(columns[0]) - len(own))
+        name_rows(panels[0], padded, partial(label, style))
+        pull_panel(
+            panels[0],
+            *(np.array([each.get(name, (np.nan,) * 2) for name in own]).reshape(-1, 2) for each in fits),
+            reach=reach,
+        )
+        for row in np.flatnonzero(column == _HEADING):
+            panels[0].axhspan(
+                row - 0.5, row + 0.5, facecolor="white", edgecolor="black", linewidth=0.8, zorder=4
             )
-            panels[1].axvline(1, color="black", linewidth=0.8)
-            low, high = min(0.9, *widths.values()), max(1.1, *widths.values())
-            panels[1].set(xlabel="fitted width", xlim=(low - 0.1 * (high - low), high + 0.1 * (high - low)))
-    _say_how_many(figure, len(shown), len(floating), "largest pulls")
+            panels[0].text(0, row, "MC statistics", ha="center", va="center", fontsize=10, zorder=5)
+        if widths:
+            _width_panel(panels[1], [widths.get(name, np.nan) for name in padded], list(widths.values()))
+    if reference:
+        legend_above(figure, 2)
+    say_how_many(figure, len(shown), int(is_chosen.sum()), "largest pulls")
     return figure
 
 
-def _pull_panel(axes: Axes, values: Array, errors: Array, reach: float) -> None:
+def _named(fit: FitResult, patterns: Patterns) -> Array:
+    """A set's name stands for all its components."""
+    listed = [patterns] if isinstance(patterns, str) else list(patterns)
+    found = {each: matching(each, fit.labels) + matching(f"{each}[*]", fit.labels) for each in listed}
+    if unmatched := [pattern for pattern, names in found.items() if not names]:
+        raise InputError(f'"{unmatched[0]}" matches no parameter of the fit.')
+    return np.isin(fit.labels, [name for names in found.values() for name in names])
+
+
+def _by_name(fit: FitResult) -> dict[str, tuple[float, float]]:
+    errors = fit.uncertainty / np.where(fit.prefit_width > 0, fit.prefit_width, np.nan)
+    return dict(zip(fit.labels, zip(fit.pulls.tolist(), errors.tolist(), strict=True), strict=True))
+
+
+def pull_panel(axes: Axes, points: Array, reference: Array | None = None, *, reach: float) -> None:
+    """Each row of `points` is a pull and its error."""
     axes.axvspan(-2, 2, color=TWO_SIGMA, alpha=0.6, linewidth=0)
     axes.axvspan(-1, 1, color=ONE_SIGMA, alpha=0.8, linewidth=0)
     axes.axvline(0, color="black", linewidth=0.8, linestyle=":")
-    axes.errorbar(
-        values, range(len(values)), xerr=np.minimum(errors, 2 * reach), fmt="o", color="black", ms=4
+    series = (
+        [(points, 0.0, "o", "black", None)]
+        if reference is None
+        else [(points, -0.17, "o", "black", "with ε"), (reference, 0.2, "s", BLUE, WITHOUT_EPSILON)]
     )
-    axes.set(xlabel=_PULL_LABEL, xlim=(-reach, reach))
+    for each, offset, marker, colour, name in series:
+        errors = np.minimum(each[:, 1], 2 * reach)
+        axes.errorbar(
+            each[:, 0],
+            np.arange(len(each)) + offset,
+            xerr=errors,
+            fmt=marker,
+            color=colour,
+            ms=4,
+            linewidth=1.2,
+            label=name,
+        )
+    axes.set(xlabel="pull (nominal widths)", xlim=(-reach, reach))
 
 
-def _say_how_many(figure: Figure, shown: int, total: int, what: str) -> None:
-    if shown < total:
-        figure.supxlabel(f"The {shown} {what} of {total}", fontsize=10, x=0.99, ha="right")
-
-
-def ranking(impacts: Impacts, *, top: int | None = 20) -> Figure:
-    """The parameters that move the parameter of interest the most, beside their pulls."""
-    shown = impacts.parameters[:top]
-    names, rows = [each.name for each in shown], range(len(shown))
-    height = 1.2 * ROW_INCHES * len(shown) + 1.6
-    figure, (bars, points) = new_figure(7 + name_inches(names), height, 1, 2, width_ratios=[2, 1.1])
-    name_rows(bars, names)
-    for side, colour in (("up", BLUE), ("down", ORANGE)):
-        before = [getattr(each, f"prefit_{side}") for each in shown]
-        after = [getattr(each, f"postfit_{side}") for each in shown]
-        bars.barh(rows, before, 0.7, fill=False, edgecolor=colour, zorder=3, label=f"pre-fit {side}")
-        bars.barh(rows, after, 0.7, color=colour, alpha=0.6, label=f"post-fit {side}")
-    bars.axvline(0, color="black", linewidth=0.8)
-    reach = 1.05 * max(map(abs, bars.get_xlim()))
-    bars.set(xlabel=f"change of {literal(impacts.poi)}", xlim=(-reach, reach))
-    name_rows(points, [""] * len(shown))
-    values = np.array([each.pull if each.constrained else np.nan for each in shown])
-    errors = np.array([each.pull_uncertainty for each in shown])
-    _pull_panel(points, values, errors, np.nanmax([2.4, *(np.abs(values) + 1.2)]))
-    for row, each in enumerate(shown):
-        if not each.constrained:
-            text = "free: {} ± {}".format(*with_error(each.pull, each.pull_uncertainty))
-            points.text(0, row, text, ha="center", va="center", fontsize=10)
-    legend_above(figure, 4)
-    _say_how_many(figure, len(shown), len(impacts.parameters), "largest impacts")
-    return figure
-
-
-def sensitivity(result: Sensitivity, *, top: int | None = 20) -> Figure:
-    """How far an error on each systematic's error would move the result, and widen its uncertainty."""
-    shown = result.rows[:top]
-    names = [row.name for row in shown]
-    figure, (shifts, widenings) = new_figure(
-        6.5 + name_inches(names), 1.2 * ROW_INCHES * len(shown) + 1.4, 1, 2
+def _width_panel(axes: Axes, widths: list[float], every: list[float]) -> None:
+    name_rows(axes, [""] * len(widths))
+    axes.barh(
+        range(len(widths)),
+        np.subtract(widths, 1),
+        left=1,
+        color=[RED if each > 1 else BLUE for each in widths],
     )
-    name_rows(shifts, names)
-    name_rows(widenings, [""] * len(names))
-    shifts.barh(range(len(names)), [row.shift for row in shown], 0.7, color=SKY)
-    widenings.barh(range(len(names)), [100 * row.widening for row in shown], 0.7, color=ORANGE)
-    for axes, label, least in ((shifts, "shift / σ", 0.01), (widenings, "widening (%)", 1)):
-        # Changes too small to matter must not fill the panel.
-        reach = 1.05 * max(least, *map(abs, axes.get_xlim()))
-        axes.set_xlim(-reach, reach)
-        axes.axvline(0, color="black", linewidth=0.8)
-        axes.set_xlabel(label)
-        axes.locator_params(axis="x", nbins=5)
-    figure.suptitle(f"{literal(result.poi)} with ε = {result.epsilon:g} on one systematic", fontsize=13)
-    _say_how_many(figure, len(shown), len(result.rows), "largest changes")
-    return figure
+    axes.axvline(1, color="black", linewidth=0.8)
+    low, high = min(0.9, *every), max(1.1, *every)
+    axes.set(xlabel="fitted width", xlim=(low - 0.1 * (high - low), high + 0.1 * (high - low)))
 
 
-def correlations(fit: FitResult, *, top: int | None = 20) -> Figure:
+@styled
+def correlations(fit: FitResult, *, top: int | None = 20, style: Style = PLAIN) -> Figure:
     """The correlations among the parameter of interest and the most strongly correlated parameters."""
     floating = np.flatnonzero(~fit.fixed)
     matrix = np.nan_to_num(fit.corr_mat[np.ix_(floating, floating)])
@@ -140,7 +161,7 @@ def correlations(fit: FitResult, *, top: int | None = 20) -> Figure:
     side = max(3, len(names) * (0.36 if has_numbers else 0.17))
     figure, axes = new_figure(side + name_inches(names) + 1.4, side + 0.72 * name_inches(names) + 0.6)
     picture = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
-    labels = [literal(name) for name in names]
+    labels = [label(style, name) for name in names]
     axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), labels)
     axes.tick_params(length=0, labelsize=10)
@@ -150,5 +171,5 @@ def correlations(fit: FitResult, *, top: int | None = 20) -> Figure:
             axes.text(column, row, f"{100 * value:.0f}", ha="center", va="center", color=colour, fontsize=9)
     bar = figure.colorbar(picture, ax=axes, aspect=30, format=lambda value, _: f"{100 * value:.0f}")
     bar.set_label("correlation (%)", fontsize=12)
-    _say_how_many(figure, len(kept), len(floating), "most correlated parameters")
+    say_how_many(figure, len(kept), len(floating), "most correlated parameters")
     return figure

@@ -5,10 +5,11 @@ from typing import Any
 from pyhf_gvm import infer
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.presentation import plot
-from pyhf_gvm.presentation.report import explanations
+from pyhf_gvm.presentation.curves import without_epsilon
+from pyhf_gvm.presentation.report import explanations, sections
 from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
-from pyhf_gvm.presentation.report.workspace_page import add_likelihood_scan, add_sensitivity
+from pyhf_gvm.presentation.style import Style
 from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.table import with_interval
 from pyhf_gvm.spec.workspaces import compile_workspace
@@ -16,7 +17,9 @@ from pyhf_gvm.spec.workspaces import compile_workspace
 _SCANNED = 8
 
 
-def combination_report(title: str, combination: Combination, poi: str | None, **how: Any) -> Page:
+def combination_report(
+    title: str, combination: Combination, poi: str | None, style: Style, **how: Any
+) -> Page:
     """`poi` is the observable to scan, by default the first. `how` holds `bartlett`, `ntoys` and `seed`."""
     model, data = combination.compiled(poi)
     page, bartlett, poi = Page(title), how["bartlett"], str(model.poi_name)
@@ -26,7 +29,7 @@ def combination_report(title: str, combination: Combination, poi: str | None, **
     scales = {
         name if name == source.name else f"{source.name} in {name}": scale
         for source in average.sources
-        for name, scale in source.scales.items()
+        for name, scale in source.unbiased_scales.items()
     }
     with page.section("What changes, and why" if scales else "Result"):
         _estimates(page, average, has_epsilon=bool(scales))
@@ -35,9 +38,9 @@ def combination_report(title: str, combination: Combination, poi: str | None, **
             page.bullets(explanations.reasons(scales, bartlett, average.observables[poi].bartlett_factor))
         else:
             page.text(explanations.NO_EPSILON)
-        page.figure(plot.measurements(average), "The measurements and their average")
+        page.figure(plot.measurements(average, style=style), "The measurements and their average")
     with page.section("Likelihood"):
-        add_likelihood_scan(page, data, model, **how)
+        sections.add_likelihood_scan(page, data, model, style, **how)
     with page.section("Tables"):
         page.tables(average.tables())
     with page.section("Dependence on ε"):
@@ -49,12 +52,14 @@ def combination_report(title: str, combination: Combination, poi: str | None, **
         candidates.sort(key=lambda source: (not source.epsilons, -sizes[source.name]))
         names = [source.name for source in candidates[:_SCANNED]]
         scan = infer.epsilon_scan(combination, names, parameter=poi, bartlett=bartlett)
-        page.figure(plot.epsilon_scan(scan), "The result against the error on the error")
+        page.figure(plot.epsilon_scan(scan, style=style), "The result against the error on the error")
         for note in scan.notes:
             page.warning(note)
-    with page.section("Where an error on the error would matter"):
+    with page.section(sections.SENSITIVITY):
         model, data = compile_workspace(combination.to_spec(all_modifiers=True, poi=poi))
-        add_sensitivity(page, data, model, bartlett)
+        sections.add_sensitivity(
+            page, infer.sensitivity(*without_epsilon(data, model), bartlett=bartlett), style
+        )
     return page
 
 

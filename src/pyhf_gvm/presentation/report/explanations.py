@@ -3,8 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM
+from pyhf_gvm.infer.studies.claims import EVIDENCE
 from pyhf_gvm.results.estimates import half_width
-from pyhf_gvm.results.hypotheses import ChiSquareTest
+from pyhf_gvm.results.hypotheses import ChiSquareTest, Limit, Significance
+from pyhf_gvm.results.studies import Sensitivity
 
 Pieces = Sequence[tuple[float, float]]
 
@@ -19,6 +22,8 @@ SCAN = (
 )
 SENSITIVITY = "Starting from the errors as quoted, each systematic in turn gets a trial error on its error."
 _NAMED = 5
+_STRETCHED = 1.2
+"""A width that changes by less than this factor explains nothing."""
 
 
 def what_changes(name: str, before: tuple[float, Pieces], after: tuple[float, Pieces]) -> str:
@@ -38,28 +43,84 @@ def what_changes(name: str, before: tuple[float, Pieces], after: tuple[float, Pi
 
 
 def fit_quality(before: ChiSquareTest, after: ChiSquareTest) -> str:
+    if not after.ndof:
+        return NO_DEGREES_OF_FREEDOM
     return f"The p-value of the fit goes from {before.p_value:.3g} to {after.p_value:.3g}."
 
 
+def claim_change(before: Significance, after: Significance) -> str:
+    """With the terms that explain a drop."""
+    if abs(after.observed - before.observed) < 0.005:
+        return f"Errors on errors leave the significance at {after.observed:.2f}σ."
+    verb = "lower" if after.observed < before.observed else "raise"
+    sentence = (
+        f"Errors on errors {verb} the significance from {before.observed:.2f}σ to {after.observed:.2f}σ."
+    )
+    stretched = [
+        f"{each.name} (pulled by {each.pull:+.1f}σ, width ×{each.width:.1f})"
+        for each in after.strained
+        if each.width > _STRETCHED
+    ]
+    return (
+        sentence
+        + f" A fit without signal can explain the excess by stretching {_listed(stretched)}."
+        * bool(stretched)
+    )
+
+
+def limit_change(name: str, before: Limit, after: Limit) -> str:
+    def change(old: float, new: float) -> str:
+        return f"from {old:.3g} to {new:.3g}"
+
+    sentence = (
+        f"Errors on errors take the limit on {name} {change(before.observed, after.observed)}, "
+        f"and the expected one {change(before.expected[2], after.expected[2])}."
+    )
+    return sentence + " The nominal signal is no longer excluded." * (before.observed < 1 <= after.observed)
+
+
+def weakest_point(result: Sensitivity) -> str:
+    """The one systematic whose ε would change the main claim the most."""
+    if not (result.tests and result.rows):
+        return ""
+    target = (
+        "significance" if (result.significance or 0) >= EVIDENCE or "limit" not in result.tests else "limit"
+    )
+    now = getattr(result, target)
+    row = max(
+        (row for row in result.rows if not row.is_estimate), key=lambda row: abs(getattr(row, target) - now)
+    )
+    shown = "{:.2f}σ" if target == "significance" else "{:.3g}"
+    lost = "".join(
+        f" {claim[0].upper()}{claim[1:]} is lost at ε = {at:.2f}." for claim, at in row.lost_at.items()
+    )
+    return (
+        f"The {target} depends most on the error of {row.name}: ε = {result.epsilon:g} on that alone "
+        f"takes it from {shown.format(now)} to {shown.format(getattr(row, target))}.{lost}"
+    )
+
+
 def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[str]:
-    """`scales` has each term's fitted variance scale, and `factor` is E[w] at the best fit."""
+    """`scales` has each term's unbiased variance scale, and `factor` is E[w] at the best fit."""
     widths = {name: math.sqrt(scale) for name, scale in sorted(scales.items(), key=lambda item: -item[1])}
     grown = [f"{name} (×{width:.2f})" for name, width in widths.items() if width > 1.005]
-    shrunk = [f"{name} (×{width:.2f})" for name, width in reversed(widths.items()) if width < 0.995]
+    smaller = [f"{name} (×{width:.2f})" for name, width in reversed(widths.items()) if width < 1 / _STRETCHED]
     sentences = [
-        "Where the data pull a systematic by more than its quoted size, the fit enlarges that uncertainty, "
-        f"so it constrains less: {_listed(grown)}."
+        "Where the data pull a systematic by more than its quoted size would explain, the best fit enlarges "
+        f"that uncertainty, so it constrains less: {_listed(grown)}."
         if grown
-        else "The data pull no systematic with an error on its error by more than its quoted size, "
-        "so the fit enlarges none."
+        else "The data pull no systematic with an error on its error by more than its quoted size "
+        "would explain, so the best fit enlarges none."
     ]
-    if shrunk:
-        sentences.append(f"Where they pull by less, the fit shrinks it: {_listed(shrunk)}.")
+    if smaller:
+        sentences.append(
+            f"The data scatter less than these quoted sizes would make them: {_listed(smaller)}."
+        )
     if bartlett == "none":
         return [*sentences, "The Bartlett correction is off, so the interval is likely too narrow."]
     return [
         *sentences,
-        f"The fitted sizes are themselves uncertain, and low on average. The Bartlett correction "
+        f"The fitted sizes are themselves uncertain. The Bartlett correction "
         f"({bartlett}) allows for that: it divides the likelihood ratio by {factor:.3f} at the best fit, "
         f"which alone changes the interval by about {100 * (math.sqrt(factor) - 1):+.1f}%.",
     ]

@@ -37,7 +37,7 @@ tbody tr:nth-child(even) { background: #f4f6f8; }
 summary { cursor: pointer; color: #0072b2; margin: 0.4rem 0; }
 details { overflow-x: auto; }
 details img { max-width: none; }
-details caption { display: none; }
+details > .gvm-table caption { display: none; }
 .missing { background: #fff4e0; padding: 0.5rem 1rem; }
 pre { font-size: 0.8rem; white-space: pre-wrap; }
 """
@@ -74,8 +74,13 @@ class Page:
         cards = (f"<div>{escape(label)}<b>{escape(result)}</b></div>" for label, result in results.items())
         self._parts.append(f'<div class="cards">{"".join(cards)}</div>')
 
-    def tables(self, tables: Sequence[Table], *, folded: bool = False) -> None:
-        """Long tables start folded."""
+    def tables(self, tables: Sequence[Table], *, folded: bool = False, under: str | None = None) -> None:
+        """Long tables start folded. Those `under` one heading are folded together."""
+        if under:
+            self._fold(
+                f"{under} (tables)", f'<div class="several">{"".join(table.html() for table in tables)}</div>'
+            )
+            return
         for table in tables:
             if folded or len(table.rows) > _LONG_TABLE:
                 self._fold(f"{table.title} (table)", table.html())

@@ -1,121 +1,224 @@
-"""The report on a workspace."""
+"""The report on a workspace. It follows the analysis: an observation, a search or a measurement."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from pyhf_gvm import infer
-from pyhf_gvm.arrays import Array
-from pyhf_gvm.infer.profiling.doubts import one_of_each_kind
+from pyhf_gvm.errors import GVMError
+from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM, one_of_each_kind
+from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.studies import claims
 from pyhf_gvm.presentation import plot
-from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_past_limit
-from pyhf_gvm.presentation.report import explanations
+from pyhf_gvm.presentation.curves import cls_without_epsilon, scan_past_limit, without_epsilon
+from pyhf_gvm.presentation.report import explanations, sections
 from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
-from pyhf_gvm.results.estimates import FitResult
-from pyhf_gvm.results.hypotheses import BAND_COLUMNS
-from pyhf_gvm.results.table import Cell, Table, with_interval
+from pyhf_gvm.presentation.style import Style
+from pyhf_gvm.results.estimates import Interval
+from pyhf_gvm.results.hypotheses import BAND_COLUMNS, Limit, Significance
+from pyhf_gvm.results.studies import Sensitivity
+from pyhf_gvm.results.table import Cell, Rounded, Table, with_interval
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
+from pyhf_gvm.spec.data_vectors import AsimovData, Data
 
-Case = tuple[Array, CompiledModel]
+Found = TypeVar("Found")
+
 _RANKED = 20
 _PULLS = 30
 
 
-def workspace_report(title: str, data: Array, model: CompiledModel, **how: Any) -> Page:
+def workspace_report(
+    title: str, data: Data, model: CompiledModel, style: Style, groups: Mapping[str, Any], **how: Any
+) -> Page:
     """`how` holds `bartlett`, `ntoys` and `seed`."""
-    page, bartlett = Page(title), how["bartlett"]
-    fit = infer.fit(data, model, bartlett=bartlett)
-    cases = {WITHOUT: _without_epsilon(data, model)} | ({WITH: (data, model)} if fit.terms else {})
-    for doubt in fit.doubts:
-        page.warning(doubt)
-    if not fit.terms:
-        page.text(explanations.NO_EPSILON)
-    if model.poi_name:
-        with page.section("What changes, and why" if fit.terms else "Result"):
-            _estimates(page, cases, fit, how)
-    with page.section("Goodness of fit"):
-        tests = {label: infer.goodness_of_fit(*case, **how) for label, case in cases.items()}
-        rows = [(label, test.statistic, test.ndof, test.p_value) for label, test in tests.items()]
-        page.tables([Table("", ["", "statistic", "ndof", "p-value"], rows, _doubts(tests))])
-    if model.poi_name:
-        with page.section("Likelihood"):
-            add_likelihood_scan(page, data, model, **how)
-        if _is_signal_strength(model, model.poi_name):
-            with page.section("Limits"):
-                _limits(page, cases, how)
-    with page.section("Pulls"):
-        page.figure(plot.pulls(fit, top=_PULLS), "Pulls and fitted widths")
-        if (~fit.fixed & (fit.prefit_width > 0)).sum() > _PULLS:
-            page.figure(plot.pulls(fit), "More pulls", folded=True)
-        page.tables(fit.tables())
-    with page.section("Correlations"):
-        page.figure(plot.correlations(fit), "Correlations between parameters")
-    if model.poi_name:
-        with page.section("Impacts"):
-            impacts = infer.impacts(data, model, top=_RANKED, bartlett=bartlett)
-            page.figure(plot.ranking(impacts), "Parameters ranked by impact")
-            page.tables(impacts.tables(), folded=True)
-        with page.section("Where an error on the error would matter"):
-            add_sensitivity(page, data, model, bartlett)
-    return page
+    report = _Report(Page(title), data, model, style, groups, how)
+    has_poi, tests = report.has_poi, report.tests
+    for heading, add, applies in (
+        ("What changes, and why" if report.fit.terms else "Result", report.add_summary, True),
+        ("Significance", report.add_significance, "significance" in tests),
+        ("Limits", report.add_limits, "limit" in tests),
+        ("Yields", report.add_yields, True),
+        ("Breakdown of the uncertainty", report.add_breakdown, has_poi),
+        ("Goodness of fit", report.add_fit_quality, not isinstance(data, AsimovData)),
+        ("Likelihood", report.add_likelihood, has_poi),
+        ("Pulls", report.add_pulls, True),
+        ("Correlations", report.add_correlations, True),
+        ("Impacts", report.add_impacts, has_poi),
+        (sections.SENSITIVITY, report.add_sensitivity, has_poi),
+    ):
+        if applies:
+            with report.page.section(heading):
+                add()
+    return report.page
 
 
-def add_likelihood_scan(page: Page, data: Array, model: CompiledModel, **how: Any) -> None:
-    """The parameter of interest's likelihood, beside the one without errors on errors."""
-    scan, reference = infer.likelihood_scan(data, model, points=CURVE_POINTS, **how), None
-    if any(term.epsilon for term in model.terms):
-        page.text(explanations.SCAN)
-        reference = infer.likelihood_scan(
-            *_without_epsilon(data, model), {scan.parameters[0]: scan.values[0]}
+class _Report:
+    """Results that several sections need are computed once, with the errors as quoted and with ε."""
+
+    def __init__(
+        self,
+        page: Page,
+        data: Data,
+        model: CompiledModel,
+        style: Style,
+        groups: Mapping[str, Any],
+        how: dict[str, Any],
+    ) -> None:
+        self.page, self._style, self._groups, self._how, self._case = page, style, groups, how, (data, model)
+        self.fit = infer.fit(data, model, bartlett=how["bartlett"])
+        self._cases = (
+            {WITHOUT: without_epsilon(data, model), WITH: self._case}
+            if self.fit.terms
+            else {WITHOUT: self._case}
         )
-    page.figure(plot.likelihood_scan(scan, reference=reference), "Profile likelihood ratio")
+        self._shown = WITH if self.fit.terms else WITHOUT
+        self.has_poi = model.poi_name is not None and not model.fixed[model.parameters.index(model.poi_name)]
+        self.tests: list[str] = []
+        if claims.has_signal_strength(set_up(data, model).fitter):
+            with suppress(GVMError):
+                self.tests = claims.tests_that_apply(self._significances[WITHOUT].observed)
 
+    def _each(self, compute: Callable[..., Found]) -> dict[str, Found]:
+        return {label: compute(*case, **self._how) for label, case in self._cases.items()}
 
-def add_sensitivity(page: Page, data: Array, model: CompiledModel, bartlett: str) -> None:
-    """The systematics for which an error on the error would change the result."""
-    result = infer.sensitivity(*_without_epsilon(data, model), bartlett=bartlett)
-    page.text(explanations.SENSITIVITY)
-    page.figure(plot.sensitivity(result), "Systematics ranked by sensitivity")
-    page.tables(result.tables(), folded=True)
+    @cached_property
+    def _significances(self) -> dict[str, Significance]:
+        return self._each(infer.significance)
 
+    @cached_property
+    def _limits(self) -> dict[str, Limit]:
+        return self._each(infer.upper_limit)
 
-def _doubts(results: Mapping[str, Any]) -> list[str]:
-    return one_of_each_kind(*(result.doubts for result in results.values()))
+    @cached_property
+    def _intervals(self) -> dict[str, Interval]:
+        return self._each(infer.interval)
 
+    @cached_property
+    def _sensitivity(self) -> Sensitivity:
+        return infer.sensitivity(*self._cases[WITHOUT], bartlett=self._how["bartlett"])
 
-def _without_epsilon(data: Array, model: CompiledModel) -> Case:
-    plain = model.with_terms([{**term, "epsilon": 0} for term in stored_terms(model.spec)])
-    return data[: len(plain.bin_labels) + len(plain.auxdata)], plain
-
-
-def _is_signal_strength(model: CompiledModel, name: str) -> bool:
-    """A limit means something only for a factor that can be zero, on counts."""
-    index = model.parameters.index(name)
-    has_counts = len(gaussian_channels(model.spec)) < len(model.channel_sizes)
-    return has_counts and model.parameters.owners[index].kind == "normfactor" and model.lower[index] <= 0
-
-
-def _estimates(page: Page, cases: dict[str, Case], fit: FitResult, how: dict[str, Any]) -> None:
-    sets = {label: infer.interval(*case, **how) for label, case in cases.items()}
-    page.cards({label: f"{fit.poi} = {with_interval(s.value, s.pieces)}" for label, s in sets.items()})
-    for doubt in _doubts(sets):
-        if doubt not in fit.doubts:
+    def add_summary(self) -> None:
+        page, fit, (data, model) = self.page, self.fit, self._case
+        if isinstance(data, AsimovData):
+            page.warning(
+                "Blinded: the data are Asimov data, so every observed number here is an expected one."
+            )
+        if not model.binning.is_whole:
+            page.text("Masked bins are predicted, but not fitted. Their data are not shown.")
+        if self.tests:
+            # A claim that cannot be computed says so in its own section.
+            with suppress(GVMError):
+                self._add_claim()
+        if self.has_poi:
+            self._add_estimate()
+        for doubt in one_of_each_kind(fit.doubts, _doubts(self._intervals.values() if self.has_poi else ())):
             page.warning(doubt)
-    if any(each.at_bound for each in sets.values()):
-        page.text(f"An interval ends at the bound of {fit.poi}.")
-    if fit.terms:
-        before, after = ((each.value, each.pieces) for each in sets.values())
-        page.text(explanations.what_changes(str(fit.poi), before, after))
-        page.bullets(explanations.reasons(fit.scales, how["bartlett"], sets[WITH].bartlett_factor))
+        if not fit.terms:
+            page.text(explanations.NO_EPSILON)
+
+    def _add_claim(self) -> None:
+        page, poi = self.page, str(self.fit.poi)
+        if self._significances[WITHOUT].observed >= claims.EVIDENCE:
+            page.cards(
+                {label: f"significance {each.observed:.2f}σ" for label, each in self._significances.items()}
+            )
+            if self.fit.terms:
+                page.text(explanations.claim_change(*self._significances.values()))
+        else:
+            page.cards(
+                {label: f"{poi} < {each.observed:.3g} at 95% CL" for label, each in self._limits.items()}
+            )
+            if self.fit.terms:
+                page.text(explanations.limit_change(poi, *self._limits.values()))
+        page.text(explanations.weakest_point(self._sensitivity))
+
+    def _add_estimate(self) -> None:
+        page, fit, sets = self.page, self.fit, self._intervals
+        page.cards({label: f"{fit.poi} = {with_interval(s.value, s.pieces)}" for label, s in sets.items()})
+        if any(each.at_bound for each in sets.values()):
+            page.text(f"An interval ends at the bound of {fit.poi}.")
+        if fit.terms:
+            before, after = ((each.value, each.pieces) for each in sets.values())
+            page.text(explanations.what_changes(str(fit.poi), before, after))
+            scales = {term.name: term.unbiased_scale for term in fit.terms}
+            page.bullets(explanations.reasons(scales, self._how["bartlett"], sets[WITH].bartlett_factor))
+
+    def add_significance(self) -> None:
+        found = self._significances
+        rows: list[list[Cell]] = [
+            [label, Rounded(each.observed, 1), each.p_value, Rounded(each.expected, 1)]
+            for label, each in found.items()
+        ]
+        header = ["", "observed / σ", "p-value", "expected / σ"]
+        self.page.tables([Table("", header, rows, _doubts(found.values())), *found[self._shown].tables()[1:]])
+
+    def add_limits(self) -> None:
+        tests, limits = self._each(partial(infer.cls, 1.0)), self._limits
+        rows: list[list[Cell]] = [[label, test.cls, *test.expected] for label, test in tests.items()]
+        self.page.tables(
+            [Table("CLs at signal strength 1", ["", *BAND_COLUMNS], rows, _doubts(tests.values()))]
+        )
+        rows = [[label, limit.observed, *limit.expected] for label, limit in limits.items()]
+        self.page.tables(
+            [Table("Upper limit at 95% CL", ["", *BAND_COLUMNS], rows, _doubts(limits.values()))]
+        )
+        scan = scan_past_limit(limits[self._shown], *self._case, **self._how)
+        reference = cls_without_epsilon(scan, *self._case)
+        self.page.figure(
+            plot.brazil(scan, limit=limits[self._shown], reference=reference, style=self._style), "CLs"
+        )
+
+    def add_yields(self) -> None:
+        for prefit in (False, True):
+            result = infer.yields(*self._case, prefit=prefit, bartlett=self._how["bartlett"])
+            self.page.figure(plot.yields(result, style=self._style), f"{result.stage} yields", folded=prefit)
+            self.page.tables(result.tables(), under=f"{result.stage} yields")
+
+    def add_breakdown(self) -> None:
+        result = infer.breakdown(*self._case, groups=self._groups, bartlett=self._how["bartlett"])
+        self.page.text("Global impacts, which add in quadrature to the total.")
+        self.page.figure(plot.breakdown(result, top=12, style=self._style), "The parts of the uncertainty")
+        self.page.tables(result.tables())
+
+    def add_fit_quality(self) -> None:
+        tests = self._each(infer.goodness_of_fit)
+        if not tests[self._shown].ndof:
+            self.page.text(NO_DEGREES_OF_FREEDOM)
+            return
+        rows = [(label, test.statistic, test.ndof, test.p_value) for label, test in tests.items()]
+        self.page.tables([Table("", ["", "statistic", "ndof", "p-value"], rows, _doubts(tests.values()))])
+
+    def add_likelihood(self) -> None:
+        sections.add_likelihood_scan(
+            self.page, *self._case, self._style, self._intervals[self._shown], **self._how
+        )
+
+    def add_pulls(self) -> None:
+        fit = self.fit
+        pulls = partial(
+            plot.pulls,
+            fit,
+            reference=infer.fit(*self._cases[WITHOUT]) if fit.terms else None,
+            style=self._style,
+        )
+        self.page.figure(pulls(top=_PULLS), "Pulls and fitted widths")
+        if (~fit.fixed & (fit.prefit_width > 0)).sum() > _PULLS:
+            self.page.figure(pulls(), "More pulls", folded=True)
+        self.page.tables(fit.tables())
+
+    def add_correlations(self) -> None:
+        self.page.figure(plot.correlations(self.fit, style=self._style), "Correlations between parameters")
+
+    def add_impacts(self) -> None:
+        impacts = infer.impacts(*self._case, top=_RANKED, bartlett=self._how["bartlett"])
+        self.page.figure(plot.ranking(impacts, style=self._style), "Parameters ranked by impact")
+        self.page.tables(impacts.tables(), folded=True)
+
+    def add_sensitivity(self) -> None:
+        sections.add_sensitivity(self.page, self._sensitivity, self._style)
 
 
-def _limits(page: Page, cases: dict[str, Case], how: dict[str, Any]) -> None:
-    tests = {label: infer.cls(1.0, *case, **how) for label, case in cases.items()}
-    rows: list[list[Cell]] = [[label, test.cls, *test.expected] for label, test in tests.items()]
-    page.tables([Table("CLs at signal strength 1", ["", *BAND_COLUMNS], rows, _doubts(tests))])
-    limits = {label: infer.upper_limit(*case, **how) for label, case in cases.items()}
-    rows = [[label, limit.observed, *limit.expected] for label, limit in limits.items()]
-    page.tables([Table("Upper limit at 95% CL", ["", *BAND_COLUMNS], rows, _doubts(limits))])
-    shown = WITH if WITH in cases else WITHOUT
-    page.figure(plot.brazil(scan_past_limit(limits[shown], *cases[shown], **how)), f"CLs. {shown}")
+def _doubts(results: Iterable[Any]) -> list[str]:
+    return one_of_each_kind(*(result.doubts for result in results))

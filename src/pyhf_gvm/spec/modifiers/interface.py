@@ -43,8 +43,6 @@ class ModifierType:
     """Whether a name stands for one parameter, and not for `name[0]`, `name[1]` and so on."""
     is_ordered_by_name = False
     """Otherwise its parameters are in order of first appearance."""
-    has_parameters_per_channel = False
-    """Whether a name that spans channels has new parameters for the bins of each."""
     has_independent_scales = False
     """Whether an ε gives each component a variance scale of its own, unless the user says otherwise."""
     holds_a_covariance = False
@@ -58,6 +56,8 @@ class ModifierType:
     is_in_pyhf = True
     interpolation_codes: tuple[str, str] | None = None
     """The smooth one, which is the default, and the older one with a corner at 0."""
+    is_mc_statistic = False
+    """Whether it stands for the size of a simulated sample, which plots keep apart."""
     can_be_signal = True
     """Whether it makes sense to test a parameter of this type against 0."""
 
@@ -129,6 +129,7 @@ class BinUncertainty(ModifierType):
     init = 1.0
     bounds = (1e-10, 10.0)
     is_scalar = False
+    is_mc_statistic = True
 
     def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
         for name, uncertainties in modifiers.items():

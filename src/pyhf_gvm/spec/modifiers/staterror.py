@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.modifiers.interface import BinUncertainty, Use
@@ -12,23 +13,25 @@ class Staterror(BinUncertainty):
     name = "staterror"
     constraint = "normal"
     is_ordered_by_name = True
-    has_parameters_per_channel = True
     has_independent_scales = True
     takes_sigmas = True
 
     def parameters(self, name: str, start: int, uses: Sequence[Use]) -> ParameterSet:
         """As in pyhf, a bin with no yield or no uncertainty keeps its parameter, fixed, with width 1."""
-        widths = _relative_widths(name, uses)
+        by_channel: dict[str, list[Use]] = {}
+        for use in uses:
+            by_channel.setdefault(use.channel, []).append(use)
+        widths = _relative_widths(name, by_channel)
+        firsts = accumulate((len(each[0].nominal) for each in by_channel.values()), initial=0)
         return self.default_parameters(name, start, len(widths))._replace(
-            sigmas=tuple(width or 1.0 for width in widths), fixed=tuple(not width for width in widths)
+            sigmas=tuple(width or 1.0 for width in widths),
+            fixed=tuple(not width for width in widths),
+            first_in_channel=dict(zip(by_channel, firsts, strict=False)),
         )
 
 
-def _relative_widths(name: str, uses: Sequence[Use]) -> list[float]:
+def _relative_widths(name: str, by_channel: dict[str, list[Use]]) -> list[float]:
     """The relative uncertainty of the summed samples, channel after channel."""
-    by_channel: dict[str, list[Use]] = {}
-    for use in uses:
-        by_channel.setdefault(use.channel, []).append(use)
     if len({tuple(use.sample for use in each) for each in by_channel.values()}) > 1:
         raise InputError(
             f'staterror "{name}" is on different samples in different channels. '

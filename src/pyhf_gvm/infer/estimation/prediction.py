@@ -1,0 +1,135 @@
+"""The yields of all bins around one set of parameters, with the uncertainty of any sum of them."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm._compiled import Functions
+from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.infer.estimation import propagation
+from pyhf_gvm.infer.estimation.propagation import Linearised, NominalCovariance, Spread
+from pyhf_gvm.infer.estimation.uncertainties import FitDetails
+from pyhf_gvm.infer.profiling.doubts import listed
+from pyhf_gvm.results.yields import ChannelYields
+from pyhf_gvm.spec.binning import channel_slices
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.parameters import by_name
+from pyhf_gvm.spec.structure import gaussian_channels
+
+_TINY_STEP = 1e-4
+"""Of a parameter's error: over this, a slope is the derivative."""
+_BROKEN = 1.25
+"""Shifts that inflate a fitted bin's error by this much have lost the cancellations among parameters."""
+_IMPLAUSIBLE = 1.5
+"""A fitted bin is known at least as well as its own count says, so its error is below this times that."""
+
+
+class Prediction:
+    def __init__(
+        self, model: CompiledModel, x: Array, source: FitDetails | NominalCovariance, method: str
+    ) -> None:
+        self._model, self._source, self.method = model, source, method
+        widths = source.uncertainty() if isinstance(source, FitDetails) else source.widths
+        self._steps = np.where((widths > 0) & (widths < np.inf), widths, _TINY_STEP)
+        self._cells = Linearised.at(
+            model.unmasked, x, self._steps * (1 if method == "shifts" else _TINY_STEP)
+        )
+        self._tables, totals = propagation.summing(model.unmasked)
+        self._bins, self.totals = self._tables[totals], model.unmasked.deviance.expected(x)
+
+    @classmethod
+    def before_fit(cls, model: CompiledModel, x: Array, fixed: Mask, method: str = "auto") -> "Prediction":
+        nominal = NominalCovariance(model.likelihood.constraints, fixed)
+        return cls(model, x, nominal, "shifts" if method == "auto" else method)
+
+    @classmethod
+    def after_fit(cls, details: FitDetails, method: str = "auto") -> "Prediction":
+        model = details.fitter.model
+        by = partial(cls, model, details.best.x, details)
+        if method != "auto" or model.likelihood.cells.is_linear:
+            return by("shifts" if method == "auto" else method)
+        shifted, linear = by("shifts"), by("derivatives")
+        fitted = linear._bins[np.flatnonzero(model.binning.places >= 0)]
+        is_inflated = shifted._variances(fitted) > _BROKEN**2 * linear._variances(fitted) + 1e-12
+        return linear if is_inflated.any() else shifted
+
+    @property
+    def _spread(self) -> Spread:
+        return self._source.covariance if isinstance(self._source, FitDetails) else self._source
+
+    def _variances(self, sums: Any) -> Array:
+        return propagation.variances(sums @ self._cells.slopes, self._spread)
+
+    def _errors(self, sums: Any) -> Array:
+        """For a sparse row of weights over the cells. With ε, each sum is calibrated as a whole.
+
+        The parameters' own corrected errors would not do: they no longer cancel where the data fix a yield.
+        """
+        variances = self._variances(sums)
+        if isinstance(self._source, FitDetails) and self._model.likelihood.terms.count:
+            slopes, offsets = (
+                sums @ self._at_centre.slopes,
+                sums @ (self._at_centre.values - self._cells.values),
+            )
+            functions = Functions(slopes.shape[1], slopes.indptr, slopes.indices, slopes.data)
+            variances *= self._source.factors_of(functions, offsets)
+        return np.sqrt(variances)
+
+    @cached_property
+    def _at_centre(self) -> Linearised:
+        details = self._source
+        assert isinstance(details, FitDetails)
+        centre = details.calibration.centre(self._model.likelihood, details.fitter.problem, details.best.x)
+        return Linearised.at(self._model.unmasked, centre, _TINY_STEP * self._steps)
+
+    def covariance(self, errors: Array) -> Array:
+        return propagation.covariance(self._bins @ self._cells.slopes, self._spread, errors)
+
+    def error_of_sums(self, sums: Array) -> Array:
+        """For each row of weights over the bins."""
+        from scipy.sparse import csr_array
+
+        return self._errors(csr_array(sums) @ self._bins)
+
+    def by_channel(self, observed: Array) -> dict[str, ChannelYields]:
+        model, gaussian = self._model, {each["name"]: each for each in gaussian_channels(self._model.spec)}
+        places, channels, first = channel_slices(model.channel_sizes), {}, 0
+        tables = np.array([self._tables @ self._cells.values, self._errors(self._tables)])
+        for spec in by_name(model.spec["channels"]):
+            own, normal, samples = (
+                places[spec["name"]],
+                gaussian.get(spec["name"], {}),
+                by_name(spec["samples"]),
+            )
+            names, size = (
+                [sample["name"] for sample in samples],
+                (len(samples) + 1) * (own.stop - own.start + 1),
+            )
+            values, errors = (
+                tables[:, first : (first := first + size)].reshape(2, -1, len(samples) + 1).swapaxes(1, 2)
+            )
+            channels[spec["name"]] = ChannelYields(
+                total=self.totals[own],
+                uncertainty=errors[-1, :-1],
+                observed=observed[own],
+                samples=dict(zip(names, values[:-1, :-1], strict=True)),
+                sample_uncertainties=dict(zip(names, errors[:-1, :-1], strict=True)),
+                summed_uncertainty=float(errors[-1, -1]),
+                summed_sample_uncertainties=dict(zip(names, errors[:-1, -1].tolist(), strict=True)),
+                masked=model.binning.places[own] < 0,
+                signals=tuple(
+                    s["name"] for s in samples if any(m["name"] == model.poi_name for m in s["modifiers"])
+                ),
+                labels=tuple(normal["labels"]) if "labels" in normal else None,
+                observed_uncertainty=np.sqrt(np.diag(normal["covariance"])) if normal else None,
+            )
+        return channels
+
+    def doubts(self, errors: Array, counts: Array) -> list[str]:
+        """After a fit to these counts."""
+        model, is_fitted = self._model, self._model.binning.places >= 0
+        own = np.sqrt(np.maximum(self.totals[is_fitted], counts).clip(0) + 1)
+        is_large = model.likelihood.bins.is_poisson & (errors[is_fitted] > _IMPLAUSIBLE * own)
+        names = [model.bin_labels[index] for index in np.flatnonzero(is_large)]
+        return [f"The fit is far from linear, so these errors are overstated: {listed(names)}."] * bool(names)

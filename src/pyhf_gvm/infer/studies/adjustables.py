@@ -1,0 +1,86 @@
+"""What a scan varies: a combination, or a workspace."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec import edits
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import Data, data_of
+from pyhf_gvm.spec.groups import groups_in
+from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.selection import select
+from pyhf_gvm.spec.structure import stored_terms
+from pyhf_gvm.spec.workspaces import compile_workspace
+
+Patterns = str | Sequence[str]
+
+
+class Adjustable(Protocol):
+    """A `Combination` is one."""
+
+    def select(self, patterns: Patterns) -> list[str]: ...
+
+    def has_epsilon(self, name: str, epsilon: float) -> bool: ...
+
+    def with_epsilon(self, epsilons: Mapping[str, Any]) -> "Adjustable": ...
+
+    def with_correlation(self, sources: Patterns, correlation: Any, *, between: Any) -> "Adjustable": ...
+
+    def compiled(self) -> tuple[CompiledModel, Data]: ...
+
+
+def as_adjustable(subject: Adjustable | Json, measurement: str | None) -> Adjustable:
+    if isinstance(subject, Mapping):
+        return _Workspace(dict(subject), compile_workspace(subject, measurement)[0])
+    if not hasattr(subject, "compiled"):
+        raise InputError(f"a scan needs a Combination or a Workspace, not a {type(subject).__name__}.")
+    return subject
+
+
+class _Workspace:
+    """A workspace that is compiled once, as only its terms change."""
+
+    def __init__(self, spec: Json, model: CompiledModel) -> None:
+        self.spec, self.model = spec, model
+
+    def _correlated(self) -> dict[str, tuple[int, ...]]:
+        parameters = self.model.parameters
+        return {g.name: g.members for g in groups_in(self.spec, parameters) if not g.is_implicit(parameters)}
+
+    def select(self, patterns: Patterns) -> list[str]:
+        """Parameters in a joint term share its ε, so the term stands for them."""
+        parameters, groups = self.model.parameters, self._correlated()
+        group_of = {member: name for name, members in groups.items() for member in members}
+        selected: list[str] = []
+        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+            names, named = select(pattern, parameters, groups)
+            for name in names:
+                indices = parameters.indices(name)
+                if group_of.keys() & indices:
+                    selected += [group_of.get(index, parameters.labels[index]) for index in indices]
+                elif name == pattern or not self.model.fixed[indices].all():
+                    selected.append(name)
+            selected += named
+        return list(dict.fromkeys(selected))
+
+    def has_epsilon(self, name: str, epsilon: float) -> bool:
+        """Setting an ε can regroup the terms, so only a workspace with none is sure to stay the same."""
+        return epsilon == 0 and not self.model.terms
+
+    def with_epsilon(self, epsilons: Mapping[str, Any]) -> "_Workspace":
+        return _Workspace(edits.with_epsilon(self.spec, epsilons), self.model)
+
+    def with_correlation(self, sources: Patterns, correlation: Any, *, between: Any) -> "_Workspace":
+        if between is not None:
+            raise InputError(
+                '"between" is for combinations. In a workspace, name the parameters to correlate.'
+            )
+        name, members = "scanned correlation", list(sources)
+        if len(members) == 1 and members[0] in (groups := self._correlated()):
+            name, members = members[0], [self.model.labels[index] for index in groups[members[0]]]
+        return _Workspace(edits.with_correlation(self.spec, name, members, correlation), self.model)
+
+    def compiled(self) -> tuple[CompiledModel, Data]:
+        model = self.model.with_terms(stored_terms(self.spec))
+        return model, data_of(self.spec, model)

@@ -1,0 +1,206 @@
+"""Which systematics would change the result, if their error had an error."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pyhf_gvm.errors import FitError, InputError
+from pyhf_gvm.infer.estimation.intervals import confidence_set
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fitted_terms import strains
+from pyhf_gvm.infer.profiling.fitter import choice, probability
+from pyhf_gvm.infer.profiling.setup import Setup, set_up
+from pyhf_gvm.infer.studies import claims
+from pyhf_gvm.infer.studies.epsilon_trials import EpsilonTrials
+from pyhf_gvm.infer.studies.measures import MEASURES, Measure, Question, estimated_intervals
+from pyhf_gvm.results.result import reported
+from pyhf_gvm.results.studies import TARGETS, Sensitivity, SensitivityRow
+from pyhf_gvm.spec.data_vectors import AsimovData
+from pyhf_gvm.spec.stored_terms import check_epsilon
+
+REFITTED = 6
+_TWO_POINT = 0.71
+"""The ε of a width estimated from two numbers, and the largest at which a lost claim is looked for."""
+
+
+def sensitivity(
+    data: Any,
+    model: Any,
+    *,
+    epsilon: float = 0.3,
+    target: str | Sequence[str] | None = None,
+    top: int | None = REFITTED,
+    poi_test: float = 1.0,
+    level: float = 0.05,
+    **options: Any,
+) -> Sensitivity:
+    """Give each systematic in turn this ε, and rank them by how much the result changes.
+
+    `target` is one or more of "interval", "significance", "cls" (at `poi_test`) and "limit" (at `level`).
+    By default it is all that apply: for a signal strength, the significance if that is between 1σ and 15σ,
+    and CLs and the limit if it is below 3σ. A row ranks by the largest relative change of any target.
+    The other systematics keep the ε that they have. The uncertainty is half the one-sigma set's length.
+    The first `top` rows come from fits, and the rest from the linearised model; None refits them all.
+    """
+    if check_epsilon(epsilon) == 0:
+        raise InputError("epsilon is 0, which changes nothing. Try 0.3.")
+    if top is not None and top < 1:
+        raise InputError(f"top is {top}, but must be 1 or more.")
+    named = [
+        choice("target", each, TARGETS) for each in ([target] if isinstance(target, str) else target or ())
+    ]
+    question = Question(poi_test, probability("level", level))
+    study = _Study(set_up(data, model, **options), named, question, epsilon, isinstance(data, AsimovData))
+    rows = study.estimates()
+    while True:
+        order = sorted(range(len(rows)), key=lambda systematic: -study.change(rows[systematic]))
+        if not (estimated := [systematic for systematic in order[:top] if rows[systematic].is_estimate]):
+            break
+        for systematic in estimated:
+            rows[systematic] = study.refitted(systematic)
+    ranked = [study.with_losses(each, rows[each]) for each in order[:top]] + [
+        rows[each] for each in order[top or len(order) :]
+    ]
+    base, now = study.interval, {name: measure.value for name, measure in study.measures.items()}
+    found = doubts.merged(
+        base.doubts, *(measure.doubts() for measure in study.measures.values()), study.failures
+    )
+    result = Sensitivity(
+        base.parameter,
+        base.value,
+        base.half_width,
+        epsilon,
+        tuple(ranked),
+        study.targets,
+        **now,
+        doubts=found,
+    )
+    return reported(result)
+
+
+class _Study:
+    """The targets as they stand, and with the trial ε on one systematic."""
+
+    def __init__(
+        self, setup: Setup, targets: list[str], question: Question, epsilon: float, is_asimov: bool
+    ) -> None:
+        fitter, calibration = setup.fitter, setup.calibration.analytic
+        self._question, self._epsilon = question, epsilon
+        self.failures: list[str] = []
+        self.interval, self._search = confidence_set(fitter, None, None, calibration)
+        self.measures = {
+            name: MEASURES[name](fitter, calibration, question) for name in MEASURES if name in targets
+        }
+        if not targets and claims.has_signal_strength(fitter):
+            significance = MEASURES["significance"](fitter, calibration, question)
+            for name in claims.tests_that_apply(significance.value):
+                try:
+                    self.measures[name] = (
+                        significance
+                        if name == "significance"
+                        else MEASURES[name](fitter, calibration, question)
+                    )
+                except FitError as error:
+                    self.failures.append(f'The target "{name}" is left out: {error}')
+        self.targets = ("interval",) * (not targets or "interval" in targets) + tuple(self.measures)
+        self._trials = EpsilonTrials(
+            fitter, self._search.best.x, calibration.recipe, epsilon, is_asimov=is_asimov
+        )
+
+    def change(self, row: SensitivityRow) -> float:
+        """The largest among the targets, each relative to its own size in σ."""
+        changes = [math.hypot(row.shift or 0, row.widening or 0)]
+        for name, measure in self.measures.items():
+            before, after = (claims.strength(name, value) for value in (measure.value, getattr(row, name)))
+            changes.append(
+                abs(after - before) / (1 if name == "limit" else max(before, 1)) if after != before else 0
+            )
+        return max(0 if math.isnan(change) else change for change in changes)
+
+    def estimates(self) -> list[SensitivityRow]:
+        if not self._trials.names:
+            return []
+        columns = {name: measure.estimates(self._trials).tolist() for name, measure in self.measures.items()}
+        rows = [
+            SensitivityRow(
+                name, is_estimate=True, **{target: column[i] for target, column in columns.items()}
+            )
+            for i, name in enumerate(self._trials.names)
+        ]
+        if "interval" not in self.targets:
+            return rows
+        return list(
+            map(
+                self._with_interval,
+                rows,
+                *(each.tolist() for each in estimated_intervals(self._search, self._trials)),
+            )
+        )
+
+    def refitted(self, systematic: int) -> SensitivityRow:
+        fitter, row = (
+            self._trials.fitter(systematic, self._epsilon),
+            SensitivityRow(self._trials.names[systematic]),
+        )
+        for name in self.measures:
+            measure = self._measure(name, systematic, self._epsilon)
+            row = replace(row, **{name: measure.value if measure else math.inf})  # type: ignore[arg-type]
+            if measure and row.strain is None:
+                tested, terms = self._search.profile.tested, self._trials.terms_of(systematic)
+                row = replace(row, strain=strains(fitter, tested, measure.conditional.x, terms)[0])
+        if "interval" not in self.targets:
+            return row
+        found, _ = confidence_set(fitter, None, None, self._trials.calibration)
+        return self._with_interval(row, found.value, found.half_width)
+
+    def _measure(self, target: str, systematic: int, epsilon: float) -> Measure | None:
+        """None where the systematic can absorb any signal, so that there is no limit."""
+        try:
+            return MEASURES[target](
+                self._trials.fitter(systematic, epsilon), self._trials.calibration, self._question
+            )
+        except FitError:
+            if target == "limit":
+                return None
+            raise
+
+    def with_losses(self, systematic: int, row: SensitivityRow) -> SensitivityRow:
+        """Where CLs is a target, it judges the exclusion, at far less cost than the limit."""
+        lost_at: dict[str, float | None] = {}
+        for name, measure in self.measures.items():
+            held = {
+                claim: threshold
+                for claim, threshold in claims.thresholds(name, *self._question).items()
+                if claims.strength(name, measure.value) >= claims.strength(name, threshold)
+            }
+            if not held or (name == "limit" and "cls" in self.measures):
+                continue
+            value_at = partial(self._value, name, systematic)
+            known = [
+                (self._trials.present_epsilon(systematic), measure.value),
+                (self._epsilon, getattr(row, name)),
+            ]
+            try:
+                known.append((_TWO_POINT, value_at(_TWO_POINT)))
+            except FitError as error:
+                self.failures.append(
+                    f"A claim could not be followed to ε = {_TWO_POINT:g}: for {row.name}, {error}"
+                )
+            lost_at |= {
+                claim: claims.first_loss(name, threshold, known, value_at)
+                for claim, threshold in held.items()
+            }
+        return replace(row, lost_at={claim: each for claim, each in lost_at.items() if each is not None})
+
+    def _value(self, target: str, systematic: int, epsilon: float) -> float:
+        return measure.value if (measure := self._measure(target, systematic, epsilon)) else math.inf
+
+    def _with_interval(self, row: SensitivityRow, value: float, error: float) -> SensitivityRow:
+        before = self.interval.half_width
+        shift, widening = (
+            (value - self.interval.value) / before,
+            error / before - 1 if error != before else 0.0,
+        )
+        return replace(row, value=value, uncertainty=error, shift=shift, widening=widening)

@@ -1,0 +1,156 @@
+"""Model-independent limits: each signal region alone, as one count, with an unknown signal in it."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.infer.estimation.prediction import Prediction
+from pyhf_gvm.infer.estimation.uncertainties import FitDetails
+from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.fitter import probability
+from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
+from pyhf_gvm.infer.testing.hypotests import discovery, hypothesis_test
+from pyhf_gvm.infer.testing.upper_limits import find_limit
+from pyhf_gvm.results.regions import RegionLimit, RegionLimits
+from pyhf_gvm.results.result import reported
+from pyhf_gvm.spec.binning import Binning, Piece, bins_matching, names_of_bins, places_matching
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import AsimovData, under_terms
+from pyhf_gvm.spec.modifiers import MODIFIERS
+
+Patterns = str | Iterable[str]
+
+_SIGNAL = "(signal events)"
+"""The name of the parameter, and of the channel and the sample that bring it."""
+
+
+def region_limits(
+    data: Any,
+    model: Any,
+    regions: Patterns | Mapping[str, Patterns] | None = None,
+    *,
+    control: Patterns | None = None,
+    luminosity: float | None = None,
+    level: float = 0.05,
+    calctype: str = "asymptotics",
+    **options: Any,
+) -> RegionLimits:
+    """For each signal region: the upper limit on any signal's events there, and the p-value p₀ of none.
+
+    `regions` names channels, whose bins are summed, or bins, as in "SR[*]"; a mapping gives a name to a sum
+    of any of these. By default they are the channels whose names start with "SR". Each is fitted alone
+    beside the `control` regions, which get no signal: by default, all other channels but those that start
+    with "SR" or "VR". The model's own signal is left out. With the `luminosity` in fb⁻¹, the limit is also
+    given as a visible cross section. With few events, use `calctype="toybased"`.
+    """
+    setup, method = set_up(data, model, **options), Procedure.of(calctype=calctype)
+    if luminosity is not None and not 0 < luminosity < math.inf:
+        raise InputError(f"luminosity is {luminosity}, but must be positive, in fb⁻¹.")
+    probability("level", level)
+    background = _without_signal(setup.model_as_posed())
+    chosen = _regions(background, regions)
+    is_control = _control(background, control, np.any(list(chosen.values()), axis=0))
+    sums = np.array(list(chosen.values()), dtype=float)
+    prediction, found = _prediction(setup, data, background, is_control)
+    counts = sums @ np.where(sums.any(axis=0), np.asarray(data)[: len(is_control)], 0)
+    rows, by_region = [], {}
+    for name, *yields in zip(
+        chosen,
+        *map(np.ndarray.tolist, (counts, sums @ prediction.totals, prediction.error_of_sums(sums))),
+        strict=True,
+    ):
+        with naming(f'region "{name}"'):
+            own = setup.for_model(*_with_unknown_signal(data, background, is_control, chosen[name]))
+            limit, excess = find_limit(own, method, level), discovery(own, method._replace(test_stat="q0"))
+            clb = hypothesis_test(limit.observed, own, method, needs_band=False).result.clb
+        visible = limit.observed / luminosity if luminosity else None
+        tests = min(excess.p_value, 0.5), excess.observed, excess.observed_is_bound
+        rows.append(RegionLimit(name, *yields, limit.observed, tuple(limit.expected), visible, clb, *tests))  # type: ignore[call-arg, arg-type]
+        by_region[name] = doubts.merged(limit.doubts, excess.doubts)
+    names = tuple(names_of_bins(is_control, background.channel_sizes))
+    found += doubts.of_many("regions", by_region)
+    return reported(
+        RegionLimits(tuple(rows), names, level, luminosity, setup.calibration.recipe, doubts=found)
+    )
+
+
+def _without_signal(model: CompiledModel) -> CompiledModel:
+    if model.poi_name is None:
+        return model
+    poi = model.parameters.index(model.poi_name)
+    if not MODIFIERS[model.parameters.owners[poi].kind].can_be_signal:
+        return model
+    is_poi = np.arange(len(model.init)) == poi
+    return replace(model, init=np.where(is_poi, 0, model.init), fixed=model.fixed | is_poi)
+
+
+def _named_like(model: CompiledModel, *starts: str) -> list[str]:
+    return [name for name in model.channel_sizes if name.upper().startswith(starts)]
+
+
+def _regions(model: CompiledModel, given: Patterns | Mapping[str, Patterns] | None) -> dict[str, Mask]:
+    sizes = model.channel_sizes
+    if not (given := given or _named_like(model, "SR")):
+        raise InputError(
+            f'no channel starts with "SR", so name the signal regions among {doubts.listed(list(sizes))}.'
+        )
+    with naming("regions"):
+        if not isinstance(given, Mapping):
+            patterns = [given] if isinstance(given, str) else given
+            given = {name: name for pattern in patterns for name in places_matching(pattern, sizes)}
+        regions = {name: bins_matching(patterns, sizes) for name, patterns in given.items()}
+    for name, bins in regions.items():
+        if (bins & (model.binning.places < 0)).any():
+            raise InputError(f'region "{name}" is masked. Unmask it, or use Asimov data to stay blind.')
+        if not bins.any() or not model.unmasked.bins.is_poisson[bins].all():
+            raise InputError(f'region "{name}" must hold counts, and no Gaussian channel.')
+    return regions
+
+
+def _control(model: CompiledModel, given: Patterns | None, in_regions: Mask) -> Mask:
+    sizes, is_fitted = model.channel_sizes, model.binning.places >= 0
+    if given is None:
+        touched = {
+            name.rpartition("[")[0] or name for name in names_of_bins(in_regions, sizes)
+        } & sizes.keys()
+        return is_fitted & ~in_regions & ~bins_matching([*touched, *_named_like(model, "SR", "VR")], sizes)
+    with naming("control"):
+        is_control = bins_matching(given, sizes)
+    if both := names_of_bins(is_control & in_regions, sizes):
+        raise InputError(f'"{both[0]}" is both a signal region and a control region. Choose one.')
+    return is_fitted & is_control
+
+
+def _rebinned(data: Any, model: CompiledModel, vector: Array) -> Any:
+    """The v of Asimov data depends on which bins are fitted."""
+    return under_terms(AsimovData(vector), model) if isinstance(data, AsimovData) else vector
+
+
+def _prediction(
+    setup: Setup, data: Any, model: CompiledModel, is_control: Mask
+) -> tuple[Prediction, list[str]]:
+    if not is_control.any():
+        return Prediction.before_fit(model, model.init, model.fixed), []
+    masked = model.rebuilt(model.spec["channels"], None, Binning.keeping(model.channel_sizes, is_control))
+    fitter, calibration, _ = setup.for_model(_rebinned(data, masked, np.asarray(data)), masked)
+    details = FitDetails(fitter, best := fitter.best(), calibration.analytic)
+    return Prediction.after_fit(details), doubts.of_fits(fitter, best)
+
+
+def _with_unknown_signal(
+    data: Any, model: CompiledModel, is_control: Mask, region: Mask
+) -> tuple[Any, CompiledModel]:
+    """The signal is one more channel, of one event times a factor, which is summed into the region."""
+    sizes, factor = model.channel_sizes, {"name": _SIGNAL, "type": "normfactor", "data": None}
+    signal = {"name": _SIGNAL, "samples": [{"name": _SIGNAL, "data": [1.0], "modifiers": [factor]}]}
+    summed = [Piece(name, [i]) for ((name, bins),) in Binning.keeping(sizes, region).channels for i in bins]
+    wider = dict(sorted({**sizes, _SIGNAL: 1}.items()))
+    binning = Binning(wider, [*Binning.keeping(sizes, is_control).channels, [*summed, Piece(_SIGNAL, [0])]])
+    extended = model.rebuilt([*model.spec["channels"], signal], _SIGNAL, binning)
+    vector = np.insert(np.asarray(data), places_matching(_SIGNAL, wider)[_SIGNAL].start, 0.0)
+    return _rebinned(data, extended, vector), extended

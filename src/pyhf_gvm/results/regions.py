@@ -1,0 +1,85 @@
+"""Results that treat the parts of an analysis one by one: a split signal, and single signal regions."""
+
+from dataclasses import dataclass, replace
+
+from pyhf_gvm.results.estimates import Interval, Intervals
+from pyhf_gvm.results.hypotheses import ChiSquareTest, p_cell
+from pyhf_gvm.results.result import Result
+from pyhf_gvm.results.table import Cell, Rounded, Table, with_error, with_interval
+
+
+@dataclass(frozen=True, eq=False)
+class Split(Intervals):
+    """A parameter of interest for each group of channels, and the test of whether they are equal."""
+
+    common: Interval
+    """With one parameter for all."""
+    compatibility: ChiSquareTest
+    channels: dict[str, tuple[str, ...]]
+    """Those of each parameter."""
+
+    def _tables(self) -> list[Table]:
+        """The intervals, with the common one and the test under them; then the correlations."""
+        (sets, *rest), common, test = super()._tables(), self.common, self.compatibility
+        notes = [
+            f"Together: {common.parameter} = {with_interval(common.value, common.pieces)}.",
+            f"Compatibility: χ²/ndof = {test.statistic:.2f}/{test.ndof}, p = {test.p_value:.3g}.",
+        ]
+        return [replace(sets, notes=[*notes, *sets.notes]), *rest]
+
+
+@dataclass(frozen=True)
+class RegionLimit:
+    """One signal region as a single count, with a signal of unknown origin there alone."""
+
+    name: str
+    observed: float
+    background: float
+    """Predicted from the control regions."""
+    background_uncertainty: float
+    events: float
+    """The observed upper limit on the number of signal events."""
+    expected_events: tuple[float, ...]
+    """At −2, −1, 0, +1 and +2σ."""
+    cross_section: float | None
+    """The limit on the visible cross section in fb, if the luminosity is known."""
+    clb: float
+    """At the observed limit. It is near 0 for a deficit, and near 1 for an excess."""
+    p_value: float
+    """Of the background alone: p₀. It is 0.5 for a deficit."""
+    significance: float
+    is_upper_bound: bool = False
+    """Whether no toy reached the data, so that p₀ is a bound."""
+
+
+@dataclass(frozen=True)
+class RegionLimits(Result):
+    """Model-independent limits and p₀ for each signal region."""
+
+    regions: tuple[RegionLimit, ...]
+    control: tuple[str, ...]
+    """The channels and bins that were fitted beside each region."""
+    level: float
+    luminosity: float | None
+    bartlett: str
+
+    def _tables(self) -> list[Table]:
+        """A row for each region."""
+        has_luminosity = self.luminosity is not None
+        rows: list[list[Cell]] = [
+            [
+                each.name,
+                each.observed,
+                *with_error(each.background, each.background_uncertainty),
+                *[each.cross_section] * has_luminosity,
+                *(Rounded(limit, each.events) for limit in (each.events, *each.expected_events[1:4])),
+                Rounded(each.clb, 1),
+                p_cell(each.p_value, each.is_upper_bound),
+                Rounded(each.significance, 1),
+            ]
+            for each in self.regions
+        ]
+        header = ["region", "observed", "background", "±", *["σ_vis limit / fb"] * has_luminosity]
+        header += ["S observed", "S −1σ", "S expected", "S +1σ", "CLb", "p0", "Z / σ"]
+        notes = ["S: the limit on signal events.", f"Control regions: {', '.join(self.control) or 'none'}."]
+        return [Table(f"Model-independent limits at {100 * (1 - self.level):.4g}% CL", header, rows, notes)]

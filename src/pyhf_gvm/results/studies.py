@@ -1,0 +1,162 @@
+"""Results that say what an error on an error, or a correlation, does to a conclusion."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pyhf_gvm.results.average_tables import narrowest
+from pyhf_gvm.results.estimates import Interval, Strain
+from pyhf_gvm.results.hypotheses import BAND_COLUMNS, ChiSquareTest
+from pyhf_gvm.results.result import Result
+from pyhf_gvm.results.table import Cell, Rounded, Table, stated, with_error
+
+TARGETS = ("interval", "significance", "cls", "limit")
+TARGET_NAMES = {"significance": "significance / σ", "cls": "CLs", "limit": "upper limit"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A significance, a CLs or an upper limit."""
+
+    observed: float
+    expected: tuple[float, ...] = ()
+    """The band from −2σ to +2σ, or for a significance the median alone. `sensitivity` leaves it out."""
+    strained: tuple[Strain, ...] = ()
+    """The most stretched terms in the fit behind it: without signal, with the tested one, or at the limit."""
+
+
+@dataclass(frozen=True)
+class SensitivityRow:
+    """The results when one systematic alone is given the trial ε. Those of other targets are None."""
+
+    name: str
+    value: float | None = None
+    uncertainty: float | None = None
+    shift: float | None = None
+    """The change of the value, in units of the original uncertainty."""
+    widening: float | None = None
+    """The relative change of the uncertainty."""
+    is_estimate: bool = False
+    """Whether the numbers come from the linearised model, and not from fits."""
+    significance: float | None = None
+    cls: float | None = None
+    limit: float | None = None
+    strain: Strain | None = None
+    """The systematic in the fit behind the first of those three, if the row is refitted."""
+    lost_at: dict[str, float] = field(default_factory=dict, hash=False)
+    """For "5σ", "3σ" and "exclusion": the ε, up to 0.71, at which a refitted row loses that claim."""
+
+
+@dataclass(frozen=True)
+class Sensitivity(Result):
+    """Systematics ranked by how much an error on their error would change a result, the worst first."""
+
+    poi: str
+    value: float
+    uncertainty: float
+    epsilon: float
+    rows: tuple[SensitivityRow, ...]
+    targets: tuple[str, ...]
+    significance: float | None = None
+    cls: float | None = None
+    limit: float | None = None
+    """These three are as the model stands."""
+
+    @property
+    def tests(self) -> list[str]:
+        """The targets other than the interval."""
+        return [target for target in self.targets if target != "interval"]
+
+    def _tables(self) -> list[Table]:
+        """A row for each systematic."""
+        header = ["systematic", *(TARGET_NAMES[target] for target in self.tests)]
+        header += ["pull", "fitted / nominal width"] * bool(self.tests)
+        header += ["value", "uncertainty", "shift / σ", "widening (%)"] * ("interval" in self.targets)
+        has_losses = any(row.lost_at for row in self.rows)
+        rows = [self._row(row) + [losses(row.lost_at)] * has_losses for row in self.rows]
+        notes = []
+        if self.tests:
+            now = ", ".join(f"{TARGET_NAMES[target]} = {getattr(self, target):.4g}" for target in self.tests)
+            where = "without signal" if self.tests[0] == "significance" else "with the tested signal"
+            notes = [f"As it stands: {now}. The pull and the width are those of the fit {where}."]
+        if any(row.is_estimate for row in self.rows):
+            notes.append("≈: estimated from the linearised model. Raise top to refit more.")
+        estimate = stated(self.poi, self.value, self.uncertainty)
+        title = f"What ε = {self.epsilon:g} on each systematic in turn does to {estimate}"
+        return [Table(title, header + ["lost at ε"] * has_losses, rows, notes)]
+
+    def _row(self, row: SensitivityRow) -> list[Cell]:
+        cells: list[Cell] = [row.name + " (≈)" * row.is_estimate, *(getattr(row, t) for t in self.tests)]
+        cells += _strain_cells(row.strain)[1:] * bool(self.tests)
+        if row.value is None or row.uncertainty is None or row.shift is None or row.widening is None:
+            return cells
+        changes = Rounded(row.shift, 0.1), Rounded(100 * row.widening, 1)
+        return [*cells, *with_error(row.value, row.uncertainty), *changes]
+
+
+def losses(lost_at: dict[str, float]) -> str:
+    return ", ".join(f"{claim} at {setting:.2f}" for claim, setting in lost_at.items())
+
+
+def _strain_cells(strain: Strain | None) -> list[Cell]:
+    return [strain.name, Rounded(strain.pull, 1), Rounded(strain.width, 1)] if strain else [None] * 3
+
+
+@dataclass(frozen=True)
+class SettingPoint:
+    """The result at one value of the scanned setting."""
+
+    setting: float
+    interval: Interval
+    goodness_of_fit: ChiSquareTest
+    outcome: Outcome | None = None
+    """For a target other than the interval."""
+
+
+@dataclass(frozen=True)
+class SettingScan(Result):
+    """A result against an error on the error, or against a correlation."""
+
+    setting: Literal["epsilon", "correlation"]
+    parameter: str
+    cl: float
+    bartlett: str
+    curves: dict[str, tuple[SettingPoint, ...]]
+    """By the source that was varied. Sources varied together make one curve."""
+    notes: tuple[str, ...] = ()
+    """The points that have no answer, each with its cause. They are not in the curves."""
+    target: str = "interval"
+    thresholds: dict[str, float] = field(default_factory=dict, hash=False)
+    """The target's value at each claim: "5σ" and "3σ", or "exclusion"."""
+    lost_at: dict[str, dict[str, float]] = field(default_factory=dict, hash=False)
+    """By curve and claim: the first value of the setting at which the claim is lost, if it is."""
+
+    @property
+    def symbol(self) -> str:
+        return "ε" if self.setting == "epsilon" else self.setting
+
+    def _tables(self) -> list[Table]:
+        """A row for each point and each piece of its confidence set; before that, any other target."""
+        rows: list[list[Cell]] = []
+        for name, points in self.curves.items():
+            for point in points:
+                pieces, test = point.interval.pieces, point.goodness_of_fit
+                for piece in pieces:
+                    numbers = (Rounded(x, narrowest(pieces)) for x in (point.interval.value, *piece))
+                    p_value = test.p_value if test.ndof else None
+                    rows.append([name, point.setting, *numbers, test.statistic, test.ndof, p_value])
+        title = f"{self.parameter} against {self.symbol}: {100 * self.cl:.4g}% confidence sets"
+        columns = ["source", self.symbol, "value", "low", "high", "χ²", "ndof", "p-value"]
+        sets = Table(title, columns, rows, [f"Bartlett correction: {self.bartlett}.", *self.notes])
+        return [sets] if self.target == "interval" else [self._outcomes(), sets]
+
+    def _outcomes(self) -> Table:
+        rows = [
+            [name, point.setting, it.observed, *it.expected, *_strain_cells(next(iter(it.strained), None))]
+            for name, points in self.curves.items()
+            for point in points
+            if (it := point.outcome)
+        ]
+        numbers = ("observed", "expected") if self.target == "significance" else BAND_COLUMNS
+        columns = ["source", self.symbol, *numbers, "most stretched", "pull", "fitted / nominal width"]
+        notes = [f"Lost with {name}: {losses(lost)}." for name, lost in self.lost_at.items() if lost]
+        return Table(f"{TARGET_NAMES[self.target]} against {self.symbol}", columns, rows, notes)
