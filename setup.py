@@ -16,7 +16,8 @@ MODULES = """
     linalg/memory linalg/blas linalg/jacobian linalg/information linalg/parameter_space linalg/bin_space
     linalg/functions
     minimize/objective minimize/newton
-    likelihood/interpolation likelihood/clipping likelihood/yields likelihood/yield_curvature
+    likelihood/interpolation likelihood/clipping likelihood/formula_values
+    likelihood/yields likelihood/yield_curvature
     likelihood/densities likelihood/constraints likelihood/deviance likelihood/variations
     search/local_fit search/shortlist search/valleys search/tails search/scatter search/global_fit
     calibration/term_shares calibration/bartlett calibration/term_trials

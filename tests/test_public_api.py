@@ -9,10 +9,10 @@ import pyhf_gvm as gvm
 API = {
     "gvm": "Combination FitError GVMError InputError MissingExtraError Model Optimizer Workspace "
     "hepdata infer plot to_cabinetry",
-    "gvm.infer": "asimov_data breakdown cls cls_scan correlation_scan coverage epsilon_scan fit "
-    "goodness_of_fit grid hypotest impacts interval intervals joint_test likelihood_scan merge_toys "
-    "read_grid read_toys region_limits sensitivity significance split_poi toy_result toys upper_limit "
-    "write_toys yields",
+    "gvm.infer": "asimov_data breakdown cls cls_scan correlation_scan coverage epsilon_factor_scan "
+    "epsilon_scan fit goodness_of_fit grid hypotest impacts interval intervals joint_test "
+    "likelihood_scan merge_toys read_grid read_toys region_limits select_epsilon sensitivity "
+    "significance split_poi toy_result toys upper_limit write_toys yields",
 }
 
 

@@ -7,4 +7,4 @@ measurements:
   - {name: D, value: 9.7}
 sources:
   - {name: stat, shifts: [1, 1, 1, 1], statistical: true}
-  - {name: syst, shifts: [1, 1, 1, 1], epsilon: 0.2, independent: true}
+  - {name: syst, shifts: [1, 1, 1, 1], epsilon: 0.2}

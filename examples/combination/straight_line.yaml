@@ -10,4 +10,4 @@ design:
   slope: [1, 2, 3, 4, 5]
 sources:
   - {name: stat, shifts: [0.1, 0.1, 0.1, 0.1, 0.1], statistical: true}
-  - {name: syst, shifts: [0.2, 0.2, 0.2, 0.2, 0.2], epsilon: 0.4, independent: true}
+  - {name: syst, shifts: [0.2, 0.2, 0.2, 0.2, 0.2], epsilon: 0.4}

@@ -64,7 +64,7 @@ def test_the_ways_to_write_one_source_agree():
         {"shifts": shifts, "correlation": rho},
         {"shifts": tuple(shifts), "correlation": np.triu(rho)},
         {"shifts": shifts, "correlation": [[1], [0.5, 1], [0.5, 0.5, 1]]},
-        {"shifts": shifts / VALUES, "correlation": 0.5, "relative": True},
+        {"shifts": shifts / VALUES, "correlation": 0.5, "relative": True, "shifts_at": "measured"},
         {"shifts": [{"up": 1.5, "down": -0.5}, {"up": -1.6, "down": 0}, 0.6], "correlation": 0.5},
         {"covariance": covariance_of(THEORY)},
     ):
@@ -213,7 +213,7 @@ def test_slight_asymmetry_is_mended_and_reported():
         ({"epsilon": math.nan}, '"theory", "epsilon" is NaN'),
         ({"epsilon": 0.1, "samples": 3}, "either"),
         ({"epsilon": [0.1, 0.2], "correlation": 0}, "2 epsilons for 3 measurements"),
-        ({"epsilon": 0.1, "independent": True}, "it is correlated"),
+        ({"epsilon": [0.1, 0.2, 0.1]}, "so they share a scale"),
         ({"shifts": [1, math.nan, 1]}, 'entry 2 of "shifts" is NaN'),
         ({"shifts": [1, 1]}, 'source "theory": it has 2 shifts for 3 measurements'),
         ({"shifts": [1, 1, {"up": 0.5, "down": 0.3}]}, "same sign"),
@@ -248,7 +248,7 @@ def test_a_bad_combination_is_refused(spec, message):
 def test_an_indefinite_gaussian_part_is_refused_with_its_cause():
     odd = {"name": "odd", "shifts": [0.2] * 3, "correlation": INDEFINITE}
     with pytest.raises(InputError, match='correlations of "odd" are indefinite'):
-        combine(STAT, odd).with_epsilon({"*": 0.2}).average()
+        combine(STAT, odd).with_epsilon({"stat": 0.2, "odd": 0.2}).average()
 
 
 def test_stock_pyhf_fits_the_workspace():

@@ -78,7 +78,7 @@ def load(tmp_path):
 
     def saved_and_loaded(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return Combination.load(tmp_path / name, **options)
+        return Combination.load(tmp_path / name, **options, shifts_at="measured")
 
     return saved_and_loaded
 
@@ -171,7 +171,6 @@ def test_the_toolkits_format(load, tmp_path):
         ("error-on-error", "error_on_error", 'Did you mean "error-on-error"'),
         ("n_meas: 3", "n_meas: 4", "n_meas is 4, but 3"),
         (", stat_error: 0.3", "", '"C" has no stat_error'),
-        ("type: dependent", "type: independent", "it is correlated"),
         ("value: 0.3", "value: [0.1, 0.2, 0.3]", "one scale"),
     ],
 )

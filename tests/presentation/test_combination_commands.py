@@ -14,7 +14,8 @@ TWO_CLUSTERS = Path(__file__).parents[1] / "data" / "hard_combinations" / "hard_
 
 def test_the_top_mass_for_people(shared_data):
     shown = succeeds("average", shared_data / "top_mass" / "LHC_comb.yaml").stdout
-    assert shown.count("172.513 ± 0.329") == shown.count("7.56/14") == 2
+    assert shown.count("172.513 ± 0.329") == shown.count("7.56/14") == 1
+    assert "GVM" not in shown
     for title in ("Error by source", "Sources", "Measurements", "Leaving one out", "Least compatible pairs"):
         assert f"\n{title}\n" in shown
 

@@ -34,6 +34,19 @@ def chi_square_tail(statistic: float, ndof: int) -> float:
     return float(chdtrc(ndof, statistic)) if ndof else 1.0
 
 
+def two_sided_sigmas(statistic: float, ndof: int) -> float:
+    """The z that a normal deviate exceeds, up or down, as often as a χ² exceeds this statistic."""
+    if ndof <= 1 or math.isinf(statistic):
+        return math.sqrt(statistic) if ndof else 0.0
+    if (tail := chi_square_tail(statistic, ndof)) > 1e-300:
+        return abs(sigmas(tail / 2))
+    from scipy.special import ndtri_exp
+
+    # The first terms of the continued fraction, where the tail underflows.
+    half, x = ndof / 2, statistic / 2
+    return -float(ndtri_exp(half * math.log(x) - x - math.lgamma(half) - math.log(2 * (x + 1 - half))))
+
+
 def log_beta_as_chi_square(value: float, rest: float, tested: float, ndof: int) -> float:
     """The χ² of `ndof` with the tail that −ln Beta(rest/2, tested/2) has above this value."""
     from scipy.special import betainc, betaincc, chdtri, gammaincinv

@@ -1,91 +1,143 @@
 """A combination as a workspace: one Gaussian channel, with sources as additive modifiers."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.inputs import Inputs, indefinite_sources
-from pyhf_gvm.combination.sources import Source
+from pyhf_gvm.combination.linear_likelihood import in_short_channels
+from pyhf_gvm.combination.scales import Terms, listed
+from pyhf_gvm.combination.sources import Source, lone_variances, summed
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.linalg.whitening import LowRankCovariance
+from pyhf_gvm.spec.compiled import CompiledModel, compile_model
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import EXTENDED_VERSION
 from pyhf_gvm.spec.validation import require_known
+from pyhf_gvm.spec.workspaces import model_spec
 
-Terms = Mapping[str, list[dict[str, Any]]]
-"""By source. One with ε = 0 has none."""
-
+CHANNEL = "combination"
 # The share of the modifiers' variance that a singular Gaussian covariance borrows.
 _LOAN = 1e-8
+_LARGEST_LOAN, _RESOLVED = 1e-3, 2e-13
+"""More is borrowed if W's widths would be below this share of the values, where rounding starts to show."""
 _BOUND_WIDTHS = 1e6
 
 
+class _Split(NamedTuple):
+    """T = share · U + W"""
+
+    modifiers: list[str]
+    """The sources in U."""
+    gaussian: Array
+    """W, which is positive definite; or only its diagonal, if the rest is 0."""
+    share: float
+
+
 def workspace_spec(
-    inputs: Inputs, terms: Terms, *, all_modifiers: bool, poi: str | None, channel: str, measurement: str
+    inputs: Inputs,
+    terms: Terms,
+    dependent: Collection[str],
+    *,
+    all_modifiers: bool,
+    poi: str | None,
+    channel: str,
+    measurement: str,
 ) -> dict[str, Any]:
-    """The extended workspace, as plain JSON."""
+    """The extended workspace, with arrays for lists. The `dependent` sources are to have one scale each."""
     poi = inputs.observables[0] if poi is None else poi
     require_known("observable", [poi], inputs.observables)
-    modifiers, gaussian, share = _split(inputs, terms, all_modifiers)
-    samples = [
-        {
-            "name": name,
-            "data": column.tolist(),
-            "modifiers": [{"name": name, "type": "normfactor", "data": None}],
-        }
-        for name, column in zip(inputs.observables, inputs.blue.design.T, strict=True)
+    split = _split(inputs, terms, all_modifiers)
+    spec = _spec(inputs, terms, split, [name for name in dependent if not terms[name]], channel)
+    spec["measurements"] = [{"name": measurement, "config": {"poi": poi, "parameters": _settings(inputs)}}]
+    spec["gvm"]["gaussian_channels"][0] |= _origins(inputs, split.modifiers) if all_modifiers else {}
+    return spec
+
+
+def compiled_model(inputs: Inputs, terms: Terms, near: Inputs | None = None) -> CompiledModel:
+    """That of the workspace. Starting values and bounds may come from inputs that are `near`, and solved."""
+    split, poi = _split(inputs, terms, False), inputs.observables[0]
+    spec = _spec(inputs, terms, split, (), CHANNEL)
+    spec["measurements"] = [
+        {"name": CHANNEL, "config": {"poi": poi, "parameters": _settings(near or inputs)}}
     ]
-    if modifiers:
+    arrangement = None
+    if split.gaussian.ndim == 1 and (design := inputs.predictions.design) is not None:
+        sources = [
+            inputs.sources[name].scaled(np.full(len(design), split.share**0.5)) for name in split.modifiers
+        ]
+        arrangement = partial(in_short_channels, inputs.observables, design, sources, split.gaussian)
+    return compile_model(model_spec(spec)[0], poi_name=poi, arrangement=arrangement)
+
+
+def _spec(
+    inputs: Inputs, terms: Terms, split: _Split, one_scale: Collection[str], channel: str
+) -> dict[str, Any]:
+    samples = _predicted_samples(inputs)
+    if split.modifiers:
         # A sample of their own, as a sample's factors would multiply the shifts.
         name = "shifts"
         while name in inputs.observables:
             name += "_"
-        shifts = [_modifier(inputs, source, share) for source in modifiers]
+        shifts = [_modifier(inputs.sources[each], split.share, each in one_scale) for each in split.modifiers]
         samples.append({"name": name, "data": [0.0] * len(inputs.names), "modifiers": shifts})
+    covariance = np.diag(split.gaussian) if split.gaussian.ndim == 1 else split.gaussian
     return {
         "version": EXTENDED_VERSION,
         "channels": [{"name": channel, "samples": samples}],
-        "observations": [{"name": channel, "data": inputs.values.tolist()}],
-        "measurements": [{"name": measurement, "config": {"poi": poi, "parameters": _settings(inputs)}}],
+        "observations": [{"name": channel, "data": inputs.values}],
         "gvm": {
-            "terms": [{**term, "parameters": list(term["parameters"])} for term in listed(terms)],
-            "gaussian_channels": [
-                {"name": channel, "covariance": gaussian.tolist(), "labels": list(inputs.names)}
-                | (_origins(inputs, modifiers) if all_modifiers else {})
-            ],
+            "terms": listed(terms),
+            "gaussian_channels": [{"name": channel, "covariance": covariance, "labels": inputs.names}],
         },
     }
 
 
+def _predicted_samples(inputs: Inputs) -> list[Json]:
+    if (design := inputs.predictions.design) is None:
+        formula = {
+            "name": "prediction",
+            "type": "formula",
+            "data": {"expression": [*inputs.predictions.formulas]},
+        }
+        return [{"name": "prediction", "data": [1.0] * len(inputs.names), "modifiers": [formula]}]
+    return [
+        {"name": name, "data": column, "modifiers": [{"name": name, "type": "normfactor", "data": None}]}
+        for name, column in zip(inputs.observables, design.T, strict=True)
+    ]
+
+
 def _origins(inputs: Inputs, modifiers: Collection[str]) -> dict[str, Any]:
     """What a breakdown needs: which modifiers are statistical, and what is systematic in the covariance."""
-    parts = {}
+    parts: dict[str, Array] = {}
     for name, source in inputs.sources.items():
-        part = source.parts.leftover if name in modifiers else source.covariance
-        if name not in inputs.statistical and np.abs(part).max() > _LOAN * source.covariance.max():
-            parts[name] = part.tolist()
+        if name not in inputs.statistical and (name not in modifiers or source.parts.has_leftover):
+            part = summed([source], modifiers)
+            parts |= {name: part} if np.abs(part).max() > _LOAN * source.variances.max() else {}
     statistical = [name for name in modifiers if name in inputs.statistical]
     return {key: value for key, value in {"parts": parts, "statistical": statistical}.items() if value}
 
 
-def listed(terms: Terms) -> list[dict[str, Any]]:
-    return [term for each in terms.values() for term in each]
-
-
-def _modifier(inputs: Inputs, name: str, share: float) -> Json:
-    source = inputs.sources[name]
-    responses = source.parts.responses * math.sqrt(share)
-    return {
-        "name": name,
-        "type": "linearsys",
-        "data": {"responses": responses.tolist(), "labels": source.labels},
-    }
+def _modifier(source: Source, share: float, has_one_scale: bool) -> Json:
+    data: dict[str, Any] = {"responses": source.responses, "labels": source.labels}
+    if share != 1:
+        data["responses"] *= math.sqrt(share)
+    if source.block_count > 1 and not has_one_scale:
+        data["blocks"] = np.unique(source.blocks, return_inverse=True)[1].tolist()
+    return {"name": source.name, "type": "linearsys", "data": data}
 
 
 def _settings(inputs: Inputs) -> list[Json]:
     """Start at BLUE, within bounds that are never reached, in the data's own unit."""
+    if (start := inputs.predictions.start) is not None:
+        starts = zip(
+            inputs.observables, (start if inputs.point is None else inputs.point).tolist(), strict=True
+        )
+        return [{"name": name, "inits": [value]} for name, value in starts]
     blue = inputs.blue
     reaches = _BOUND_WIDTHS * blue.errors * (1 + math.sqrt(blue.chi_square))
     return [
@@ -96,41 +148,41 @@ def _settings(inputs: Inputs) -> list[Json]:
     ]
 
 
-def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> tuple[list[str], Array, float]:
-    """T = share · U + W: the sources in U, the positive definite W, and the share."""
-    attempts = [[name for name in terms if terms[name]]]
-    if all_modifiers:
-        every = [name for name, source in inputs.sources.items() if source.parts.rank]
-        attempts = [
-            every,
-            [name for name in every if terms[name] or not inputs.sources[name].is_uncorrelated],
-        ]
-    blue = inputs.blue
-    for modifiers in attempts:
-        gaussian = gaussian_part(inputs.sources.values(), set(modifiers), len(inputs.names))
-        if usable := with_loan(gaussian, blue.total, blue.whitener):
-            return modifiers, *usable
+def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> _Split:
+    sources, total = inputs.sources, inputs.total
+    loan = float(np.clip((_RESOLVED * np.abs(inputs.values / total.widths).max()) ** 2, _LOAN, _LARGEST_LOAN))
+    correlated = [name for name, source in sources.items() if terms[name] or source.parts.rank]
+    if isinstance(total, LowRankCovariance):
+        others = [source for name, source in sources.items() if name not in correlated]
+        kept, own = (lone_variances(each, len(inputs.names)) for each in (others, sources.values()))
+        if (kept >= loan * own).all():
+            return _Split(correlated, kept, 1.0)
+        return _Split(correlated, kept + loan * (own - kept), 1 - loan)
+    every = [name for name, source in sources.items() if source.rank]
+    for modifiers in [every, correlated] if all_modifiers else [[name for name in terms if terms[name]]]:
+        # Summed from its parts: as T − U it would be rounding noise where it is small.
+        gaussian = summed(sources.values(), set(modifiers))
+        if (
+            usable := with_loan(gaussian, total.matrix, total.whitener, loan)
+            if modifiers
+            else (gaussian, 1.0)
+        ):
+            return _Split(modifiers, *usable)
     raise indefinite_gaussian_part(
-        inputs, weakest_direction(gaussian, blue.whitener), all_modifiers=all_modifiers
+        inputs, weakest_direction(gaussian, total.whitener), all_modifiers=all_modifiers
     )
 
 
-def gaussian_part(sources: Iterable[Source], modifiers: Collection[str], size: int) -> Array:
-    """W, summed from its parts: as T − U it would be rounding noise where it is small."""
-    gaussian = np.zeros((size, size))
-    for source in sources:
-        gaussian += source.parts.leftover if source.name in modifiers else source.covariance
-    return (gaussian + gaussian.T) / 2
-
-
-def with_loan(gaussian: Array, total: Array, whitener: Array) -> tuple[Array, float] | None:
+def with_loan(
+    gaussian: Array, total: Array, whitener: Array, loan: float = _LOAN
+) -> tuple[Array, float] | None:
     """A positive definite W, and the share of U that the modifiers keep. None if W is indefinite."""
     # Measured against the total, so that units play no part.
     least_share = np.linalg.eigvalsh(whitener @ gaussian @ whitener.T)[0]
-    if least_share >= _LOAN:
+    if least_share >= loan:
         return gaussian, 1.0
     if least_share > -_LOAN / 2:
-        return gaussian + _LOAN * (total - gaussian), 1 - _LOAN
+        return gaussian + loan * (total - gaussian), 1 - loan
     return None
 
 

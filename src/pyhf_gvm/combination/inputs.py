@@ -1,58 +1,83 @@
 """A combination's measurements and covariances, checked. Nothing here depends on ε."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.combination.sources import (
-    Asymmetry,
-    Source,
-    checked_numbers,
-    is_statistical,
-    one_each,
-    read_source,
-)
+from pyhf_gvm.combination.predictions import Predictions, checked_size
+from pyhf_gvm.combination.shifts import checked_numbers
+from pyhf_gvm.combination.source_entries import is_statistical, needs_matrix, read_source
+from pyhf_gvm.combination.sources import Asymmetry, Source, summed, total_of
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.linalg.blue import Blue
+from pyhf_gvm.linalg.whitening import DenseCovariance, Total
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.validation import require_known, require_unique
+from pyhf_gvm.spec.validation import require_known, require_unique, some_of
 
-DEFAULT_OBSERVABLE = "mu"
+MAX_MEASUREMENTS = 5000
 MAX_ENTRIES = 50_000_000
-"""In all the sources' covariances together."""
+"""In all the sources together."""
+
 _SINGULAR = 1e-12
 _HARMLESS_SHIFT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The measurements, their design matrix, the sources and their plain BLUE average."""
+    """The measurements, what they measure, and their sources, as they are at one point of the observables."""
 
     names: tuple[str, ...]
     values: Array
-    observables: tuple[str, ...]
+    predictions: Predictions
+    written: dict[str, Source]
+    """Before any shift follows the fit."""
     sources: dict[str, Source]
-    blue: Blue
-    stated_notes: tuple[str, ...]
-    """Those in the spec, such as how a table was read."""
     statistical: frozenset[str]
     """The sources that are statistical errors."""
+    point: Array | None = None
+    """None before any fit: shifts are then at the measured values, and formulae at their start."""
+
+    @property
+    def observables(self) -> tuple[str, ...]:
+        return self.predictions.observables
+
+    @property
+    def follows_the_fit(self) -> bool:
+        return any(source.follows_the_fit for source in self.written.values())
+
+    def at(self, point: Array) -> "Inputs":
+        predicted = self.predictions.at(point)
+        sources = {name: source.at(self.values, predicted) for name, source in self.written.items()}
+        return replace(self, sources=sources, point=point)
+
+    @cached_property
+    def total(self) -> Total:
+        return _checked_total(self.sources.values(), self.names)
+
+    @cached_property
+    def blue(self) -> Blue:
+        """With the predictions linearised at the point."""
+        offsets, design = self.predictions.linearised(self.point)
+        if not all(self.predictions.measured):
+            _require_determined(design, self.total.widths, self.predictions)
+        return Blue(self.values - offsets, design, self.total)
 
     def notes(self) -> tuple[str, ...]:
         """What was done to the sources. Raises if a matrix is too asymmetric to mend."""
-        shifts = self.require_harmless_asymmetries()
-        notes = list(self.stated_notes)
+        shifts, by_note = self.require_harmless_asymmetries(), dict[str, list[str]]()
         for name, source in self.sources.items():
-            notes += [f'Source "{name}": {note}' for note in source.notes]
+            own = list(source.notes)
             if source.asymmetry:
-                notes.append(
-                    f'Source "{name}": {source.asymmetry.entries}. The mean is used; either alone moves the '
-                    f"result by at most {shifts[name]:.1g}σ."
+                own.append(
+                    f"{source.asymmetry.entries}. The mean is used; either alone moves the result by at most "
+                    f"{shifts[name]:.1g}σ."
                 )
-        return tuple(notes)
+            for note in own:
+                by_note.setdefault(note, []).append(f'"{name}"')
+        return tuple(f"Source{'s' * (len(of) > 1)} {some_of(of)}: {note}" for note, of in by_note.items())
 
     def require_harmless_asymmetries(self, without: int | None = None) -> dict[str, float]:
         """By source, how many σ BLUE moves if one triangle is read alone. `without` is a measurement."""
@@ -73,9 +98,12 @@ class Inputs:
         found = {}
         for name, source in self.sources.items():
             if asymmetry := source.asymmetry:
-                totals = [self.blue.total + sign * asymmetry.half_difference for sign in (1, -1)]
+                totals = [self.total.matrix + sign * asymmetry.half_difference for sign in (1, -1)]
                 try:
-                    found[name] = asymmetry, [Blue(self.values, self.blue.design, total) for total in totals]
+                    found[name] = (
+                        asymmetry,
+                        [Blue(self.blue.values, self.blue.design, DenseCovariance(each)) for each in totals],
+                    )
                 except np.linalg.LinAlgError:
                     found[name] = asymmetry, []
         return found
@@ -100,24 +128,33 @@ def checked_inputs(spec: Json, known: Mapping[str, Source]) -> Inputs:
     names = tuple(measurement["name"] for measurement in spec["measurements"])
     require_unique("measurements", names)
     require_unique("sources", (entry["name"] for entry in spec["sources"]))
-    if len(names) ** 2 * len(spec["sources"]) > MAX_ENTRIES:
-        raise InputError(
-            f"{len(spec['sources'])} sources over {len(names)} measurements make more than "
-            f"{MAX_ENTRIES:,} covariance entries, the limit. Sum the sources that need no epsilon."
-        )
+    require_within_limits(len(names), len(spec["sources"]), sum(map(needs_matrix, spec["sources"])))
     values = np.array(
         [checked_numbers(m["value"], f'the value of "{m["name"]}"') for m in spec["measurements"]]
     )
-    design = _design(spec, names)
-    sources = _sources(spec["sources"], names, values, known)
-    if clash := design.keys() & sources.keys():
+    predictions, written = Predictions.of(spec, names), _sources(spec, names, values, known)
+    if clash := written.keys() & predictions.observables:
         raise InputError(f'"{min(clash)}" names both an observable and a source. Rename one.')
-    total = np.sum([source.covariance for source in sources.values()], axis=0)
-    _require_positive_total(total, names, sources.values())
-    _require_determined(design, total)
-    blue = Blue(values, np.column_stack(list(design.values())), total)
+    _require_one_unit(spec, predictions)
+    for name, formula in spec.get("derived", {}).items():
+        with naming(f'derived "{name}"'):
+            if name in predictions.observables:
+                raise InputError("an observable has that name. Choose another.")
+            checked_size(formula, predictions.observables)
     statistical = frozenset(entry["name"] for entry in spec["sources"] if is_statistical(entry))
-    return Inputs(names, values, tuple(design), sources, blue, tuple(spec.get("notes", ())), statistical)
+    sources = {name: source.at(values, values) for name, source in written.items()}
+    return Inputs(names, values, predictions, written, sources, statistical)
+
+
+def require_within_limits(measurements: int, sources: int, matrices: int = 0) -> None:
+    """`matrices` counts the sources that are neither uncorrelated nor fully correlated."""
+    if measurements > MAX_MEASUREMENTS:
+        raise InputError(f"there are {measurements:,} measurements, but the limit is {MAX_MEASUREMENTS:,}.")
+    if measurements * (sources - matrices) + measurements**2 * matrices > MAX_ENTRIES:
+        raise InputError(
+            f"{sources} sources over {measurements} measurements make more than "
+            f"{MAX_ENTRIES:,} covariance entries, the limit. Sum the sources that need no epsilon."
+        )
 
 
 def indefinite_sources(sources: Iterable[Source], direction: Array) -> str:
@@ -128,32 +165,24 @@ def indefinite_sources(sources: Iterable[Source], direction: Array) -> str:
     return ", ".join(f'"{name}"' for name in ranked if weights[name] > 0.01 * largest)
 
 
-def _design(spec: Json, names: tuple[str, ...]) -> dict[str, Array]:
-    """Each observable's coefficient in each measurement."""
-    stated = [measurement.get("observable") for measurement in spec["measurements"]]
-    if "design" in spec:
-        if any(stated):
-            raise InputError('a "design" takes the place of the measurements\' observables. Remove one.')
-        design = {}
-        for observable, column in spec["design"].items():
-            with naming(f'design "{observable}"'):
-                if not observable:
-                    raise InputError("an observable needs a name.")
-                design[observable] = one_each(column, "coefficient", names)
-        return design
-    if any(stated) and not all(stated):
-        raise InputError(
-            f'measurement "{names[stated.index(None)]}" has no observable, but others do. Give it one.'
-        )
-    observables = [each or DEFAULT_OBSERVABLE for each in stated]
-    return {
-        name: np.array([float(each == name) for each in observables]) for name in dict.fromkeys(observables)
-    }
+def _require_one_unit(spec: Json, predictions: Predictions) -> None:
+    firsts: dict[str, Json] = {}
+    for observable, each in zip(predictions.measured, spec["measurements"], strict=True):
+        if (
+            observable
+            and "unit" in each
+            and (first := firsts.setdefault(observable, each))["unit"] != each["unit"]
+        ):
+            raise InputError(
+                f'"{first["name"]}" is in {first["unit"]}, and "{each["name"]}" in {each["unit"]}. '
+                "They measure the same, so convert one."
+            )
 
 
 def _sources(
-    entries: list[Json], names: tuple[str, ...], values: Array, known: Mapping[str, Source]
+    spec: Json, names: tuple[str, ...], values: Array, known: Mapping[str, Source]
 ) -> dict[str, Source]:
+    entries = [{"shifts_at": spec.get("shifts_at"), **entry} for entry in spec["sources"]]
     sources: dict[str, Source] = {}
     for entry in entries:
         if "total" not in entry:
@@ -166,19 +195,30 @@ def _sources(
                 documented = np.zeros((len(names), len(names)))
                 require_known("documented source", entry.get("documented", []), sources)
                 for name in dict.fromkeys(entry.get("documented", [])):
-                    documented += sources[name].covariance
+                    documented += sources[name].at(values, values).covariance
                 rests[entry["name"]] = read_source(entry, names, values, documented)
     every = sources | rests
     return {entry["name"]: every[entry["name"]] for entry in entries}
 
 
-def _require_positive_total(total: Array, names: tuple[str, ...], sources: Iterable[Source]) -> None:
-    widths = np.sqrt(np.diag(total))
-    if not widths.all():
-        raise InputError(f'measurement "{names[widths.argmin()]}" has no error from any source. Give it one.')
-    eigenvalues, vectors = np.linalg.eigh(total / np.outer(widths, widths))
-    if eigenvalues[0] > _SINGULAR:
-        return
+def _checked_total(sources: Collection[Source], names: tuple[str, ...]) -> Total:
+    variances = sum(source.variances for source in sources)
+    if not np.all(np.greater(variances, 0)):
+        raise InputError(
+            f'measurement "{names[np.argmin(variances)]}" has no error from any source. Give it one.'
+        )
+    try:
+        total = total_of(sources, len(names))
+        # That sum is at least the inverse of the correlation's lowest eigenvalue.
+        if (
+            not isinstance(total, DenseCovariance)
+            or ((total.whitener * total.widths) ** 2).sum() < 1 / _SINGULAR
+        ):
+            return total
+    except np.linalg.LinAlgError:
+        pass
+    widths = np.sqrt(variances)
+    eigenvalues, vectors = np.linalg.eigh(summed(sources, ()) / np.outer(widths, widths))
     if eigenvalues[0] < -_SINGULAR and (blamed := indefinite_sources(sources, vectors[:, 0] / widths)):
         raise InputError(
             f"the total covariance is indefinite, not positive definite (its correlation has the eigenvalue "
@@ -193,15 +233,17 @@ def _require_positive_total(total: Array, names: tuple[str, ...], sources: Itera
     )
 
 
-def _require_determined(design: dict[str, Array], total: Array) -> None:
-    columns = np.array(list(design.values())) / np.sqrt(np.diag(total))
+def _require_determined(design: Array, widths: Array, predictions: Predictions) -> None:
+    columns = design.T / widths
     lengths = np.linalg.norm(columns, axis=1, keepdims=True)
-    left, singular_values, _ = np.linalg.svd(columns / np.where(lengths > 0, lengths, 1.0))
-    if len(singular_values) < len(design) or singular_values[-1] < 1e-7:
-        tangled = ", ".join(
-            f'"{name}"' for name, part in zip(design, left[:, -1], strict=True) if abs(part) > 1e-6
+    is_short = len(widths) < len(columns)
+    left, singular_values, _ = np.linalg.svd(columns / np.where(lengths > 0, lengths, 1.0), is_short)
+    if is_short or singular_values[-1] < 1e-7:
+        parts = zip(predictions.observables, left[:, -1], strict=True)
+        tangled = ", ".join(f'"{name}"' for name, part in parts if abs(part) > 1e-6)
+        way_out = (
+            "Drop a parameter, or give other starting values."
+            if predictions.formulas
+            else "Drop an observable from the design, or centre its columns if they are nearly proportional."
         )
-        raise InputError(
-            f"the measurements do not determine {tangled}. Drop an observable from the design, "
-            "or centre its columns if they are nearly proportional."
-        )
+        raise InputError(f"the measurements do not determine {tangled}. {way_out}")

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.likelihood.auxiliary import Auxiliary
 from pyhf_gvm.likelihood.bins import Bins
 from pyhf_gvm.likelihood.cells import Cells, Entries
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.linalg.layout import Layout
+from pyhf_gvm.spec.cell_lists import lay_out
+from pyhf_gvm.spec.parameters import Parameters
+
+_BINS_IN_A_CHANNEL = 64
+"""A channel's cost grows with the square of the observables in it, and few bins have few of them."""
 
 
 class LinearLikelihoods:
@@ -33,22 +39,53 @@ class LinearLikelihoods:
             local_bin=no_locals,
             local_slot=no_locals,
         )
-        self._unshifted = Cells(
-            layout=layout,
-            first_sample=np.array([0, 1]),
-            first_cell=layout.first_bin,
-            nominal=np.zeros(bins),
-            shifts=_linear_shifts(np.zeros((bins, 0))),
-            norms=_linear_shifts(np.zeros((1, 0))),
-            factors=_linear_shifts(np.zeros((bins, 0))),
-            clipping=None,
-        )
+        self._unshifted = _only_shifts(layout, _linear_shifts(np.zeros((bins, 0))))
 
     def of(self, responses: Array, covariance: Array, terms: Sequence[Term]) -> Likelihood:
         """For E[y] = responsesᵀ x. `responses` is (parameters, bins)."""
         cells = replace(self._unshifted, shifts=_linear_shifts(responses.T))
         constraints = Auxiliary(self._sigmas, np.zeros(len(self._sigmas)), terms)
         return Likelihood(cells, Bins(cells.layout.first_bin, {0: covariance}), constraints)
+
+
+def in_short_channels(
+    observables: Sequence[str],
+    design: Array,
+    sources: Sequence[Source],
+    variances: Array,
+    parameters: Parameters,
+) -> tuple[Cells, Bins]:
+    """For a large combination with a diagonal Gaussian covariance. A lone shift's parameter is local."""
+    size, count = len(parameters.labels), len(variances)
+    rows, columns = design.nonzero()
+    shared = [(rows, np.array(list(map(parameters.index, observables)))[columns], design[rows, columns])]
+    lone = [(rows[:0], rows[:0], variances[:0])]
+    for source in sources:
+        own, (columns, rows) = np.array(parameters.indices(source.name)), source.parts.responses.nonzero()
+        shared.append((rows, own[columns], source.parts.responses[columns, rows]))
+        lone.append((source.lone, own[source.parts.rank :], source.lone_shifts))
+    bins, moved_by, slopes = _in_order_of_bins(shared + lone)
+    local_bin, local, _ = _in_order_of_bins(lone)
+    first, first_bin = bins.searchsorted(np.arange(count + 1)), np.r_[0:count:_BINS_IN_A_CHANNEL, count]
+    shifts = Entries(first, 2 * moved_by, np.empty(len(bins), np.intc), slopes, np.zeros(len(bins)))  # type: ignore[arg-type]
+    layout = lay_out(size, first_bin, local, local_bin, [(shifts, moved_by, first[first_bin])])
+    covariances = {channel: np.diag(own) for channel, own in enumerate(np.split(variances, first_bin[1:-1]))}
+    return _only_shifts(layout, shifts), Bins(first_bin, covariances)
+
+
+def _in_order_of_bins(entries: list[tuple[Indices, Indices, Array]]) -> tuple[Indices, Indices, Array]:
+    bins, parameters, slopes = map(np.concatenate, zip(*entries, strict=True))
+    order = bins.argsort(kind="stable")
+    return bins[order], parameters[order], slopes[order]
+
+
+def _only_shifts(layout: Layout, shifts: Entries) -> Cells:
+    """One sample in each channel, with no yield of its own."""
+    channels, bins = len(layout.slots), layout.first_bin[-1]
+    norms, factors = _linear_shifts(np.zeros((channels, 0))), _linear_shifts(np.zeros((bins, 0)))
+    return Cells(
+        layout, np.arange(channels + 1), layout.first_bin, np.zeros(bins), shifts, norms, factors, None
+    )
 
 
 def _linear_shifts(slopes: Array) -> Entries:

@@ -1,44 +1,23 @@
-"""From a source as it is written to its covariance and its parameters."""
+"""A source of uncertainty as unit-normal parameters, and the sum of several."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
-from pyhf_gvm.errors import InputError, naming
-from pyhf_gvm.files.matrices import square_matrix
-from pyhf_gvm.linalg.factorisation import ROUNDING, Factorisation, factorise, standardised
-from pyhf_gvm.linalg.known_structure import independent_variances, undocumented_rest
-from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.linalg.factorisation import Factorisation
+from pyhf_gvm.linalg.whitening import DenseCovariance, LowRankCovariance, Total
 
-# Squares and products of such numbers still fit in a float.
-_LARGEST = 1e60
-_STATISTICAL = {"stat", "stats", "statistic", "statistics", "statistical"}
-_BESIDE_STATISTICAL = {
-    "data",
-    "error",
-    "errors",
-    "err",
-    "unc",
-    "uncert",
-    "uncertainty",
-    "uncertainties",
-    "sigma",
-    "σ",
-}
-_FORMS = {
-    "shifts": {"correlation", "relative", "structure"},
-    "covariance": {"relative", "structure"},
-    "total": {"documented"},
-}
+_LARGE = 300
+"""From this many measurements on, it pays to keep a few correlated sources apart from the diagonal."""
+_LEAST_OWN_SHARE = 1e-6
+"""Of a measurement's variance. With less that is its own, the low-rank form would lose digits."""
 
 
-@dataclass(frozen=True, eq=False)
-class Asymmetry:
+class Asymmetry(NamedTuple):
     """A matrix whose triangles disagree."""
 
     entries: str
@@ -49,188 +28,128 @@ class Asymmetry:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A source's covariance. Its ε is kept apart, so that combinations can share all of this."""
+    """Its parameters are the rows of `parts`, and then one for each lone measurement.
+
+    Its ε is kept apart, so that combinations can share all of this.
+    """
 
     name: str
     group: str | None
-    covariance: Array
     slots: tuple[str, ...]
     """What a list of ε runs over, and what parameters are named after: measurements, or controls."""
-    signs: Array
-    """Of the shifts, so that a positive parameter moves a measurement the way that was written."""
-    controls: Factorisation | None = None
-    """The parameters, if a structure gives them."""
+    parts: Factorisation
+    lone: Indices
+    """The measurements that it correlates with no other."""
+    lone_shifts: Array
+    blocks: Indices
+    """For each parameter. Those with the same number share a scale."""
+    has_controls: bool = False
     asymmetry: Asymmetry | None = None
     notes: tuple[str, ...] = ()
+    is_relative: Mask | None = None
+    """Until `at` is called, the errors of these measurements are fractions."""
+    sides: Array | None = None
+    """Until then, the lower and the upper error of each lone measurement, if any differ."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.blocks)
 
     @cached_property
-    def parts(self) -> Factorisation:
-        if self.controls is not None:
-            return self.controls
-        parts = factorise(self.covariance)
-        return replace(parts, responses=parts.responses * self.signs[list(parts.pivots), None])
+    def block_count(self) -> int:
+        return len(set(self.blocks.tolist()))
+
+    @property
+    def pivots(self) -> list[int]:
+        """The slot of each parameter."""
+        return [*self.parts.pivots, *self.lone.tolist()]
 
     @property
     def labels(self) -> list[str]:
-        return [self.slots[pivot] for pivot in self.parts.pivots]
+        return [self.slots[pivot] for pivot in self.pivots]
+
+    @property
+    def responses(self) -> Array:
+        """(parameters, measurements)"""
+        responses = np.zeros((self.rank, self.parts.responses.shape[1]))
+        responses[: self.parts.rank] = self.parts.responses
+        responses[np.arange(self.parts.rank, self.rank), self.lone] = self.lone_shifts
+        return responses
+
+    @property
+    def covariance(self) -> Array:
+        return summed([self], ())
 
     @cached_property
-    def is_uncorrelated(self) -> bool:
-        return np.count_nonzero(self.covariance) == np.count_nonzero(np.diag(self.covariance))
+    def variances(self) -> Array:
+        variances = (self.parts.responses**2).sum(axis=0) + self.leftover_variances
+        variances[self.lone] += self.lone_shifts**2
+        return variances
 
+    @property
+    def leftover_variances(self) -> Array:
+        return (self.parts.small**2).sum(axis=0) - (self.parts.negative**2).sum(axis=0)
 
-def is_statistical(entry: Json) -> bool:
-    """As the source says; or else, if it is plainly named so."""
-    words = re.findall(r"[^\W_]+", entry["name"].casefold())
-    own = [word for word in words if word not in _BESIDE_STATISTICAL]
-    return bool(entry.get("statistical", len(own) == 1 and own[0] in _STATISTICAL))
+    @property
+    def follows_the_fit(self) -> bool:
+        return self.is_relative is not None or self.sides is not None
 
-
-def checked_numbers(given: Any, what: str, largest: float = _LARGEST) -> Array:
-    """An array of finite numbers of a size that we can square."""
-    try:
-        numbers = np.array(given, dtype=float)
-    except OverflowError:
-        numbers = np.array(np.inf)
-    if (wrong := ~(np.abs(numbers) <= largest)).any():
-        place = " at position " + ", ".join(map(str, np.argwhere(wrong)[0] + 1)) if numbers.ndim else ""
-        shown = f"{numbers[wrong][0]:g}".replace("nan", "NaN")
-        raise InputError(f"{what} is {shown}{place}. Give a finite number, below {largest:g}.")
-    return np.where(np.abs(numbers) < 1 / largest, 0.0, numbers)
-
-
-def one_each(given: Sequence[Any], what: str, names: Sequence[str]) -> Array:
-    """A number for each measurement."""
-    if len(given) != len(names):
-        raise InputError(
-            f"it has {len(given)} {what}s for {len(names)} measurements. "
-            "Give one each, 0 where it has no effect."
+    def at(self, values: Array, predictions: Array) -> "Source":
+        """With the shifts that hold where the fit predicts this for the measured values."""
+        if not self.follows_the_fit:
+            return self
+        factors = (
+            np.ones(len(values)) if self.is_relative is None else np.where(self.is_relative, predictions, 1)
         )
-    return checked_numbers(given, f"a {what}")
+        shifts = self.lone_shifts * factors[self.lone]
+        if self.sides is not None:
+            lower, upper = self.sides * np.abs(factors[self.lone])
+            shifts = np.copysign(pdg_error(lower, upper, (predictions - values)[self.lone]), shifts)
+        return replace(self.scaled(factors), lone_shifts=shifts, is_relative=None, sides=None)
+
+    def scaled(self, factors: Array) -> "Source":
+        """With each measurement's errors times its factor."""
+        asymmetry = self.asymmetry
+        if asymmetry is not None:
+            asymmetry = Asymmetry(asymmetry.entries, asymmetry.half_difference * np.outer(factors, factors))
+        shifts = self.lone_shifts * factors[self.lone]
+        return replace(self, parts=self.parts.scaled(factors), lone_shifts=shifts, asymmetry=asymmetry)
+
+    def at_scales(self, scales: Array) -> "Source":
+        """With each parameter's variance times its scale."""
+        correlated, lone = np.split(np.sqrt(scales), [self.parts.rank])
+        parts = replace(self.parts, responses=self.parts.responses * correlated[:, None])
+        return replace(self, parts=parts, lone_shifts=self.lone_shifts * lone)
 
 
-def read_source(
-    entry: Json, names: tuple[str, ...], values: Array, documented: Array | None = None
-) -> Source:
-    """Check one entry of `sources`. `documented` is the covariance that a `total` already holds."""
-    form = _form(entry)
-    notes: tuple[str, ...] = ()
-    signs = np.ones(len(names))
-    if form == "shifts":
-        shifts = one_each([symmetric_shift(shift) for shift in entry["shifts"]], "shift", names)
-        written = _correlation(entry.get("correlation", 0), shifts, names)
-        matrix = written * np.outer(shifts, shifts)
-        signs = np.where(shifts < 0, -1.0, 1.0)
-        if any(isinstance(shift, dict) and shift["up"] != -shift["down"] for shift in entry["shifts"]):
-            notes = ("its asymmetric shifts are taken as (up − down)/2.",)
-    else:
-        matrix = written = _matrix(entry[form], form, names)
-    widths, _ = standardised(matrix)
-    if entry.get("relative", False):
-        if widths.max() > 1:
-            raise InputError(
-                f"a relative shift is {widths.max():g}, more than the value itself. "
-                f"For {widths.max():g}%, write {widths.max() / 100:g}; else give absolute shifts."
-            )
-        matrix = checked_numbers(matrix * np.outer(values, values), "the covariance", _LARGEST**2)
-    covariance = (matrix + matrix.T) / 2
-    asymmetry = _asymmetry(matrix, written, names)
-    if documented is not None:
-        covariance = undocumented_rest(covariance, documented)
-    source = Source(entry["name"], entry.get("group"), covariance, names, signs, None, asymmetry, notes)
-    return _with_structure(source, entry["structure"]) if "structure" in entry else source
+def pdg_error(lower: Array, upper: Array, distance: Array) -> Array:
+    """The lower error for an average that far below the value, the upper above it, and linear in between."""
+    span = np.where(lower + upper > 0, lower + upper, 1.0)
+    return lower + (upper - lower) * ((distance + lower) / span).clip(0, 1)
 
 
-def _form(entry: Json) -> str:
-    forms = [form for form in _FORMS if form in entry]
-    if len(forms) != 1:
-        found = f"it has {' and '.join(forms)}" if forms else "it has no size"
-        raise InputError(f'{found}. Give exactly one of "shifts", "covariance" and "total".')
-    form = forms[0]
-    if extra := entry.keys() & set().union(*_FORMS.values()) - _FORMS[form]:
-        raise InputError(f'"{min(extra)}" does not go with "{form}". Remove one of them.')
-    if form == "total" and "documented" not in entry:
-        raise InputError('a "total" needs "documented": the names of the sources that it includes.')
-    return form
+def lone_variances(sources: Collection[Source], size: int) -> Array:
+    variances = np.zeros(size)
+    for source in sources:
+        variances[source.lone] += source.lone_shifts**2
+    return variances
 
 
-def symmetric_shift(shift: Any) -> Any:
-    """Half the distance between the two variations: the slope of the line through them."""
-    if not isinstance(shift, dict):
-        return shift
-    up, down = checked_numbers([shift["up"], shift["down"]], "a shift")
-    if up * down > 0:
-        raise InputError(
-            f"a shift has up {up:g} and down {down:g}, with the same sign. Give each its own sign, as in "
-            "+0.5 and -0.3. If both really move the same way, choose one number yourself."
-        )
-    return (up - down) / 2
+def summed(sources: Collection[Source], modifiers: Collection[str]) -> Array:
+    """Their covariance, without what the parameters of the `modifiers` carry."""
+    whole = [source for source in sources if source.name not in modifiers]
+    added = np.vstack([*(each.parts.responses for each in whole), *(each.parts.small for each in sources)])
+    taken, covariance = np.vstack([each.parts.negative for each in sources]), added.T @ added
+    if len(taken):
+        covariance -= taken.T @ taken
+    np.fill_diagonal(covariance, covariance.diagonal() + lone_variances(whole, len(covariance)))
+    return covariance
 
 
-def _matrix(rows: Any, what: str, names: Sequence[str]) -> Array:
-    if isinstance(rows, str):
-        raise InputError(f'the {what} is the text "{rows}". Give a number or a matrix.')
-    if len(rows) != len(names):
-        raise InputError(f"the {what} has {len(rows)} rows for {len(names)} measurements. Give one each.")
-    checked = [checked_numbers(row, f"row {n} of the {what}", _LARGEST**2) for n, row in enumerate(rows, 1)]
-    return square_matrix(checked)
-
-
-def _correlation(given: Any, shifts: Array, names: Sequence[str]) -> Array:
-    if not isinstance(given, list | str):
-        if not abs(given) <= 1:
-            hint = f" For {given}%, write {given / 100:g}." if 2 < abs(given) <= 100 else ""
-            raise InputError(f"the correlation is {given}, but must be from -1 to 1.{hint}")
-        return np.where(np.eye(len(names), dtype=bool), 1.0, given)
-    matrix = _matrix(given, "correlation", names)
-    diagonal = np.diag(matrix)
-    # Tables often leave the row of an unaffected measurement empty.
-    if (wrong := (np.abs(diagonal - 1) > 1e-6) & ((diagonal != 0) | (shifts != 0))).any():
-        hint = (
-            "If it is in percent, divide it by 100."
-            if diagonal.max() == 100
-            else 'If it is a covariance, give it as "covariance", without shifts.'
-        )
-        index = wrong.argmax()
-        raise InputError(
-            f'the correlation has {diagonal[index]:g} on its diagonal at "{names[index]}", not 1. {hint}'
-        )
-    np.fill_diagonal(matrix, 1.0)
-    if (wrong := np.abs(matrix) > 1 + ROUNDING).any():
-        row, column = np.argwhere(wrong)[0]
-        raise InputError(
-            f'the correlation of "{names[row]}" and "{names[column]}" is {matrix[row, column]:g}, '
-            "but must be from -1 to 1."
-        )
-    return matrix
-
-
-def _asymmetry(matrix: Array, written: Array, names: Sequence[str]) -> Asymmetry | None:
-    gaps = np.triu(matrix - matrix.T)
-    widths = np.sqrt(np.diag(matrix))
-    rows, columns = np.nonzero(np.abs(gaps) > ROUNDING * np.outer(widths, widths))
-    if not len(rows):
-        return None
-    worst = np.argsort(-np.abs(gaps[rows, columns]))[:3]
-    entries = [
-        f'"{names[i]}" and "{names[j]}" have {written[i, j]:g} above the diagonal and {written[j, i]:g} below'
-        for i, j in zip(rows[worst], columns[worst], strict=True)
-    ]
-    more = f"; and {len(rows) - 3} more" if len(rows) > 3 else ""
-    return Asymmetry("; ".join(entries) + more, (gaps + gaps.T) / 2)
-
-
-def _with_structure(source: Source, structure: Json) -> Source:
-    """The source as independent control measurements with known responses."""
-    rows = []
-    for control, row in structure.items():
-        with naming(f'control "{control}"'):
-            rows.append(one_each(row, "response", source.slots))
-    variances = independent_variances(source.covariance, np.array(rows), list(structure))
-    used = np.flatnonzero(variances)
-    responses = (np.sqrt(variances)[:, None] * rows)[used]
-    none = responses[:0]
-    parts = Factorisation(responses, tuple(used.tolist()), none, none, source.parts.lowest_eigenvalue)
-    found = ", ".join(f"{control} {value:.4g}" for control, value in zip(structure, variances, strict=True))
-    notes = (*source.notes, f"the structure gives the variances {found}.")
-    return replace(source, covariance=parts.kept, slots=tuple(structure), controls=parts, notes=notes)
+def total_of(sources: Collection[Source], size: int) -> Total:
+    """Raises `LinAlgError` unless their sum is positive definite."""
+    if size >= _LARGE and not any(source.parts.has_leftover for source in sources):
+        own, responses = lone_variances(sources, size), np.vstack([each.parts.responses for each in sources])
+        if 2 * len(responses) < size and (own > _LEAST_OWN_SHARE * (responses**2).sum(axis=0)).all():
+            return LowRankCovariance(own, responses)
+    return DenseCovariance(summed(sources, ()))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import standardised
@@ -43,28 +44,44 @@ def scale_settings(choice: Any, independent: bool | None) -> dict[str, Any]:
 
 
 def with_scale(entry: Json, settings: Json) -> Json:
-    """The source with another ε. It stays independent if it was."""
-    kept = {key: value for key, value in entry.items() if key not in ("epsilon", "samples")}
-    if isinstance(entry.get("epsilon"), list):
-        kept["independent"] = True
-    return {**kept, **settings}
+    """The source with another ε. It keeps its choice of scales, unless it gets a list."""
+    replaced = {"epsilon", "samples", *["independent"] * isinstance(settings.get("epsilon"), list)}
+    return {key: value for key, value in entry.items() if key not in replaced} | dict(settings)
 
 
-def correlated(entry: Json, size: int, correlation: Any, between: list[list[int]] | None) -> Json:
+def as_shifts(entry: Json) -> Json:
+    """The source with shifts and a correlation, if it has a covariance."""
+    if "covariance" not in entry:
+        return entry
+    widths, correlation = standardised(square_matrix(entry["covariance"]))
+    rest = {key: value for key, value in entry.items() if key != "covariance"}
+    return rest | {"shifts": widths.tolist(), "correlation": correlation.tolist()}
+
+
+def correlation_matrix(entry: Json, size: int) -> Array:
+    """For a source with shifts."""
+    written = entry.get("correlation", 0)
+    matrix = square_matrix(written) if isinstance(written, list) else np.full((size, size), float(written))
+    np.fill_diagonal(matrix, 1.0)
+    return matrix
+
+
+def correlated(
+    entry: Json, size: int, correlation: Any, between: list[list[int]] | None, keep_scales: bool
+) -> Json:
     """The source with another correlation: throughout, or only between two sets of measurements."""
     if "total" in entry:
         raise InputError("it is the rest of a total, so its correlation follows from the other sources.")
-    if "covariance" in entry:
-        matrix = square_matrix(entry["covariance"])
-        widths, written = standardised(matrix)
-        rest = {key: value for key, value in entry.items() if key != "covariance"}
-        entry = rest | {"shifts": widths.tolist(), "correlation": written.tolist()}
+    entry = as_shifts(entry)
+    if keep_scales and correlation == 0 and "structure" not in entry:
+        labels = entry.get("blocks", range(size))
+        joined = {labels[index] for side in between or [list(range(size))] for index in side}
+        entry = {**entry, "blocks": [min(joined, key=str) if label in joined else label for label in labels]}
     if between is None:
         return {**entry, "correlation": correlation}
     if isinstance(correlation, list | str):
         raise InputError("a correlation between two sets of measurements is one number, not a matrix.")
-    old = entry.get("correlation", 0)
-    matrix = square_matrix(old) if isinstance(old, list) else np.full((size, size), float(old))
+    matrix = correlation_matrix(entry, size)
     matrix[np.ix_(*between)] = matrix[np.ix_(*between[::-1])] = correlation
     np.fill_diagonal(matrix, 1.0)
     return {**entry, "correlation": matrix.tolist()}
@@ -81,8 +98,7 @@ def restricted(spec: Json, kept: Sequence[int]) -> dict[str, Any]:
         for key in ("correlation", "covariance", "total"):
             if isinstance(entry.get(key), list):
                 entry[key] = square_matrix(entry[key])[np.ix_(kept, kept)].tolist()
-        if "shifts" in entry:
-            entry["shifts"] = picked(entry["shifts"])
+        entry |= {key: picked(entry[key]) for key in ("shifts", "blocks") if key in entry}
         if "structure" in entry:
             entry["structure"] = {control: picked(row) for control, row in entry["structure"].items()}
         elif isinstance(entry.get("epsilon"), list):

@@ -1,94 +1,162 @@
 """Weights, breakdowns and checks of compatibility, with the errors as quoted and at the fitted scales."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.combination.inputs import Inputs
 from pyhf_gvm.linalg.blue import Blue
-from pyhf_gvm.results.average_parts import LeftOut, LinearEstimate, MeasurementSummary, Pair, SourceSummary
+from pyhf_gvm.results.average_parts import (
+    Experiment,
+    LeftOut,
+    LinearEstimate,
+    MeasurementSummary,
+    Pair,
+    SourceSummary,
+)
 from pyhf_gvm.results.estimates import TermFit
+from pyhf_gvm.spec.parameters import Json, Parameters
+from pyhf_gvm.spec.validation import some_of
 
 _NO_GROUP = "(no group)"
+_MOST_WEIGHTS, KEPT_WEIGHTS = 200_000, 10
+"""With more measurements × observables, each observable keeps only so many weights, the largest."""
+
+FittedTerms = Mapping[str, list[tuple[Indices, TermFit]]]
+"""By source: each of its terms, with the rows of its parameters."""
 
 
-@dataclass(frozen=True, eq=False)
+def is_abridged(inputs: Inputs) -> bool:
+    return len(inputs.names) * len(inputs.observables) > _MOST_WEIGHTS
+
+
 class Weighting:
-    """A covariance for each source, and the linear estimate that their sum gives."""
+    """What each measurement and each source does to the linear estimate."""
 
-    covariances: dict[str, Array]
-    blue: Blue
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, sources = inputs, inputs.sources.values()
+        self._responses = np.vstack([source.parts.responses for source in sources])
+        self._lone = np.concatenate([source.lone for source in sources])
+        self._lone_shifts = np.concatenate([source.lone_shifts for source in sources])
+        self.columns: dict[str, Indices] = {}
+        """Where each source's parameters are in `effects`."""
+        correlated, lone = 0, len(self._responses)
+        for each in sources:
+            self.columns[each.name] = np.r_[
+                correlated : (correlated := correlated + each.parts.rank),
+                lone : (lone := lone + len(each.lone)),
+            ]
 
-    def estimates(self, inputs: Inputs) -> dict[str, LinearEstimate]:
-        """By observable."""
-        variances = {name: self.blue.variances_from(part) for name, part in self.covariances.items()}
-        groups: dict[str, Array] = defaultdict(lambda: np.zeros(len(inputs.observables)))
-        if any(source.group for source in inputs.sources.values()):
-            for name, source in inputs.sources.items():
-                groups[source.group or _NO_GROUP] += variances[name]
-        return {
-            observable: LinearEstimate(
-                value=float(self.blue.estimate[row]),
-                error=float(self.blue.errors[row]),
-                weights=dict(zip(inputs.names, self.blue.weights[row].tolist(), strict=True)),
-                breakdown={name: _signed_root(each[row]) for name, each in variances.items()},
-                groups={name: _signed_root(each[row]) for name, each in groups.items()},
+    def _of_parameters(self, by_measurement: Array) -> Array:
+        return np.hstack(
+            [by_measurement @ self._responses.T, by_measurement[:, self._lone] * self._lone_shifts]
+        )
+
+    @cached_property
+    def effects(self) -> Array:
+        """(observables, parameters): the change of the estimate if the data move as one parameter would."""
+        return self._of_parameters(self.inputs.blue.weights)
+
+    @cached_property
+    def _whitened_and_absorbed(self) -> list[Array]:
+        blue = self.inputs.blue
+        return [self._of_parameters(each).T.copy() for each in (blue.total.whitener, blue.absorbed)]
+
+    def measured_among(self, columns: Indices) -> Array:
+        """How much the data take off the unit covariance of these parameters."""
+        whitened, absorbed = (each[columns] for each in self._whitened_and_absorbed)
+        return whitened @ whitened.T - absorbed @ absorbed.T
+
+    def observables(self) -> list[LinearEstimate]:
+        blue, measured = self.inputs.blue, np.array(self.inputs.predictions.measured)
+        factors = [
+            blue.scale_factor(
+                np.flatnonzero(measured == name) if all(self.inputs.predictions.measured) else None
             )
-            for row, observable in enumerate(inputs.observables)
-        }
+            for name in self.inputs.observables
+        ]
+        return self._estimates(blue.estimate, blue.errors, blue.weights, self.effects, factors)
+
+    def functions(self, values: Array, gradients: Array) -> list[LinearEstimate]:
+        """Of the observables, linearised."""
+        blue = self.inputs.blue
+        errors, factors = blue.errors_of(gradients), [blue.scale_factor()] * len(values)
+        return self._estimates(values, errors, gradients @ blue.weights, gradients @ self.effects, factors)
+
+    def _estimates(
+        self, values: Array, errors: Array, weights: Array, effects: Array, factors: Sequence[float]
+    ) -> list[LinearEstimate]:
+        sources, variances = self.inputs.sources, {}
+        groups: dict[str, Array] = defaultdict(lambda: np.zeros(len(values)))
+        for name, source in sources.items():
+            variances[name] = (effects[:, self.columns[name]] ** 2).sum(axis=1)
+            if source.parts.has_leftover:
+                variances[name] += (weights @ source.parts.leftover * weights).sum(axis=1)
+        if any(source.group for source in sources.values()):
+            for name, source in sources.items():
+                groups[source.group or _NO_GROUP] += variances[name]
+        parts = map(_by_row, (variances, groups), [len(values)] * 2)
+        rows = zip(values.tolist(), errors.tolist(), map(self._named, weights), *parts, factors, strict=True)
+        return [LinearEstimate(*row) for row in rows]
+
+    def _named(self, weights: Array) -> dict[str, float]:
+        names = self.inputs.names
+        if not is_abridged(self.inputs):
+            return dict(zip(names, weights.tolist(), strict=True))
+        largest = np.argpartition(-np.abs(weights * self.inputs.total.widths), KEPT_WEIGHTS)[:KEPT_WEIGHTS]
+        return {names[index]: float(weights[index]) for index in np.sort(largest)}
 
 
-def _signed_root(variance: float) -> float:
-    return math.copysign(math.sqrt(abs(variance)), variance)
+def _by_row(variances: Mapping[str, Array], rows: int) -> list[dict[str, float]]:
+    table = np.array(list(variances.values())).reshape(-1, rows).T
+    return [
+        dict(zip(variances, row, strict=True)) for row in (np.sign(table) * np.sqrt(np.abs(table))).tolist()
+    ]
 
 
-def as_quoted(inputs: Inputs) -> Weighting:
-    return Weighting({name: source.covariance for name, source in inputs.sources.items()}, inputs.blue)
+def terms_by_source(terms: Sequence[TermFit], parameters: Parameters) -> FittedTerms:
+    places, found = {label: index for index, label in enumerate(parameters.labels)}, defaultdict(list)
+    for term in terms:
+        indices = np.array([places[label] for label in term.parameters])
+        owner = parameters.owners[indices[0]]
+        found[owner.name].append((indices - owner.start, term))
+    return dict(found)
 
 
-def at_fitted_scales(inputs: Inputs, fitted: Mapping[str, TermFit]) -> Weighting:
+def at_fitted_scales(inputs: Inputs, terms: FittedTerms, best: Array) -> Inputs:
     """At fixed scales the likelihood is Gaussian, so the best fit is BLUE with each source rescaled."""
-    covariances = {}
-    for name, source in inputs.sources.items():
-        covariances[name] = source.covariance
-        if terms := _terms_by_row(name, source.parts.rank, fitted):
-            scales = np.ones(source.parts.rank)
-            for row, term in terms.items():
-                scales[slice(None) if row is None else row] = term.scale
-            responses = source.parts.responses
-            covariances[name] = responses.T * scales @ responses + source.parts.leftover
-    return Weighting(
-        covariances, Blue(inputs.values, inputs.blue.design, np.sum(list(covariances.values()), axis=0))
-    )
+    sources = dict(inputs.sources)
+    for name, own in terms.items():
+        scales = np.ones(sources[name].rank)
+        for rows, term in own:
+            scales[rows] = term.scale
+        sources[name] = sources[name].at_scales(scales)
+    return replace(inputs, sources=sources, point=best)
 
 
-def _terms_by_row(name: str, rank: int, fitted: Mapping[str, TermFit]) -> dict[int | None, TermFit]:
-    """A source's terms: one for all its parameters, under None, or one for each."""
-    if name in fitted:
-        return {None: fitted[name]}
-    return {row: fitted[f"{name}[{row}]"] for row in range(rank) if f"{name}[{row}]" in fitted}
-
-
-def source_summaries(inputs: Inputs, fitted: Mapping[str, TermFit]) -> tuple[SourceSummary, ...]:
+def source_summaries(inputs: Inputs, fitted: FittedTerms) -> tuple[SourceSummary, ...]:
     summaries = []
     for name, source in inputs.sources.items():
-        labels, variances = source.labels, np.diag(source.covariance)
+        labels = source.labels
         terms = {
-            name if row is None else labels[row]: term
-            for row, term in _terms_by_row(name, source.parts.rank, fitted).items()
+            name if len(rows) == source.rank else some_of([labels[row] for row in rows], 3): term
+            for rows, term in fitted.get(name, ())
         }
-        shares = np.diag(source.parts.leftover) / np.where(variances > 0, variances, 1.0)
+        shares = source.leftover_variances / np.where(source.variances > 0, source.variances, 1.0)
         summaries.append(
             SourceSummary(
                 name=name,
                 group=source.group,
-                rank=source.parts.rank,
+                rank=source.rank,
                 lowest_eigenvalue=source.parts.lowest_eigenvalue,
                 leftover=float(shares[np.abs(shares).argmax()]),
+                scale_count=len(terms),
                 epsilons={label: float(term.epsilon) for label, term in terms.items()},
                 scales={label: float(term.scale) for label, term in terms.items()},
                 unbiased_scales={label: float(term.unbiased_scale) for label, term in terms.items()},
@@ -98,40 +166,54 @@ def source_summaries(inputs: Inputs, fitted: Mapping[str, TermFit]) -> tuple[Sou
 
 
 def measurement_summaries(
-    inputs: Inputs, fitted: Blue, observables: Sequence[str | None], refits: Sequence[dict[str, float] | None]
+    spec: Json, quoted: Inputs, fitted: Inputs, left_out: Sequence[LeftOut | None]
 ) -> tuple[MeasurementSummary, ...]:
-    """`refits` holds the fitted observables without each measurement."""
-
-    def left_out(index: int) -> LeftOut | None:
-        if (found := inputs.blue.without(index)) is None:
-            return None
-        values, errors = (dict(zip(inputs.observables, each.tolist(), strict=True)) for each in found)
-        return LeftOut(values, errors, values if fitted is inputs.blue else refits[index])
-
-    predictions = fitted.design @ fitted.estimate
+    predictions = fitted.values - fitted.blue.residuals
+    statistical = sum(
+        (quoted.sources[name].variances for name in quoted.statistical), np.zeros(len(predictions))
+    )
     return tuple(
         MeasurementSummary(
-            name=name,
-            observable=observables[index],
-            value=float(inputs.values[index]),
-            error=float(inputs.blue.widths[index]),
-            fitted_error=float(fitted.widths[index]),
+            name=entry["name"],
+            observable=quoted.predictions.measured[index],
+            value=float(quoted.values[index]),
+            error=float(quoted.total.widths[index]),
+            statistical_error=math.sqrt(statistical[index]),
+            fitted_error=float(fitted.total.widths[index]),
             prediction=float(predictions[index]),
-            blue_pull=inputs.blue.pulls[index],
-            pull=fitted.pulls[index],
-            left_out=left_out(index),
+            blue_pull=quoted.blue.pulls[index],
+            pull=fitted.blue.pulls[index],
+            left_out=left_out[index],
+            x=entry.get("x"),
+            experiment=entry.get("experiment") or re.sub(r"(?<=.)[ _][^ _]+$", "", entry["name"]),
         )
-        for index, name in enumerate(inputs.names)
+        for index, entry in enumerate(spec["measurements"])
     )
+
+
+def experiments(inputs: Inputs, measurements: Sequence[MeasurementSummary]) -> tuple[Experiment, ...]:
+    """For two observables: the measurements that belong together."""
+    members: dict[str, list[int]] = defaultdict(list)
+    if len(inputs.observables) == 2 and all(inputs.predictions.measured):
+        for index, each in enumerate(measurements):
+            members[each.experiment].append(index)
+    found = []
+    for name, own in members.items():
+        if len(own) == len({measurements[index].observable for index in own}):
+            correlation = inputs.total.matrix[own[0], own[-1]] / inputs.total.widths[[own[0], own[-1]]].prod()
+            found.append(Experiment(name, tuple(inputs.names[index] for index in own), float(correlation)))
+        else:
+            found += [Experiment(inputs.names[index], (inputs.names[index],), 1.0) for index in own]
+    return tuple(found)
 
 
 def least_compatible_pairs(inputs: Inputs, fitted: Blue, most: int) -> tuple[tuple[Pair, ...], int]:
     """The `most` pairs that measure the same quantity and differ most, and how many pairs there are."""
-    kinds = np.unique(inputs.blue.design, axis=0, return_inverse=True)[1].ravel()
+    kinds = inputs.predictions.kinds
     first, second = np.nonzero(np.triu(kinds[:, None] == kinds, 1))
     differences = inputs.values[first] - inputs.values[second]
     quoted, refitted = (
-        np.abs(differences) / blue.difference_errors()[first, second] for blue in (inputs.blue, fitted)
+        np.abs(differences) / blue.difference_errors(first, second) for blue in (inputs.blue, fitted)
     )
     pairs = tuple(
         Pair(

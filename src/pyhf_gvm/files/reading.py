@@ -1,6 +1,7 @@
 """Get the content of a file, or of standard input, up to a stated size."""
 
 import sys
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -13,6 +14,10 @@ MEGABYTE = 10**6
 def display_name(path: FilePath) -> str:
     """What messages call the file."""
     return "standard input" if path == "-" else str(path)
+
+
+def display_names(paths: Iterable[FilePath]) -> str:
+    return ", ".join(map(display_name, paths))
 
 
 def require_size(size: int, megabytes: int, kind: str) -> None:

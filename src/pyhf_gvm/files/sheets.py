@@ -35,6 +35,11 @@ class Sheet:
     is_comma_separated: bool = False
 
 
+def read_text(path: FilePath) -> str:
+    """With one kind of line ending."""
+    return io.StringIO(as_text(read_bytes(path, MAX_TABLE_MEGABYTES, "a table")), newline=None).read()
+
+
 def read_sheet(path: FilePath) -> Sheet:
     """A text file, whatever separates its cells, or the first sheet of a workbook."""
     suffix = Path(path).suffix.lower()

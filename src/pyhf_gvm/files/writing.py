@@ -11,9 +11,9 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.reading import FilePath
 
 
-def json_text(document: Any) -> str:
+def json_text(document: Any, indent: int | None = 2) -> str:
     """Strict JSON, which has no NaN or infinity, ending in a new line."""
-    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+    return json.dumps(document, indent=indent, allow_nan=False) + "\n"
 
 
 def write_json(path: FilePath, document: Any) -> None:

@@ -14,8 +14,9 @@ from pyhf_gvm.infer.estimation.expected_yields import asimov_data, yields
 from pyhf_gvm.infer.estimation.impacts import impacts
 from pyhf_gvm.infer.estimation.intervals import interval, intervals
 from pyhf_gvm.infer.estimation.likelihood_scans import likelihood_scan
+from pyhf_gvm.infer.studies.epsilon_needs import select_epsilon
 from pyhf_gvm.infer.studies.sensitivities import sensitivity
-from pyhf_gvm.infer.studies.setting_scans import correlation_scan, epsilon_scan
+from pyhf_gvm.infer.studies.setting_scans import correlation_scan, epsilon_factor_scan, epsilon_scan
 from pyhf_gvm.infer.studies.signal_regions import region_limits
 from pyhf_gvm.infer.studies.splits import split_poi
 from pyhf_gvm.infer.testing.chi_square_tests import goodness_of_fit, joint_test
@@ -34,6 +35,7 @@ __all__ = [
     "cls_scan",
     "correlation_scan",
     "coverage",
+    "epsilon_factor_scan",
     "epsilon_scan",
     "fit",
     "goodness_of_fit",
@@ -48,6 +50,7 @@ __all__ = [
     "read_grid",
     "read_toys",
     "region_limits",
+    "select_epsilon",
     "sensitivity",
     "significance",
     "split_poi",

@@ -1,8 +1,9 @@
 """A model's yields as lists of their non-zero entries.
 
-A *cell* is one sample in one bin. Its yield is (nominal + shifts) × norms × factors. A *shift* is a histosys
-or a linearsys, a *norm* is a normsys, and a *factor* is a parameter itself: a normfactor, a lumi, or one
-bin's staterror, shapesys or shapefactor. Cells run sample after sample, and samples channel after channel.
+A *cell* is one sample in one bin. Its yield is (nominal + shifts) × norms × factors × formula. A *shift* is a
+histosys or a linearsys, a *norm* is a normsys, and a *factor* is a parameter itself: a normfactor, a lumi, or
+one bin's staterror, shapesys or shapefactor. Cells run sample after sample, and samples channel after
+channel.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.likelihood.tapes import Tape
 from pyhf_gvm.linalg.layout import Layout
 
 
@@ -26,6 +28,14 @@ class Entries(NamedTuple):
     odd: Array
     """The effect of a shift, or on the logarithm of a norm, is odd × α + even × |α|, with |α| rounded."""
     even: Array
+
+
+class CellFormulas(NamedTuple):
+    tape: Tape
+    of_cell: Indices
+    """Each cell's formula; -1 for none."""
+    inputs: Entries
+    """By cell. A source is the node of one of the formula's parameters."""
 
 
 class Clipping(NamedTuple):
@@ -52,18 +62,23 @@ class Cells:
     factors: Entries
     """By cell."""
     clipping: Clipping | None
+    formulas: CellFormulas | None = None
 
     @cached_property
     def is_linear(self) -> bool:
         """Whether no cell is curved, and none multiplies one parameter by another."""
-        if self.clipping is not None or len(self.norms.source) or self.shifts.even.any():
+        if self.clipping is not None or self.formulas or len(self.norms.source) or self.shifts.even.any():
             return False
         return bool((np.diff(self.factors.first) + (np.diff(self.shifts.first) > 0) <= 1).all())
 
     def factors_with_effect(self) -> Indices:
         """The parameters that multiply a cell which can hold anything."""
         can_hold = (self.nominal != 0) | (np.diff(self.shifts.first) > 0)
-        return np.unique(self.factors.source[can_hold.repeat(np.diff(self.factors.first))])
+        acting = self.factors.source[can_hold.repeat(np.diff(self.factors.first))]
+        if self.formulas is None:
+            return np.unique(acting)
+        tape, _, inputs = self.formulas
+        return np.union1d(acting, tape.left[inputs.source[can_hold.repeat(np.diff(inputs.first))]])
 
     @cached_property
     def curved_sources(self) -> Indices:

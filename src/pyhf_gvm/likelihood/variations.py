@@ -55,6 +55,8 @@ class Variations(Memory):
                 row[yields.factors.column[e]] += (
                     yields.cells[cell] / yields.factor_values[yields.factors.source[e]]
                 )
+            if yields.has_formulas:
+                yields.add_formula_gradient(cell, 1, row)
             row += width
         return as_array(yields.cells + first, rows), slopes
 

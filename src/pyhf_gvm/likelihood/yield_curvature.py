@@ -22,7 +22,7 @@ class YieldCurvature(Memory):
     yields: Yields
     score: Vector
     diagonal: Vector
-    """For each parameter, without the products of one of its modifiers with another."""
+    """For each parameter, without formulae and the products of one of its modifiers with another."""
     sample_score: Vector
     """Σ score × yield over each sample's cells."""
     even_score: Vector
@@ -31,6 +31,7 @@ class YieldCurvature(Memory):
     """What pairing each norm with every norm of its sample counts too much."""
     _row: Vector
     _cell_row: Vector
+    _unit: Vector
 
     def __init__(self, yields: Yields) -> None:
         self.yields, jacobian = yields, yields.jacobian
@@ -38,6 +39,7 @@ class YieldCurvature(Memory):
         self.sample_score = self.zeros(yields.first_sample[jacobian.channels])
         self.even_score, self._norm_squares = self.zeros(2 * jacobian.size), self.zeros(jacobian.size)
         self._row, self._cell_row = self.zeros(jacobian.widest), self.zeros(jacobian.widest)
+        self._unit = self.zeros(jacobian.size)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -73,6 +75,8 @@ class YieldCurvature(Memory):
         source, slope = yields.norms.source, yields.norm_slope
         for i in range(jacobian.size):
             out[i] += (self.diagonal[i] - self._norm_squares[i]) * vector[i]
+        for formula in range(yields.formulas.count if yields.has_formulas else 0):
+            yields.formulas.follow(formula, vector)
         for channel in range(jacobian.channels):
             score = self.score + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
@@ -106,6 +110,9 @@ class YieldCurvature(Memory):
         for e in range(factors[0], factors[1]):
             relative_change += vector[factor[e]] / yields.factor_values[factor[e]]
         multiplier, value = score * yields.multiplier[cell], score * yields.cells[cell]
+        if yields.has_formulas and yields.formula_of[cell] >= 0:
+            formula_change = self._add_formula_times(cell, score, relative_change, vector, out)
+            norm_change, relative_change = norm_change + formula_change, relative_change + formula_change
         for e in range(yields.shifts.first[cell], yields.shifts.first[cell + 1]):
             slope = multiplier * (odd[e] + even[e] * yields.modulus_slope[source[e]])
             shift_change += slope * vector[source[e] >> 1]
@@ -118,6 +125,27 @@ class YieldCurvature(Memory):
                     by_others += vector[factor[other]] / yields.factor_values[factor[other]]
             out[factor[e]] += (shift_change + value * by_others) / yields.factor_values[factor[e]]
         return shift_change + value * relative_change
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add_formula_times(
+        self, cell: Index, score: float, relative_change: float, vector: Vector, out: Vector
+    ) -> float:
+        """The rows of a formula's parameters, given the change of the norms and factors. Returns its own."""
+        yields, formulas, inputs = self.yields, self.yields.formulas, self.yields.formula_inputs
+        shifts, formula, own_change, shift_change = yields.shifts, yields.formula_value(cell), 0.0, 0.0
+        for e in range(shifts.first[cell], shifts.first[cell + 1]):
+            slope = shifts.odd[e] + shifts.even[e] * yields.modulus_slope[shifts.source[e]]
+            shift_change += slope * vector[shifts.source[e] >> 1]
+        others = score * yields.cells[cell] / formula
+        their_change = score * yields.multiplier[cell] / formula * shift_change + others * relative_change
+        for e in range(inputs.first[cell], inputs.first[cell + 1]):
+            node = inputs.source[e]
+            out[formulas.left[node]] += (
+                formulas.slope[node] * their_change + others * formulas.slope_change[node]
+            )
+            own_change += formulas.slope[node] * vector[formulas.left[node]]
+        return own_change / formula
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -157,6 +185,8 @@ class YieldCurvature(Memory):
             fill(width, self._row, 0)
             for row in range(rows):
                 yields.add_cell_gradient(sample, first + row, score[row], self._row, False)
+                if yields.has_formulas and yields.formula_of[first + row] >= 0:
+                    self._add_formula_rows(first + row, score[row], shared, columns)
                 for e in range(factors.first[first + row], factors.first[first + row + 1]):
                     column = factors.column[e]
                     target = (
@@ -173,6 +203,22 @@ class YieldCurvature(Memory):
                 add_scaled(columns, slope, self._row, target)
                 target[norms.column[e]] -= total * slope * slope / 2
         return shared_rows, local_rows
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _add_formula_rows(self, cell: Index, score: float, shared: Vector, columns: Index) -> Nothing:
+        """A formula with itself and with the shifts. The rows of the norms and factors have the rest."""
+        yields, formulas, inputs = self.yields, self.yields.formulas, self.yields.formula_inputs
+        weight = score / yields.formula_value(cell)
+        for e in range(inputs.first[cell], inputs.first[cell + 1]):
+            node, target = inputs.source[e], shared + inputs.column[e] * columns
+            yields.add_shift_gradient(cell, weight * formulas.slope[node], target)
+            self._unit[formulas.left[node]] = 1
+            formulas.follow(yields.formula_of[cell], self._unit)
+            self._unit[formulas.left[node]] = 0
+            for other in range(inputs.first[cell], inputs.first[cell + 1]):
+                second = formulas.slope_change[inputs.source[other]]
+                target[inputs.column[other]] += weight * yields.cells[cell] * second / 2
 
     @cython.cfunc
     @cython.exceptval(check=False)

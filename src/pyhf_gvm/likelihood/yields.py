@@ -7,9 +7,21 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.clipping import floored
+    from pyhf_gvm.likelihood.formula_values import FormulaValues
     from pyhf_gvm.likelihood.interpolation import cornered_modulus, norm_polynomial, smooth_modulus
     from pyhf_gvm.linalg.jacobian import Jacobian
-    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, exp, fabs, fill
+    from pyhf_gvm.linalg.memory import (
+        INFINITY,
+        Bool,
+        Index,
+        Memory,
+        Nothing,
+        Positions,
+        Vector,
+        exp,
+        fabs,
+        fill,
+    )
 
 _NEARLY_ZERO = cython.declare(cython.double, 1e-40)
 """Added to each factor, so that yield / factor is the derivative even where the factor is 0."""
@@ -40,6 +52,10 @@ class Yields(Memory):
     shifts: Modifiers
     norms: Modifiers
     factors: Modifiers
+    has_formulas: Bool
+    formulas: FormulaValues
+    formula_of: Positions
+    formula_inputs: Modifiers
     first_sample: Positions
     first_cell: Positions
     nominal: Vector
@@ -108,15 +124,22 @@ class Yields(Memory):
             self.bin_sharpness = self.zeros(bins)
         at_rest = np.zeros(size)
         at_rest[cells.factors.source] = 1
+        self.has_formulas = cells.formulas is not None
+        if self.has_formulas:
+            tape, of_cell, inputs = cells.formulas
+            self.formulas, self.formula_inputs = FormulaValues(tape), Modifiers(inputs)
+            self.formula_of, at_rest[tape.left[tape.inputs]] = self.positions(of_cell), 1
         self.evaluate(self.vector(at_rest))
         for b in range(bins):
-            self.typical[b] = max(fabs(self.totals[b]), 0.01)
+            self.typical[b] = max(fabs(self.totals[b]), 0.01) if fabs(self.totals[b]) < INFINITY else 1
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def evaluate(self, x: Vector) -> Nothing:
         jacobian = self.jacobian
         self._interpolate(x)
+        if self.has_formulas:
+            self.formulas.evaluate(x)
         fill(jacobian.bins, self.totals, 0)
         for channel in range(jacobian.channels):
             totals = self.totals + jacobian.first_bin[channel]
@@ -204,7 +227,33 @@ class Yields(Memory):
             shift += odd[e] * self.alpha[source[e]] + even[e] * self.modulus[source[e]]
         for e in range(self.factors.first[cell], self.factors.first[cell + 1]):
             norm *= self.factor_values[self.factors.source[e]]
+        if self.has_formulas and self.formula_of[cell] >= 0:
+            norm *= self.formula_value(cell)
         self.multiplier[cell], self.cells[cell] = norm, (self.nominal[cell] + shift) * norm
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def formula_value(self, cell: Index) -> float:
+        return self.formulas.result(self.formula_of[cell]) + _NEARLY_ZERO
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def add_formula_gradient(self, cell: Index, weight: float, row: Vector) -> Nothing:
+        inputs = self.formula_inputs
+        if self.formula_of[cell] >= 0:
+            others = weight * self.cells[cell] / self.formula_value(cell)
+            for e in range(inputs.first[cell], inputs.first[cell + 1]):
+                row[inputs.column[e]] += others * self.formulas.slope[inputs.source[e]]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def add_shift_gradient(self, cell: Index, weight: float, row: Vector) -> Nothing:
+        source, column, odd, even = self.shifts.source, self.shifts.column, self.shifts.odd, self.shifts.even
+        multiplier = weight * self.multiplier[cell]
+        for e in range(self.shifts.first[cell], self.shifts.first[cell + 1]):
+            row[column[e]] += multiplier * (odd[e] + even[e] * self.modulus_slope[source[e]])
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -247,11 +296,10 @@ class Yields(Memory):
         self, sample: Index, cell: Index, weight: float, row: Vector, with_factors: Bool
     ) -> Nothing:
         """Add weight × the cell's derivatives to a row of its channel's columns."""
-        source, column, odd, even = self.shifts.source, self.shifts.column, self.shifts.odd, self.shifts.even
-        multiplier, value = weight * self.multiplier[cell], weight * self.cells[cell]
-        for e in range(self.shifts.first[cell], self.shifts.first[cell + 1]):
-            row[column[e]] += multiplier * (odd[e] + even[e] * self.modulus_slope[source[e]])
-        column = self.norms.column
+        self.add_shift_gradient(cell, weight, row)
+        if self.has_formulas:
+            self.add_formula_gradient(cell, weight, row)
+        value, column = weight * self.cells[cell], self.norms.column
         for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
             row[column[e]] += value * self.norm_slope[e]
         if with_factors:

@@ -1,74 +1,118 @@
 """The best linear unbiased estimate: generalised least squares for y = Xμ with a known covariance."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.linalg.whitening import Total
 
 # A measurement whose residual keeps less of its variance than this is checked by no other.
 _UNCHECKED = 1e-12
-
-
-def whitener_of(covariance: Array) -> Array:
-    """The matrix that turns errors with this covariance into independent unit-normal ones."""
-    widths = np.sqrt(covariance.diagonal())
-    return np.linalg.inv(np.linalg.cholesky(covariance / widths / widths[:, None])) / widths
+_CANCELLED = 1e-6
+"""A difference that keeps less than this share of its terms is found again, without the cancellation."""
+_PRECISE_ENOUGH = 3
+"""PDG's scale factor counts the measurements whose error is below this times √N times the average's."""
 
 
 class Blue:
-    """The estimate from n measurements of m observables. The covariance must be positive definite."""
+    """The estimate from n measurements of m observables."""
 
-    def __init__(self, values: Array, design: Array, covariance: Array) -> None:
-        self.design = design
-        self.total = covariance
-        self.widths = np.sqrt(np.diag(covariance))
-        self.whitener = whitener_of(covariance)
-        basis, triangle = np.linalg.qr(self.whitener @ design, mode="complete")
-        count = design.shape[1]
-        root = np.linalg.inv(triangle[:count])
-        self.covariance = root @ root.T
-        self.errors = np.sqrt(np.diag(self.covariance))
-        self.weights = root @ basis[:, :count].T @ self.whitener
-        """(m, n)"""
-        self._checks = basis[:, count:].T @ self.whitener
-        """(n − m, n): independent unit-normal combinations that no observable moves."""
-        rough = self.weights @ values
-        # A second pass keeps the digits when the values are far larger than their errors.
-        self.estimate = rough + self.weights @ (values - design @ rough)
-        self.residuals = values - design @ self.estimate
-        self.ndof = len(values) - count
-        self.chi_square = float(np.sum((self._checks @ self.residuals) ** 2))
+    def __init__(self, values: Array, design: Array, total: Total) -> None:
+        self.values, self.design, self.total, self.widths = values, design, total, total.widths
+        self._whitened = total.whitened(design)
+        self._root = np.linalg.inv(np.linalg.qr(self._whitened, mode="r"))
+        self.errors, self.estimate = np.linalg.norm(self._root, axis=1), np.zeros(design.shape[1])
+        self.residuals = values
+        # The later passes keep the digits when the values are far larger than their errors.
+        for _ in range(3):
+            self.estimate += self._root @ (total.whitened(self.residuals) @ self._whitened @ self._root)
+            self.residuals = values - design @ self.estimate
+        self.ndof = len(values) - design.shape[1]
+        self.chi_square = float(np.sum(total.whitened(self.residuals) ** 2)) if self.ndof else 0.0
+
+    @cached_property
+    def covariance(self) -> Array:
+        return self._root @ self._root.T
+
+    def errors_of(self, gradients: Array | None) -> Array:
+        """Of linear functions of the observables; by default, of each observable."""
+        return self.errors if gradients is None else np.linalg.norm(gradients @ self._root, axis=1)
 
     @property
     def correlation(self) -> Array:
         return self.covariance / np.outer(self.errors, self.errors)
 
-    def variances_from(self, part: Array) -> Array:
-        """What one part of the total covariance adds to each observable's variance."""
-        return np.sum(self.weights @ part * self.weights, axis=1)
+    @cached_property
+    def _basis(self) -> Array:
+        """(n, m): the orthonormal directions in which the observables move the whitened measurements."""
+        return self._whitened @ self._root
+
+    @cached_property
+    def absorbed(self) -> Array:
+        """(m, n): how much of a change of each measurement goes into each of those directions."""
+        return self.total.weighted(self._basis.T)
+
+    @cached_property
+    def weights(self) -> Array:
+        """(m, n)"""
+        return self._root @ self.absorbed
 
     @cached_property
     def pulls(self) -> list[float | None]:
         """Each residual over its own standard deviation."""
-        variances = np.sum((self._checks @ self.total) ** 2, axis=0)
+        variances = self.widths**2 - ((self.design @ self._root) ** 2).sum(axis=1)
+        if len(rough := np.flatnonzero(variances < _CANCELLED * self.widths**2)):
+            variances[rough] = (self._unexplained(self.total.matrix[:, rough]) ** 2).sum(axis=0)
         return [
-            float(residual / np.sqrt(variance)) if variance > _UNCHECKED * width**2 else None
+            float(residual / math.sqrt(variance)) if variance > _UNCHECKED * width**2 else None
             for residual, variance, width in zip(self.residuals, variances, self.widths, strict=True)
         ]
 
+    def _unexplained(self, changes: Array) -> Array:
+        """Columns of changes to the measurements: whitened, and without what the observables take up."""
+        whitened = self.total.whitened(changes)
+        for _ in range(2):
+            whitened -= self._basis @ (self._basis.T @ whitened)
+        return whitened
+
+    @cached_property
+    def _offsets(self) -> tuple[Array, Array]:
+        """Dropping a measurement is the same as giving it a free offset. Its estimate and its precision."""
+        whitener, residuals = self.total.whitener, self.total.whitened(self.residuals)
+        whole = np.einsum("ij,ij->j", whitener, whitener)
+        precisions, pushes = whole - (self.absorbed**2).sum(axis=0), residuals @ whitener
+        if len(rough := np.flatnonzero(precisions < _CANCELLED * whole)):
+            checks = self._unexplained(1.0 * (np.arange(len(whole))[:, None] == rough))
+            precisions[rough], pushes[rough] = (checks**2).sum(axis=0), residuals @ checks
+        precisions[precisions * self.widths**2 < _UNCHECKED**2] = np.nan
+        return pushes / precisions, precisions
+
     def without(self, index: int) -> tuple[Array, Array] | None:
         """The estimate and its errors without one measurement; None if an observable needs it."""
-        column = self._checks[:, index]
-        precision = column @ column
-        if precision * self.widths[index] ** 2 < _UNCHECKED**2:
+        (offsets, precisions), weight = self._offsets, self.weights[:, index]
+        if math.isnan(precisions[index]):
             return None
-        # Dropping a measurement is the same as giving it a free offset.
-        offset = column @ (self._checks @ self.residuals) / precision
-        weight = self.weights[:, index]
-        return self.estimate - weight * offset, np.sqrt(self.errors**2 + weight**2 / precision)
+        return self.estimate - weight * offsets[index], np.sqrt(
+            self.errors**2 + weight**2 / precisions[index]
+        )
 
-    def difference_errors(self) -> Array:
-        """(n, n): the standard deviation of the difference between two measurements."""
-        variances = self.widths**2
-        return np.sqrt(np.maximum(variances[:, None] + variances - 2 * self.total, 0))
+    def difference_errors(self, first: Indices, second: Indices) -> Array:
+        """The standard deviation of the difference between the measurements of each pair."""
+        variances = self.widths[first] ** 2 + self.widths[second] ** 2 - 2 * self.total.matrix[first, second]
+        return np.sqrt(np.maximum(variances, 0))
+
+    def scale_factor(self, among: Indices | None = None) -> float:
+        """PDG's S, for the measurements of one quantity. Without them it is √(χ²/ndof) of the whole fit."""
+        if among is None:
+            return math.sqrt(max(self.chi_square / self.ndof, 1)) if self.ndof else 1.0
+        widths = self.widths[among]
+        correlation = self.total.matrix[np.ix_(among, among)] / widths / widths[:, None]
+        weights = np.linalg.solve(correlation, 1 / widths) / widths
+        pulls = (self.residuals[among] - weights @ self.residuals[among] / weights.sum()) / widths
+        counts = widths < _PRECISE_ENOUGH * math.sqrt(len(among) / weights.sum())
+        if counts.sum() < 2:
+            return 1.0
+        chi_square = pulls[counts] @ np.linalg.solve(correlation[np.ix_(counts, counts)], pulls[counts])
+        return math.sqrt(max(chi_square / (counts.sum() - 1), 1))

@@ -1,11 +1,10 @@
 """Turn a covariance into independent unit-normal parameters and what they leave over."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.errors import InputError
 
 RANK_THRESHOLD = 1e-4
@@ -32,12 +31,25 @@ class Factorisation:
     def rank(self) -> int:
         return len(self.responses)
 
-    @cached_property
+    @property
+    def has_leftover(self) -> bool:
+        return bool(len(self.small) or len(self.negative))
+
+    def scaled(self, factors: Array) -> "Factorisation":
+        """With each bin's errors times its factor."""
+        return replace(
+            self,
+            responses=self.responses * factors,
+            small=self.small * factors,
+            negative=self.negative * factors,
+        )
+
+    @property
     def kept(self) -> Array:
         """The covariance that the parameters carry."""
         return self.responses.T @ self.responses
 
-    @cached_property
+    @property
     def leftover(self) -> Array:
         """The rest of the covariance, negative parts included."""
         return self.small.T @ self.small - self.negative.T @ self.negative
@@ -91,6 +103,38 @@ def factorise(covariance: Array) -> Factorisation:
         small=in_bins(directions[(eigenvalues > 0) & ~large]),
         negative=in_bins(directions[eigenvalues < 0]),
         lowest_eigenvalue=float(eigenvalues[0]),
+    )
+
+
+def connected_blocks(is_linked: Mask) -> Indices:
+    """For a symmetric matrix: the first member of the block that each row belongs to."""
+    firsts = np.full(len(is_linked), -1)
+    for first in range(len(is_linked)):
+        reached = np.array([first] if firsts[first] < 0 else [], dtype=np.intp)
+        while len(reached):
+            firsts[reached] = first
+            reached = np.flatnonzero(is_linked[reached].any(axis=0) & (firsts < 0))
+    return firsts
+
+
+def factorise_blocks(covariance: Array, blocks: list[Indices]) -> Factorisation:
+    """The same split among these bins alone, block by block, so that no parameter acts on two blocks."""
+    size, parts = len(covariance), [factorise(covariance[np.ix_(own, own)]) for own in blocks]
+
+    def in_bins(directions: list[Array]) -> Array:
+        rows, first = np.zeros((sum(map(len, directions)), size)), 0
+        for own, each in zip(blocks, directions, strict=True):
+            rows[first : (first := first + len(each)), own] = each
+        return rows
+
+    return Factorisation(
+        responses=in_bins([each.responses for each in parts]),
+        pivots=tuple(
+            int(own[pivot]) for own, each in zip(blocks, parts, strict=True) for pivot in each.pivots
+        ),
+        small=in_bins([each.small for each in parts]),
+        negative=in_bins([each.negative for each in parts]),
+        lowest_eigenvalue=min((each.lowest_eigenvalue for each in parts), default=1.0),
     )
 
 

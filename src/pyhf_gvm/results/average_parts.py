@@ -15,6 +15,8 @@ class LinearEstimate:
     """By source; they add in quadrature to `error`. A negative entry stands for a negative variance."""
     groups: dict[str, float]
     """The same by group. Empty if no source has a group."""
+    scale_factor: float
+    """PDG's S, by which it would multiply the error. For a curve, or a derived quantity, it is √(χ²/ndof)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class ObservableAverage:
     """With the errors as quoted."""
     fitted: LinearEstimate
     """With each source at its fitted scale. Its value is `value`; its error is not corrected."""
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,11 @@ class MeasurementSummary:
 
     name: str
     observable: str | None
-    """None in a fit with a design matrix."""
+    """None if it has a row of a design, or a formula."""
     value: float
     error: float
     """The total, as quoted."""
+    statistical_error: float
     fitted_error: float
     """The total, with each source at its fitted scale."""
     prediction: float
@@ -61,6 +65,19 @@ class MeasurementSummary:
     """The same at the fitted scales."""
     left_out: LeftOut | None
     """None if an observable cannot be found without this measurement."""
+    x: float | list[float] | None
+    """Its place on an axis, or the edges of its bin."""
+    experiment: str
+    """As the file says; or else its name without the last word."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One measurement, or one of each of two observables."""
+
+    name: str
+    measurements: tuple[str, ...]
+    correlation: float
 
 
 @dataclass(frozen=True)
@@ -74,8 +91,10 @@ class SourceSummary:
     """Of its correlation: 0 if singular, negative if indefinite."""
     leftover: float
     """The largest variance that the parameters do not carry, over the source's own in that measurement."""
+    scale_count: int
+    """How many unknown scales it has. 0 without ε."""
     epsilons: dict[str, float]
-    """Under the source's name if it has one scale, else under each component's. Empty for ε = 0."""
+    """Under the source's name if it has one scale, else under each block's measurements. Empty for ε = 0."""
     scales: dict[str, float]
     """The fitted variance scales ŝ, under the same names."""
     unbiased_scales: dict[str, float]

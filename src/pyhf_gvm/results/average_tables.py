@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from pyhf_gvm.results.average_parts import MeasurementSummary, ObservableAverage, Pair, SourceSummary
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
@@ -9,6 +11,8 @@ from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
 Observables = Mapping[str, ObservableAverage]
 
 _PAIRS_SHOWN = 10
+_SHOWN_SCALE_FACTOR = 1.005
+_COLUMNS_ON_A_PAGE = 6
 
 
 def narrowest(pieces: Collection[tuple[float, float]]) -> float:
@@ -16,28 +20,47 @@ def narrowest(pieces: Collection[tuple[float, float]]) -> float:
     return min((high - low) / 2 for low, high in pieces)
 
 
-def result_table(title: str, observables: Observables, notes: list[str]) -> Table:
+def result_table(
+    title: str, observables: Observables, has_epsilon: bool, cl: float, notes: list[str]
+) -> Table:
     rows: list[list[Cell]] = []
+    has_own_units = len({result.unit for result in observables.values()}) > 1
     for name, result in observables.items():
-        blue, error = result.blue, narrowest(result.intervals)
-        rows.append([name, "BLUE", "{} ± {}".format(*with_error(blue.value, blue.error)), None, None])
-        for low, high in result.intervals:
+        label, blue = name + f" [{result.unit}]" * (has_own_units and bool(result.unit)), result.blue
+        error, by_blue = narrowest(result.intervals), "{} ± {}".format(*with_error(blue.value, blue.error))
+        is_blue = not has_epsilon and np.allclose(
+            np.subtract(result.intervals, blue.value), [-blue.error, blue.error], rtol=2e-3, atol=0
+        )
+        ends = [Rounded(end, error) if is_blue else None for end in result.intervals[0]]
+        rows.append([label, "BLUE", by_blue, *ends])
+        if blue.scale_factor >= _SHOWN_SCALE_FACTOR:
+            scaled = "{} ± {}".format(*with_error(blue.value, blue.error * blue.scale_factor))
+            rows.append([label, f"PDG, S = {blue.scale_factor:.2f}", scaled, None, None])
+        for low, high in () if is_blue else result.intervals:
             up, down = (Rounded(x, error, result.value) for x in (high - result.value, result.value - low))
             sides = f"± {up}" if str(up) == str(down) else f"+{up} −{down}"
             shown = (
                 f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
             )
-            rows.append([name, "GVM", shown, Rounded(low, error), Rounded(high, error)])
+            method = "GVM" if has_epsilon else f"{100 * cl:.4g}% CL"
+            rows.append([label, method, shown, Rounded(low, error), Rounded(high, error)])
     return Table(title, ["observable", "method", "result", "low", "high"], rows, notes)
 
 
 def fit_quality_table(tests: Mapping[str, ChiSquareTest]) -> Table:
     rows = [
-        (method, f"{test.statistic:.2f}/{test.ndof}", test.p_value, test.raw_statistic, test.bartlett)
+        (
+            method,
+            f"{test.statistic:.2f}/{test.ndof}",
+            test.p_value,
+            Rounded(test.sigma, 1),
+            test.raw_statistic,
+            test.bartlett,
+        )
         for method, test in tests.items()
         if test.ndof
     ]
-    return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "uncorrected", "Bartlett"], rows)
+    return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "σ", "uncorrected", "Bartlett"], rows)
 
 
 def _methods(has_epsilon: bool) -> list[str]:
@@ -50,7 +73,21 @@ def _per_observable(observables: Observables, columns: list[str]) -> list[str]:
     return [f"{name}: {column}" for name in observables for column in columns]
 
 
-def breakdown_table(observables: Observables, has_epsilon: bool, *, by_group: bool) -> Table:
+def breakdown_tables(observables: Observables, has_epsilon: bool, *, by_group: bool) -> list[Table]:
+    """As many as it takes for each to fit on a page."""
+    names, step = list(observables), _COLUMNS_ON_A_PAGE // (1 + has_epsilon)
+    return [
+        _breakdown_table(
+            {name: observables[name] for name in names[first : first + step]},
+            len(names),
+            has_epsilon,
+            by_group,
+        )
+        for first in range(0, len(names), step)
+    ]
+
+
+def _breakdown_table(observables: Observables, of: int, has_epsilon: bool, by_group: bool) -> Table:
     estimates = [each for r in observables.values() for each in (r.blue, r.fitted)[: 1 + has_epsilon]]
     parts = [each.groups if by_group else each.breakdown for each in estimates]
     rows: list[list[Cell]] = [
@@ -65,9 +102,9 @@ def breakdown_table(observables: Observables, has_epsilon: bool, *, by_group: bo
     ):
         notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
     kind = "group" if by_group else "source"
-    return Table(
-        f"Error by {kind}", [kind, *_per_observable(observables, _methods(has_epsilon))], rows, notes
-    )
+    columns = [column for name in observables for column in (name, "GVM")[: 1 + has_epsilon]]
+    notes += ["Each observable has a column for BLUE, and one for the GVM."] * (has_epsilon and of > 1)
+    return Table(f"Error by {kind}", [kind, *(columns if of > 1 else _methods(has_epsilon))], rows, notes)
 
 
 def _span(values: Collection[float]) -> Cell:
@@ -83,6 +120,7 @@ def source_table(sources: Sequence[SourceSummary]) -> Table:
             Rounded(source.lowest_eigenvalue, 0.1),
             float(f"{source.leftover:.2g}"),
             _span(source.epsilons.values()),
+            source.scale_count or None,
             _span(source.scales.values()),
         )
         for source in sources
@@ -90,8 +128,9 @@ def source_table(sources: Sequence[SourceSummary]) -> Table:
     legend = (
         "Leftover: the largest share of a variance that is not in the source's parameters, and takes no ε."
     )
-    columns = ["source", "rank", "lowest eigenvalue", "leftover", "ε", "fitted scale ŝ"]
-    return Table("Sources", columns, rows, [legend])
+    columns = ["source", "rank", "lowest eigenvalue", "leftover", "ε", "scales", "fitted scale ŝ"]
+    shown = len(columns) if any(source.scale_count for source in sources) else 4
+    return Table("Sources", columns[:shown], [row[:shown] for row in rows], [legend])
 
 
 def _hundredths(value: float | None) -> Cell:
@@ -101,14 +140,17 @@ def _hundredths(value: float | None) -> Cell:
 def measurement_table(
     measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
 ) -> Table:
-    methods = _methods(has_epsilon)
+    methods, is_wide = _methods(has_epsilon), _is_wide(observables, has_epsilon)
+    has_weights = not is_wide or all(each.observable for each in measurements)
     rows: list[list[Cell]] = []
     for each in measurements:
+        shown = [observables[each.observable]] if is_wide and each.observable else observables.values()
         weights = [
             Rounded(
-                estimate.weights[each.name], 0.1 if each.observable else _largest(estimate.weights.values())
+                estimate.weights.get(each.name, 0),
+                0.1 if each.observable else _largest(estimate.weights.values()),
             )
-            for result in observables.values()
+            for result in (shown if has_weights else ())
             for estimate in (result.blue, result.fitted)[: len(methods)]
         ]
         fitted = [Rounded(each.fitted_error, each.error, each.value)] * has_epsilon
@@ -116,9 +158,19 @@ def measurement_table(
         rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
     columns = ["measurement", "value", "error", *["fitted error"] * has_epsilon]
     columns += [f"{method} pull" for method in methods]
+    of_weights = [f"{method} weight" for method in methods] * has_weights
+    notes = ["A weight is that in the measurement's own observable."] * (is_wide and has_weights)
     return Table(
-        "Measurements", columns + _per_observable(observables, [f"{m} weight" for m in methods]), rows
+        "Measurements",
+        columns + (of_weights if is_wide else _per_observable(observables, of_weights)),
+        rows,
+        notes,
     )
+
+
+def _is_wide(observables: Observables, has_epsilon: bool) -> bool:
+    """Whether columns for each observable would not fit on a page."""
+    return len(observables) > 2 - has_epsilon
 
 
 def _largest(values: Collection[float]) -> float:
@@ -128,14 +180,22 @@ def _largest(values: Collection[float]) -> float:
 def left_out_table(
     measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
 ) -> Table:
+    """If it would be too wide, each row has only the observable that moves most."""
     rows: list[list[Cell]] = []
+    is_wide = _is_wide(observables, has_epsilon)
     for each in measurements:
         if left := each.left_out:
-            rows.append([each.name])
-            for name, error in left.blue_errors.items():
-                rows[-1] += with_error(left.blue_values[name], error)
+            moves = {
+                name: abs(value - observables[name].blue.value) / observables[name].blue.error
+                for name, value in left.blue_values.items()
+            }
+            names = [max(moves, key=moves.__getitem__)] if is_wide else list(observables)
+            rows.append([each.name, *names * is_wide])
+            for name in names:
+                rows[-1] += with_error(left.blue_values[name], error := left.blue_errors[name])
                 rows[-1] += [Rounded(left.values[name], error) if left.values else None] * has_epsilon
-    columns = _per_observable(observables, ["BLUE", "error", *["GVM"] * has_epsilon])
+    columns = ["BLUE", "error", *["GVM"] * has_epsilon]
+    columns = ["moves most", *columns] if is_wide else _per_observable(observables, columns)
     return Table("Leaving one out", ["without", *columns], rows)
 
 

@@ -149,6 +149,8 @@ class ChiSquareTest(Result):
     """After the correction."""
     ndof: int
     p_value: float
+    sigma: float
+    """The same as a number of standard deviations, two-sided."""
     raw_statistic: float
     bartlett: str
     bartlett_factor: float
@@ -165,8 +167,17 @@ class ChiSquareTest(Result):
             correction_note(self.bartlett, self.bartlett_factor),
             *toy_notes(self.toys, self.p_value_error),
         ]
-        row = (self.statistic, self.ndof, p_cell(self.p_value, self.is_upper_bound), self.raw_statistic)
-        return [Table("χ² test", ["statistic", "ndof", "p-value", "before the correction"], [row], notes)]
+        sigma = f"> {self.sigma:.2f}" if self.is_upper_bound else Rounded(self.sigma, 1)
+        row = (
+            self.statistic,
+            self.ndof,
+            p_cell(self.p_value, self.is_upper_bound),
+            self.raw_statistic,
+            sigma,
+        )
+        return [
+            Table("χ² test", ["statistic", "ndof", "p-value", "before the correction", "σ"], [row], notes)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

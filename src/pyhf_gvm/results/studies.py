@@ -10,12 +10,18 @@ from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Cell, Rounded, Table, stated, with_error
 
 TARGETS = ("interval", "significance", "cls", "limit")
-TARGET_NAMES = {"significance": "significance / σ", "cls": "CLs", "limit": "upper limit"}
+SCAN_TARGETS = (*TARGETS, "tension")
+TARGET_NAMES = {
+    "tension": "tension / σ",
+    "significance": "significance / σ",
+    "cls": "CLs",
+    "limit": "upper limit",
+}
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A significance, a CLs or an upper limit."""
+    """A significance, a CLs, an upper limit or a tension."""
 
     observed: float
     expected: tuple[float, ...] = ()
@@ -110,13 +116,15 @@ class SettingPoint:
     goodness_of_fit: ChiSquareTest
     outcome: Outcome | None = None
     """For a target other than the interval."""
+    scale_count: int = 0
+    """How many unknown scales the model has."""
 
 
 @dataclass(frozen=True)
 class SettingScan(Result):
     """A result against an error on the error, or against a correlation."""
 
-    setting: Literal["epsilon", "correlation"]
+    setting: Literal["epsilon", "factor", "correlation"]
     parameter: str
     cl: float
     bartlett: str
@@ -132,7 +140,7 @@ class SettingScan(Result):
 
     @property
     def symbol(self) -> str:
-        return "ε" if self.setting == "epsilon" else self.setting
+        return {"epsilon": "ε", "factor": "factor on ε"}.get(self.setting, self.setting)
 
     def _tables(self) -> list[Table]:
         """A row for each point and each piece of its confidence set; before that, any other target."""
@@ -143,9 +151,11 @@ class SettingScan(Result):
                 for piece in pieces:
                     numbers = (Rounded(x, narrowest(pieces)) for x in (point.interval.value, *piece))
                     p_value = test.p_value if test.ndof else None
-                    rows.append([name, point.setting, *numbers, test.statistic, test.ndof, p_value])
+                    rows.append(
+                        [name, point.setting, *numbers, test.statistic, test.ndof, p_value, point.scale_count]
+                    )
         title = f"{self.parameter} against {self.symbol}: {100 * self.cl:.4g}% confidence sets"
-        columns = ["source", self.symbol, "value", "low", "high", "χ²", "ndof", "p-value"]
+        columns = ["source", self.symbol, "value", "low", "high", "χ²", "ndof", "p-value", "scales"]
         sets = Table(title, columns, rows, [f"Bartlett correction: {self.bartlett}.", *self.notes])
         return [sets] if self.target == "interval" else [self._outcomes(), sets]
 
@@ -159,4 +169,6 @@ class SettingScan(Result):
         numbers = ("observed", "expected") if self.target == "significance" else BAND_COLUMNS
         columns = ["source", self.symbol, *numbers, "most stretched", "pull", "fitted / nominal width"]
         notes = [f"Lost with {name}: {losses(lost)}." for name, lost in self.lost_at.items() if lost]
-        return Table(f"{TARGET_NAMES[self.target]} against {self.symbol}", columns, rows, notes)
+        shown = 3 if self.target == "tension" else len(columns)
+        title = f"{TARGET_NAMES[self.target]} against {self.symbol}"
+        return Table(title, columns[:shown], [row[:shown] for row in rows], notes)

@@ -9,10 +9,13 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.likelihood.cells import Cells, Clipping, Entries
+from pyhf_gvm.likelihood.cells import CellFormulas, Cells, Clipping, Entries
+from pyhf_gvm.likelihood.tapes import Tape
 from pyhf_gvm.linalg.layout import Layout
 from pyhf_gvm.spec.binning import Binning
+from pyhf_gvm.spec.formulas import parse, product
 from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
+from pyhf_gvm.spec.modifiers.formula import expressions
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name
 
 
@@ -76,6 +79,8 @@ class _Gatherer:
         self.norm_counts: list[int] = []
         self.norm_sources: list[int] = []
         self.variations: list[tuple[float, float]] = []
+        self.formulas: dict[int, str] = {}
+        """By cell."""
 
     def add_piece(self, channel: Json, bins: Sequence[int]) -> None:
         for sample in by_name(channel["samples"]):
@@ -104,6 +109,10 @@ class _Gatherer:
             elif modifier.effect == "norm":
                 self.norm_sources += [2 * self.starts[name] + corner for name in named]
                 self.variations += modifier.variations(named.values())
+            elif modifier.effect == "formula":
+                written = [expressions(data, len(nominal)) for data in named.values()]
+                for cell, i in enumerate(bins, len(self.nominal) - len(bins)):
+                    self.formulas[cell] = product(texts[i] for texts in written)
             else:
                 factors += [self._factor(name, channel, bins) for name in named]
         self.norm_counts.append(len(self.norm_sources) - norms_before)
@@ -168,7 +177,8 @@ def cells_of(
         np.diff(first_cell)
     )
     may_be_local = np.array([not owner.is_scalar for owner in parameters.owners]) & (clipping is None)
-    may_be_local[list(keep_shared)] = False
+    formulas = _cell_formulas(gatherer.formulas, len(gatherer.nominal), parameters)
+    may_be_local[[*keep_shared, *(formulas.tape.left[formulas.tape.inputs] if formulas else ())]] = False
     local, local_bin = _locals(
         factors.source, bin_of_cell.repeat(np.diff(factors.first)), may_be_local, coupled_bins
     )
@@ -177,9 +187,27 @@ def cells_of(
         (norms, norms.source // 2, norms.first[first_sample]),
         (factors, factors.source, factors.first[first_cell[first_sample]]),
     ]
-    layout = _lay_out(len(may_be_local), first_bin, local, local_bin, by_channel)
-    return Cells(
-        layout, first_sample, first_cell, np.array(gatherer.nominal, float), shifts, norms, factors, clipping
+    if formulas:
+        inputs = formulas.inputs
+        by_channel.append((inputs, formulas.tape.left[inputs.source], inputs.first[first_cell[first_sample]]))
+    layout = lay_out(len(may_be_local), first_bin, local, local_bin, by_channel)
+    nominal = np.array(gatherer.nominal, float)
+    return Cells(layout, first_sample, first_cell, nominal, shifts, norms, factors, clipping, formulas)
+
+
+def _cell_formulas(texts: dict[int, str], cells: int, parameters: Parameters) -> CellFormulas | None:
+    """Cells with the same text share one formula."""
+    if not texts:
+        return None
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts.values()))}
+    formulas, of_cell = list(map(parse, numbers)), np.full(cells, -1)
+    tape = Tape.of(formulas, {name: parameters.index(name) for each in formulas for name in each.parameters})
+    of_cell[list(texts)] = [numbers[text] for text in texts.values()]
+    counts = np.array([*(len(each.parameters) for each in formulas), 0])[of_cell]
+    first = np.concatenate([[0], counts.cumsum()])
+    source = (np.arange(first[-1]) + (tape.first_node[of_cell] - first[:-1]).repeat(counts)).astype(np.intc)
+    return CellFormulas(
+        tape, of_cell, Entries(first, source, np.empty_like(source), np.zeros(0), np.zeros(0))
     )
 
 
@@ -196,7 +224,7 @@ def _locals(
     return local, bin_of[local]
 
 
-def _lay_out(
+def lay_out(
     size: int,
     first_bin: Indices,
     local: Indices,

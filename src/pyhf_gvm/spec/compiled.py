@@ -1,6 +1,6 @@
 """A model spec, compiled to the fast likelihood. This is all that inference needs; pyhf is not loaded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -11,6 +11,7 @@ from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.likelihood.auxiliary import Auxiliary
 from pyhf_gvm.likelihood.bins import Bins
+from pyhf_gvm.likelihood.cells import Cells
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.binning import Binning, Sizes
@@ -70,8 +71,8 @@ class CompiledModel:
 
     @cached_property
     def unmasked(self) -> Likelihood:
-        """The likelihood of all bins, to predict them."""
-        if self.binning.is_whole:
+        """The likelihood of all bins, with the spec's channels and samples, to predict them."""
+        if self.binning.is_whole and len(self.likelihood.cells.layout.slots) == len(self.channel_sizes):
             return self.likelihood
         whole = Binning.of({"channels": self.spec["channels"]})
         return _likelihood(self.spec, self.settings, whole, self.parameters, None)[1]
@@ -130,11 +131,15 @@ def compile_model(
     poi_name: str | None,
     may_lack_poi: bool = False,
     binning: Binning | None = None,
+    arrangement: Callable[[Parameters], tuple[Cells, Bins]] | None = None,
     modifier_settings: Json | None = None,
     clip_sample_data: float | None = None,
     clip_bin_data: float | None = None,
 ) -> CompiledModel:
-    """Compile a validated `{"channels", "parameters", "gvm"}`."""
+    """Compile a validated `{"channels", "parameters", "gvm"}`.
+
+    A caller that knows a cheaper way to the same yields and bins gives it as the `arrangement`.
+    """
     parameters = parameters_of(model_spec["channels"], model_spec.get("parameters", []))
     if not parameters.sets:
         raise InputError("the model has no parameters. Give a sample a modifier.")
@@ -148,7 +153,11 @@ def compile_model(
         absent_poi, poi_name = poi_name, None
     settings = YieldSettings(modifier_settings, clip_sample_data, clip_bin_data)
     binning = binning or Binning.of(model_spec)
-    terms, likelihood = _likelihood(model_spec, settings, binning, parameters, None)
+    if arrangement is None:
+        terms, likelihood = _likelihood(model_spec, settings, binning, parameters, None)
+    else:
+        terms = resolve_terms(stored_terms(model_spec), parameters)
+        likelihood = Likelihood(*arrangement(parameters), _constraints(parameters, terms))
     auxdata = _column(parameters, "auxdata")[likelihood.constraints.constrained]
     lower, upper = model_bounds(parameters).T.copy()
     model = CompiledModel(
@@ -175,13 +184,17 @@ def _column(parameters: Parameters, name: str) -> Array:
     return np.fromiter(chain.from_iterable(settings), float)
 
 
+def _constraints(parameters: Parameters, terms: Sequence[Term]) -> Auxiliary:
+    return Auxiliary(_column(parameters, "sigmas"), _column(parameters, "factors"), terms)
+
+
 def _likelihood(
     spec: Json, settings: YieldSettings, binning: Binning, parameters: Parameters, similar: Likelihood | None
 ) -> tuple[tuple[Term, ...], Likelihood]:
     """A `similar` one, which differs only in its terms, lends its yields."""
     terms = resolve_terms(stored_terms(spec), parameters)
     if similar is None:
-        constraints = Auxiliary(_column(parameters, "sigmas"), _column(parameters, "factors"), terms)
+        constraints = _constraints(parameters, terms)
     else:
         constraints = Auxiliary(similar.constraints.sigmas, similar.constraints.factors, terms)
         if not similar.cells.layout.is_local[constraints.correlated].any():

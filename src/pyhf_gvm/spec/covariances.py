@@ -11,7 +11,7 @@ from pyhf_gvm.files.labels import folded
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import ROUNDING, factorise, standardised
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, modifiers_in, with_block, with_modifiers
+from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, names_in, with_block, with_modifiers
 from pyhf_gvm.spec.validation import (
     check_workspace,
     require_known,
@@ -49,7 +49,7 @@ def with_linearsys(spec: Json, entry: Json) -> Spec:
     else:
         _require_no_negative_part(parts.lowest_eigenvalue)
         added += [(f"{name}_rest", parts.small, {})] if len(parts.small) else []
-    if taken := {m["name"] for m in modifiers_in(spec)}.intersection(each for each, _, _ in added):
+    if taken := names_in(spec).intersection(each for each, _, _ in added):
         raise InputError(f'the workspace already has a modifier "{min(taken)}". Choose another name.')
     starts = dict(zip(channels, np.cumsum([0, *channels.values()]), strict=False))
 

@@ -9,7 +9,7 @@ from typing import Any
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.covariances import with_linearsys
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
-from pyhf_gvm.spec.modifiers import MODIFIERS
+from pyhf_gvm.spec.modifiers import has_independent_scales
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
 from pyhf_gvm.spec.stored_terms import check_epsilon
@@ -145,7 +145,7 @@ def _assigned(
         chosen.difference_update(members)
         if members:
             is_vector = name != parameters.labels[members[0]]
-            default = is_vector and MODIFIERS[parameters.sets[name].kind].has_independent_scales
+            default = is_vector and has_independent_scales(parameters.sets[name])
             scales = is_vector and (earlier.get(name, default) if independent is None else independent)
             # A term that says nothing would only stop stock pyhf from reading the file.
             if epsilon or scales != default:

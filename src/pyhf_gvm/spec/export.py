@@ -9,6 +9,7 @@ from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import (
     Spec,
     gaussian_channels,
+    modifiers_in,
     parameters_in,
     partly_fixed,
     stored_terms,
@@ -62,6 +63,7 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
             if term.correlation is not None and not all(map(can_be_decorrelated, term.indices))
         ],
         "the Gaussian likelihood of channel": [each["name"] for each in gaussian_channels(spec)],
+        "the formula": [m["name"] for m in modifiers_in(spec) if MODIFIERS[m["type"]].effect == "formula"],
         "the mask on": masked_in(spec),
         "which components are fixed in": partly_fixed(spec),
     }
@@ -74,7 +76,7 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
 def _plain_modifiers(sample: Json, parameters: Parameters, correlations: list[Correlation]) -> list[Json]:
     plain = [modifier for modifier in sample["modifiers"] if MODIFIERS[modifier["type"]].is_in_pyhf]
     for modifier_type in MODIFIERS.values():
-        if not modifier_type.is_in_pyhf:
+        if not modifier_type.is_in_pyhf and any(m["type"] == modifier_type.name for m in sample["modifiers"]):
             plain += modifier_type.exported(sample, parameters, correlations)
     return plain
 

@@ -21,7 +21,7 @@ from pyhf_gvm.spec.structure import (
     bins_of,
     gaussian_channels,
     is_asimov,
-    modifiers_in,
+    names_in,
     parameters_in,
     stored_terms,
     with_block,
@@ -128,7 +128,7 @@ def _joined(first: Json, second: Json, join: str, merge_channels: bool) -> Spec:
             configs = _union("parameter", own["parameters"], wanted, join)
             return {**ours, "config": {**own, "parameters": configs}}
 
-    names, other_names = ({m["name"] for m in modifiers_in(spec)} for spec in (first, second))
+    names, other_names = names_in(first), names_in(second)
     only_first, only_second = names - other_names, other_names - names
     measurements = _completed(first, second, only_second), _completed(second, first, only_first)
     spec = {

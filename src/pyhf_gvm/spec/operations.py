@@ -5,12 +5,15 @@ from operator import itemgetter
 
 from pyhf_gvm.errors import naming
 from pyhf_gvm.spec.carrying import UNCHANGED, Renaming, carried
+from pyhf_gvm.spec.modifiers import MODIFIERS
+from pyhf_gvm.spec.parameter_sets import renamed_parameter
 from pyhf_gvm.spec.parameters import Json, by_name
 from pyhf_gvm.spec.structure import (
     EXTENDED_VERSION,
     Spec,
     gaussian_channels,
     modifiers_in,
+    names_in,
     samples_in,
     stored_terms,
     with_block,
@@ -67,7 +70,9 @@ def renamed(
         spec, [name for name in modifiers if name not in pois], samples, channels, measurements, terms
     )
     before = with_block(spec, terms=_renamed(stored_terms(spec), terms))
-    after = with_modifiers(before, lambda _, sample: _renamed(sample["modifiers"], modifiers))
+    after = with_modifiers(
+        before, lambda _, sample: [MODIFIERS[m["type"]].renamed(m, modifiers) for m in sample["modifiers"]]
+    )
     after["channels"] = [
         {**channel, "samples": _renamed(channel["samples"], samples)}
         for channel in _renamed(after["channels"], channels)
@@ -77,7 +82,9 @@ def renamed(
     for each in _renamed(spec["measurements"], measurements):
         poi, configs = each["config"]["poi"], _renamed(each["config"]["parameters"], modifiers)
         distinct = {repr(sorted(config.items())): config for config in configs}
-        after["measurements"].append(_configured(each, _renamed_poi(poi, modifiers), list(distinct.values())))
+        after["measurements"].append(
+            _configured(each, renamed_parameter(poi, modifiers), list(distinct.values()))
+        )
     with naming("after renaming"):
         validate_document(after | {"version": EXTENDED_VERSION}, "workspace")
         return carried(before, after, modifiers, channels)
@@ -103,7 +110,7 @@ def sorted_workspace(spec: Json) -> Spec:
 
 def _require_names(spec: Json, *wanted: Iterable[str]) -> None:
     present = {
-        "modifier": modifiers_in(spec),
+        "modifier": ({"name": name} for name in sorted(names_in(spec))),
         "sample": samples_in(spec),
         "channel": spec["channels"],
         "measurement": spec["measurements"],
@@ -119,11 +126,6 @@ def _without(items: Iterable[Json], names: Collection[str]) -> list[Json]:
 
 def _renamed(items: Iterable[Json], names: Renaming) -> list[Json]:
     return [{**item, "name": names[item["name"]]} if item["name"] in names else item for item in items]
-
-
-def _renamed_poi(poi: str, modifiers: Renaming) -> str:
-    stem, bracket, component = poi.rpartition("[")
-    return modifiers.get(poi, f"{modifiers.get(stem, stem)}{bracket}{component}" if bracket else poi)
 
 
 def _configured(measurement: Json, poi: str, parameters: list[Json]) -> Json:

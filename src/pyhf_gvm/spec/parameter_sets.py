@@ -35,6 +35,8 @@ class ParameterSet(NamedTuple):
     has_user_bounds: bool = False
     first_in_channel: Mapping[str, int] | None = None
     """If each channel has components of its own: the first of them."""
+    blocks: tuple[int, ...] | None = None
+    """Under independent scales, components with the same number share one. Such scales are the default."""
 
     @property
     def size(self) -> int:
@@ -86,3 +88,9 @@ class Parameters:
         if len(found) != 1:
             raise InputError(f'"{name}" has {len(found)} components. Name one, as in "{name}[0]".')
         return found[0]
+
+
+def renamed_parameter(name: str, names: Mapping[str, str]) -> str:
+    """A component, as in "mc[2]", follows its set."""
+    stem, bracket, component = name.rpartition("[")
+    return names.get(name, f"{names.get(stem, stem)}{bracket}{component}" if bracket else name)

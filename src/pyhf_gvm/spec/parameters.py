@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from pyhf_gvm.errors import InputError
+from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.spec.modifiers import MODIFIERS, Use
+from pyhf_gvm.spec.modifiers.formula import FormulaFactor
 from pyhf_gvm.spec.parameter_sets import Json, Parameters, ParameterSet
 
 MODIFIER_TYPES = tuple(MODIFIERS)
@@ -25,7 +26,9 @@ def parameters_of(channels: Sequence[Json], configs: Sequence[Json]) -> Paramete
             raise InputError(f'parameter "{config["name"]}" is configured twice. Merge the two entries.')
     sets: dict[str, ParameterSet] = {}
     start = 0
-    for kind, uses in _uses(channels).items():
+    by_kind = _uses(channels)
+    has_formulas = by_kind.pop(FormulaFactor.name)
+    for kind, uses in by_kind.items():
         modifier_type = MODIFIERS[kind]
         for name in sorted(uses) if modifier_type.is_ordered_by_name else uses:
             if name in sets:
@@ -37,7 +40,29 @@ def parameters_of(channels: Sequence[Json], configs: Sequence[Json]) -> Paramete
                 parameter_set = _configured(parameter_set, settings.get(name, {}))
             sets[name] = parameter_set
             start += parameter_set.size
-    return Parameters(sets)
+    return Parameters(sets | _of_formulas(channels, settings, Parameters(sets)) if has_formulas else sets)
+
+
+def _of_formulas(channels: Sequence[Json], settings: Json, known: Parameters) -> dict[str, ParameterSet]:
+    """The parameters that only formulae use. They must be configured, or a typing error would make one."""
+    formula_type, sets = MODIFIERS[FormulaFactor.name], dict[str, ParameterSet]()
+    modifiers = (m for channel in channels for sample in channel["samples"] for m in sample["modifiers"])
+    formulas = [each for each in modifiers if each["type"] == formula_type.name]
+    users = {name: each["name"] for each in formulas for name in formula_type.parameter_names(each)}
+    for name in sorted(users.keys() - set(known.labels)):
+        if name in known.sets:
+            with naming(f'formula "{users[name]}"'):
+                known.index(name)
+        elif "inits" not in settings.get(name, {}):
+            raise InputError(
+                f'formula "{users[name]}" uses "{name}", which is no '
+                f"parameter.{near_misses(name, known.sets)} To make it one, add "
+                f"{json.dumps({'name': name, 'inits': [1]})} to the measurement's parameters."
+            )
+        else:
+            default = formula_type.default_parameters(name, len(known.labels) + len(sets), 1)
+            sets[name] = _configured(default, settings[name])
+    return sets
 
 
 def _uses(channels: Sequence[Json]) -> dict[str, dict[str, list[Use]]]:

@@ -6,9 +6,11 @@ import numpy as np
 
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.binning import channel_sizes, places_matching
+from pyhf_gvm.spec.modifiers import parameter_names
+from pyhf_gvm.spec.modifiers.formula import FormulaFactor
 from pyhf_gvm.spec.modifiers.normfactor import Normfactor
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import Spec, modifiers_in, with_modifiers
+from pyhf_gvm.spec.structure import Spec, modifiers_in, names_in, with_modifiers
 
 Groups = Mapping[str, str | Sequence[str]]
 """By the name of each group, the channels in it. They may have wildcards."""
@@ -23,7 +25,10 @@ def split_names(spec: Json, poi: str, groups: Groups | None, fitted: Collection[
 
     Channels in no group are the rest. If they have next to no signal, they join the most sensitive channel.
     """
-    if {each["type"] for each in modifiers_in(spec) if each["name"] == poi} != {Normfactor.name}:
+    kinds = {each["type"] for each in modifiers_in(spec) if poi in parameter_names(each)}
+    if FormulaFactor.name in kinds:
+        raise InputError(f'a formula uses "{poi}", so it cannot be split. Give each part its own formula.')
+    if kinds != {Normfactor.name}:
         raise InputError(f'only a normfactor can be split, and the parameter of interest "{poi}" is none.')
     weights = {each["name"]: _sensitivity(each, poi) for each in spec["channels"] if each["name"] in fitted}
     weights = {name: weight for name, weight in weights.items() if weight}
@@ -39,7 +44,7 @@ def split_names(spec: Json, poi: str, groups: Groups | None, fitted: Collection[
     names = {name: f"{poi}_{group_of.get(name, rest)}" for name in [*group_of, *weights] if name in weights}
     if len(set(names.values())) < 2:
         raise InputError(f'only one channel or group measures "{poi}", so there is nothing to split.')
-    if taken := {each["name"] for each in modifiers_in(spec)}.intersection(names.values()):
+    if taken := names_in(spec).intersection(names.values()):
         raise InputError(f'the model has a parameter "{min(taken)}" already. Give that group another name.')
     return names
 

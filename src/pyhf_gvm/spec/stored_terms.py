@@ -1,12 +1,13 @@
 """From the terms that a file stores to the terms of the likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from operator import not_
+from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.linalg.factorisation import ROUNDING
@@ -16,7 +17,7 @@ MAX_EPSILON = 2.0
 
 
 def resolve_terms(stored: Sequence[Json], parameters: Parameters) -> tuple[Term, ...]:
-    """Drop fixed components, and split independent terms into one for each component."""
+    """Drop fixed components, and split independent terms into one for each component or block."""
     terms: list[Term] = []
     taken: dict[int, str] = {}
     for entry in stored:
@@ -70,11 +71,25 @@ def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list
     if entry.get("independent", False):
         if correlation is not None:
             raise InputError("independent scales need uncorrelated parameters. Drop one of the two settings.")
-        labels = [parameters.labels[index] for index in indices.tolist()]
-        return [Term(label, own, None, epsilon) for label, own in zip(labels, indices[:, None], strict=True)]
+        return [
+            Term(parameters.labels[own[0]] + f" and {len(own) - 1} more" * (len(own) > 1), own, None, epsilon)
+            for own in _blocks(indices, parameters)
+        ]
     if correlation is not None:
         correlation = correlation[np.ix_(floating, floating)] if len(indices) > 1 else None
     return [Term(entry["name"], indices, correlation, epsilon)] if len(indices) else []
+
+
+def _blocks(indices: Indices, parameters: Parameters) -> Iterable[Indices]:
+    """The components that share a scale, though scales are independent."""
+    owners = [parameters.owners[index] for index in indices.tolist()]
+    if all(owner.blocks is None for owner in owners):
+        return indices[:, None]
+    blocks: dict[Any, list[int]] = {}
+    for index, owner in zip(indices.tolist(), owners, strict=True):
+        key = index if owner.blocks is None else (owner.name, owner.blocks[index - owner.start])
+        blocks.setdefault(key, []).append(index)
+    return map(np.array, blocks.values())
 
 
 def _correlation(given: float | Sequence[Sequence[float]], size: int) -> Array | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.documents import MAX_DEPTH
-from pyhf_gvm.spec.modifiers import MODIFIERS
+from pyhf_gvm.spec.modifiers import MODIFIERS, parameter_names
 from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
 
 Spec = dict[str, Any]
@@ -53,6 +53,11 @@ def samples_in(spec: Json) -> Iterator[Spec]:
 
 def modifiers_in(spec: Json) -> Iterator[Json]:
     return (modifier for sample in samples_in(spec) for modifier in sample["modifiers"])
+
+
+def names_in(spec: Json) -> set[str]:
+    """Of the modifiers, and of the parameters that formulae use."""
+    return {name for each in modifiers_in(spec) for name in (each["name"], *parameter_names(each))}
 
 
 def distinct_modifiers(spec: Json) -> list[tuple[str, str]]:

@@ -34,7 +34,7 @@ def summary_of(spec: Json, measurement: str | None = None) -> dict[str, Any]:
         "channels": sorted(map(list, bins_of(spec).items())),
         "modifiers": dict(modifiers),
         "parameters": constraints,
-        "systematics": [[name, constraint, types[name]] for name, constraint in constraints],
+        "systematics": [[name, constraint, types.get(name, ["formula"])] for name, constraint in constraints],
         "measurements": [
             [each["name"], each["config"]["poi"], [config["name"] for config in each["config"]["parameters"]]]
             for each in spec["measurements"]

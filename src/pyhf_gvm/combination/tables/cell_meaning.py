@@ -94,6 +94,8 @@ class CellReader:
             if word not in answers:
                 raise InputError(f'"{cell}" is neither yes nor no.')
             return answers[word]
+        if column == "shifts_at":
+            return word
         if column == "correlation":
             if word in _CORRELATIONS:
                 return _CORRELATIONS[word]

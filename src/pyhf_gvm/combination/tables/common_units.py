@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyhf_gvm.combination.sources import checked_numbers
+from pyhf_gvm.combination.shifts import checked_numbers
 from pyhf_gvm.combination.tables.cell_meaning import CellReader, Shift, last_digit, split_unit, without_markup
 from pyhf_gvm.combination.tables.headings import Heading
 from pyhf_gvm.combination.tables.orientation import Layout, Line
@@ -102,7 +102,7 @@ class SourceReader:
         is_relative = settings.pop("relative", False) if _has_fractions(heading) else settings.get("relative")
         if is_relative and any("%" in cell for cell in line.cells):
             raise InputError(f'{place}: percentages are relative already. Empty its "relative" cell.')
-        shifts, digits, conversions = [], [], {}
+        shifts, digits, shares, conversions = [], [], [], {}
         for cell, measurement in zip(line.cells, self.measurements, strict=True):
             with naming(f'{place}, measurement "{measurement.name}"'):
                 text, unit = split_unit(without_markup(cell))
@@ -118,14 +118,20 @@ class SourceReader:
                     factor, conversion = _conversion(unit or heading.unit, measurement)
                     digit = last_digit(text) * factor
                     conversions[conversion] = True
+                shares.append("%" in text or _is_share(unit or heading.unit, measurement))
                 shifts.append(_scaled_shift(shift, factor))
                 digits.append(float(checked_numbers(abs(digit), "the last digit")))
         self.notes.extend(f'"{line.name}" is {conversion}.' for conversion in conversions if conversion)
-        return TableSource(line.place, heading, line.cells, shifts, np.array(digits) / 2, settings)
+        return TableSource(line.place, heading, line.cells, shifts, np.array(digits) / 2, settings, shares)
 
 
 def _has_fractions(heading: Heading) -> bool:
     return heading.unit is not None and heading.unit.is_fraction
+
+
+def _is_share(unit: Unit | None, measurement: Measurement) -> bool:
+    """Whether an error in this unit is relative."""
+    return unit is not None and unit.is_fraction and not (measurement.unit and measurement.unit.is_fraction)
 
 
 def _require_not_in_percent(measurement: Measurement) -> None:
@@ -142,7 +148,7 @@ def _conversion(unit: Unit | None, measurement: Measurement) -> tuple[float, str
     if unit is None:
         written = measurement.written_unit
         return (written.factor_to(target) if written and target else 1.0), ""
-    if unit.is_fraction and not (target and target.is_fraction):
+    if _is_share(unit, measurement):
         return 10.0**unit.exponent * measurement.value, f"read as {unit.text} of each value"
     if target is None:
         return 1.0, ""

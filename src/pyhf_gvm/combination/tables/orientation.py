@@ -25,6 +25,7 @@ _SETTINGS = {
     **dict.fromkeys(("ε", "ϵ", "eps", "error on error", "error on the error"), "epsilon"),
     **dict.fromkeys(("comment", "note", "remark"), "description"),
     "category": "group",
+    "shifts at": "shifts_at",
 }
 _NO_VALUES = (
     'no row starts with "value". A table needs a row with the names of the measurements, '
@@ -57,6 +58,8 @@ class Layout:
     """The sources, and whatever else the table says about each measurement."""
     remarks: list[str]
     """Titles, captions and comments."""
+    title: str
+    """The first line, if that is one cell above the table and no comment."""
     skipped: list[str]
     """The headings of what runs alongside the measurements but is not one."""
 
@@ -91,6 +94,7 @@ def layout_of(grid: Sheet) -> Layout:
         units=line(unit_row) if unit_row else None,
         others=[line(row) for row in rows if row not in (value_row, observable_row, unit_row)],
         remarks=remarks,
+        title=_first(top) if _count(top := grid.rows[0]) == 1 and not _first(top).startswith("#") else "",
         skipped=skipped,
     )
 

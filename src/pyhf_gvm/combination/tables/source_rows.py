@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.combination.tables.cell_meaning import Shift
 from pyhf_gvm.combination.tables.headings import Heading
 from pyhf_gvm.errors import InputError
@@ -23,6 +24,8 @@ class TableSource:
     rounding: Array
     """Half the last digit of each shift."""
     settings: dict[str, Any]
+    is_percentage: list[bool]
+    """Whether each shift was written as a share of its value. All are held as absolute ones."""
 
     @property
     def name(self) -> str:
@@ -37,9 +40,11 @@ class TableSource:
     def refusal(self, cause: str) -> InputError:
         return InputError(f'{self.place}, "{self.name}": {cause}')
 
-    def entry(self) -> dict[str, Any]:
+    def entry(self, values: Array) -> dict[str, Any]:
         """In our format."""
-        return {"name": self.name, "shifts": self.shifts, **self.settings}
+        written = zip(self.shifts, self.is_percentage, values.tolist(), strict=True)
+        shifts = [as_percentage(shift, value) if is_share else shift for shift, is_share, value in written]
+        return {"name": self.name, "shifts": shifts, **self.settings}
 
 
 def in_quadrature(sources: list[TableSource]) -> Array:

@@ -1,6 +1,7 @@
 """Translate the table that conveners keep, sources by measurements, into our format."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -30,6 +31,7 @@ from pyhf_gvm.files.sheets import Sheet
 
 _log = logging.getLogger(__name__)
 
+_LONGEST_TITLE = 50
 _CORRELATED = vocabulary("corr correlated common shared")
 
 
@@ -57,14 +59,16 @@ def from_table(grid: Sheet, less_than: LessThan) -> dict[str, Any]:
         _log.warning("%s", note)
     notes += totals_left_out + _unstated_correlations(sources)
     return {
+        **_title(layout),
         **_common_unit(measurements),
         **({"notes": notes} if notes else {}),
         "measurements": [
             {"name": each.name, "value": each.value}
             | ({"observable": each.observable} if each.observable else {})
+            | ({"unit": each.unit.text} if each.unit and not _common_unit(measurements) else {})
             for each in measurements
         ],
-        "sources": [source.entry() for source in sources],
+        "sources": [source.entry(values) for source in sources],
     }
 
 
@@ -125,3 +129,10 @@ def _unstated_correlations(sources: Sequence[TableSource]) -> list[str]:
 def _common_unit(measurements: Sequence[Measurement]) -> dict[str, str]:
     unit = measurements[0].unit
     return {"unit": unit.text} if unit and all(each.unit == unit for each in measurements) else {}
+
+
+def _title(layout: Layout) -> dict[str, str]:
+    """What is measured: as in the heading "value (W mass) [GeV]", or in a short line above the table."""
+    in_heading = re.search(r"\(([^()]+)\)|: *(\S.*)", Heading.of(layout.values.name).label)
+    title = (in_heading[1] or in_heading[2]) if in_heading else layout.title
+    return {"name": title} if 0 < len(title) <= _LONGEST_TITLE else {}

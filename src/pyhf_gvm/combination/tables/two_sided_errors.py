@@ -140,6 +140,7 @@ def _joined(upper: TableSource, lower: TableSource, name: str) -> TableSource:
         shifts=shifts,
         rounding=np.maximum(upper.rounding, lower.rounding),
         settings=lower.settings | upper.settings,
+        is_percentage=list(map(max, upper.is_percentage, lower.is_percentage)),
     )
 
 

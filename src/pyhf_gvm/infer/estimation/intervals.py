@@ -1,7 +1,7 @@
 """Confidence sets from the corrected likelihood ratio, with all their pieces."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -67,17 +67,36 @@ def intervals_of(
     setup: Setup, names: Sequence[str], cl: float | None, calctype: str
 ) -> tuple[Intervals, Minimum]:
     """With the best fit."""
+    sets, best = _for_each(names, lambda name, best: _interval(setup, name, cl, calctype, best))
+    indices = np.array([setup.fitter.floating_index(name) for name in names])
+    correlation = FitDetails(setup.fitter, best, setup.calibration.analytic).correlation(indices)
+    ordered = tuple(sets.values())
+    return Intervals(ordered, correlation, doubts=doubts.merged(*(each.doubts for each in ordered))), best
+
+
+def confidence_sets(
+    fitter: Fitter, names: Sequence[str], cl: float | None, calibration: Calibration
+) -> tuple[dict[str, Interval], Minimum]:
+    """`confidence_set` for each, and the best fit."""
+
+    def find(name: str, best: Minimum | None) -> tuple[Interval, Minimum]:
+        found, search = confidence_set(fitter, name, cl, calibration, best)
+        return found, search.best
+
+    return _for_each(names, find)
+
+
+def _for_each(
+    names: Sequence[str], find: Callable[[str, Minimum | None], tuple[Interval, Minimum]]
+) -> tuple[dict[str, Interval], Minimum]:
     sets: dict[str, Interval] = {}
     best = None
     while missing := [name for name in names if name not in sets]:
-        found, lowest = _interval(setup, missing[0], cl, calctype, best)
+        found, lowest = find(missing[0], best)
         # A search can meet a lower minimum, which outdates the sets before it.
         sets, best = (sets if lowest is best else {}) | {missing[0]: found}, lowest
     assert best
-    indices = np.array([setup.fitter.floating_index(name) for name in names])
-    correlation = FitDetails(setup.fitter, best, setup.calibration.analytic).correlation(indices)
-    ordered = tuple(sets[name] for name in names)
-    return Intervals(ordered, correlation, doubts=doubts.merged(*(each.doubts for each in ordered))), best
+    return {name: sets[name] for name in names}, best
 
 
 def _interval(

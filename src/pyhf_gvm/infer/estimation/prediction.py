@@ -14,6 +14,7 @@ from pyhf_gvm.infer.profiling.doubts import listed
 from pyhf_gvm.results.yields import ChannelYields
 from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.modifiers import parameter_names
 from pyhf_gvm.spec.parameters import by_name
 from pyhf_gvm.spec.structure import gaussian_channels
 
@@ -119,7 +120,9 @@ class Prediction:
                 summed_sample_uncertainties=dict(zip(names, errors[:-1, -1].tolist(), strict=True)),
                 masked=model.binning.places[own] < 0,
                 signals=tuple(
-                    s["name"] for s in samples if any(m["name"] == model.poi_name for m in s["modifiers"])
+                    s["name"]
+                    for s in samples
+                    if any(model.poi_name in parameter_names(m) for m in s["modifiers"])
                 ),
                 labels=tuple(normal["labels"]) if "labels" in normal else None,
                 observed_uncertainty=np.sqrt(np.diag(normal["covariance"])) if normal else None,

@@ -142,6 +142,20 @@ def of_mask(fitter: Fitter) -> list[str]:
     return [f"Free parameters act only on masked bins, and so are held: {listed(values)}."] * bool(values)
 
 
+def of_zero(fitter: Fitter) -> list[str]:
+    """For a discovery test, if the data are measured values of the POI and not counts over a background."""
+    model, index = fitter.model, fitter.floating_index()
+    if fitter.likelihood.bins.any_poisson:
+        return []
+    without, with_one = (
+        model.expected(np.where(np.arange(len(model.init)) == index, value, model.init)) for value in (0, 1)
+    )
+    return [
+        f"This is the distance of {model.labels[index]} from 0, not a tension between measurements. "
+        "For that, use `tension` or the goodness of fit."
+    ] * (not (np.abs(without[without != with_one]) > 1e-30).any())
+
+
 def of_band(fitter: Fitter) -> list[str]:
     """For asymptotic expected limits."""
     if (heavy := np.count_nonzero(fitter.problem.data.k > 2 * _HEAVY_EPSILON**2)) < _MANY_TERMS:

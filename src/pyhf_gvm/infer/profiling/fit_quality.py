@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.distributions import chi_square_tail
+from pyhf_gvm.calibration.distributions import chi_square_tail, two_sided_sigmas
 from pyhf_gvm.calibration.interface import Calibrated, Calibration
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fitter import Fitter
@@ -48,5 +48,5 @@ def chi_square_test(
     raw: float, calibrated: Calibrated, ndof: int, recipe: str, found: list[str]
 ) -> ChiSquareTest:
     chi_square, factor, error, _ = calibrated
-    p_value = chi_square_tail(chi_square, ndof)
-    return ChiSquareTest(chi_square, ndof, p_value, raw, recipe, factor, error, doubts=found)
+    p_value, sigma = chi_square_tail(chi_square, ndof), two_sided_sigmas(chi_square, ndof)
+    return ChiSquareTest(chi_square, ndof, p_value, sigma, raw, recipe, factor, error, doubts=found)

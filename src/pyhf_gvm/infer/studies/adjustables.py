@@ -1,16 +1,17 @@
 """What a scan varies: a combination, or a workspace."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.results.tensions import Tension
 from pyhf_gvm.spec import edits
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.data_vectors import Data, data_of
 from pyhf_gvm.spec.groups import groups_in
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.selection import select
-from pyhf_gvm.spec.structure import stored_terms
+from pyhf_gvm.spec.structure import stored_terms, with_block
 from pyhf_gvm.spec.workspaces import compile_workspace
 
 Patterns = str | Sequence[str]
@@ -25,9 +26,22 @@ class Adjustable(Protocol):
 
     def with_epsilon(self, epsilons: Mapping[str, Any]) -> "Adjustable": ...
 
-    def with_correlation(self, sources: Patterns, correlation: Any, *, between: Any) -> "Adjustable": ...
+    def with_epsilon_factor(self, factor: float) -> "Adjustable": ...
+
+    def with_correlation(
+        self, sources: Patterns, correlation: Any, *, between: Any, keep_scales: bool
+    ) -> "Adjustable": ...
 
     def compiled(self) -> tuple[CompiledModel, Data]: ...
+
+
+@runtime_checkable
+class Comparable(Protocol):
+    """A `Combination`, whose measurements can be set against each other."""
+
+    def without(self, measurements: Patterns) -> Adjustable: ...
+
+    def tension(self, against: Patterns, **options: Any) -> Tension: ...
 
 
 def as_adjustable(subject: Adjustable | Json, measurement: str | None) -> Adjustable:
@@ -71,7 +85,16 @@ class _Workspace:
     def with_epsilon(self, epsilons: Mapping[str, Any]) -> "_Workspace":
         return _Workspace(edits.with_epsilon(self.spec, epsilons), self.model)
 
-    def with_correlation(self, sources: Patterns, correlation: Any, *, between: Any) -> "_Workspace":
+    def with_epsilon_factor(self, factor: float) -> "_Workspace":
+        if not self.model.likelihood.terms.count:
+            raise InputError("no term has an epsilon to multiply. Set some first.")
+        terms = [{**term, "epsilon": factor * term.get("epsilon", 0)} for term in stored_terms(self.spec)]
+        return _Workspace(with_block(self.spec, terms=terms), self.model)
+
+    def with_correlation(
+        self, sources: Patterns, correlation: Any, *, between: Any, keep_scales: bool
+    ) -> "_Workspace":
+        """A term has one scale whatever its correlation."""
         if between is not None:
             raise InputError(
                 '"between" is for combinations. In a workspace, name the parameters to correlate.'

@@ -38,14 +38,14 @@ def tests_that_apply(significance: float) -> list[str]:
 
 def thresholds(target: str, poi_test: float, level: float) -> dict[str, float]:
     """The value of a target at each of its claims."""
-    if target == "significance":
+    if target in ("significance", "tension"):
         return {"5σ": DISCOVERY, "3σ": EVIDENCE}
     return {} if target == "interval" else {"exclusion": level if target == "cls" else poi_test}
 
 
 def strength(target: str, value: float) -> float:
     """A scale, like σ, on which a stronger claim lies higher."""
-    if target == "significance":
+    if target in ("significance", "tension"):
         return value
     return cls_height(value) if target == "cls" else -float(np.log(value))
 

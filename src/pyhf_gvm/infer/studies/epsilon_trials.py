@@ -12,7 +12,7 @@ from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
 from pyhf_gvm.likelihood.problem import NO_K, Problem
 from pyhf_gvm.search.minimum import local_minimum
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.modifiers import MODIFIERS
+from pyhf_gvm.spec.modifiers import has_independent_scales
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import statistical_modifiers, stored_terms
 
@@ -153,7 +153,7 @@ def _every_systematic(model: CompiledModel) -> list[Json]:
                 {
                     "name": name,
                     "parameters": members,
-                    "independent": MODIFIERS[owner.kind].has_independent_scales,
+                    "independent": has_independent_scales(owner),
                 }
             )
     return entries

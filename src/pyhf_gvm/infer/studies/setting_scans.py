@@ -16,13 +16,15 @@ from pyhf_gvm.infer.profiling.fitted_terms import strains
 from pyhf_gvm.infer.profiling.fitter import choice, probability
 from pyhf_gvm.infer.profiling.setup import Method, Procedure, Setup, method_of
 from pyhf_gvm.infer.studies import claims
-from pyhf_gvm.infer.studies.adjustables import Adjustable, Patterns, as_adjustable
+from pyhf_gvm.infer.studies.adjustables import Adjustable, Comparable, Patterns, as_adjustable
 from pyhf_gvm.infer.studies.measures import MEASURES, Question
 from pyhf_gvm.infer.testing.hypotests import discovery, hypothesis_test
 from pyhf_gvm.infer.testing.upper_limits import find_limit
 from pyhf_gvm.parallel.execution import run_tasks
+from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import reported
-from pyhf_gvm.results.studies import TARGETS, Outcome, SettingPoint, SettingScan
+from pyhf_gvm.results.studies import SCAN_TARGETS, Outcome, SettingPoint, SettingScan
+from pyhf_gvm.results.tensions import Tension
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.stored_terms import check_epsilon
 
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 EPSILONS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 # A workspace's parameters cannot be fully correlated.
 CORRELATIONS = (0.0, 0.2, 0.4, 0.6, 0.8, 0.99)
+FACTORS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
 
 Change = tuple[tuple[str, ...], float]
 """The sources to set, and their value."""
@@ -50,8 +53,9 @@ def epsilon_scan(
 
     `subject` is a combination or a workspace. Every point has the interval and the fit quality. With
     `target="significance"`, `"cls"` (at `poi_test`) or `"limit"` (at `level`) it has that as its `outcome`,
-    and `lost_at` says where 5σ, 3σ or the exclusion is lost. The other `options` are `parameter`, `cl`,
-    `executor`, `track_progress`, and `bartlett` with its `ntoys` and `seed`.
+    and `lost_at` says where 5σ, 3σ or the exclusion is lost. `target="tension"` follows that of the fit; or,
+    in a combination, that with the measurements named in `against`. The other `options` are `parameter`,
+    `cl`, `executor`, `track_progress`, and `bartlett` with its `ntoys` and `seed`.
     """
     adjustable = as_adjustable(subject, measurement)
     epsilons = [check_epsilon(value) for value in values]
@@ -63,6 +67,21 @@ def epsilon_scan(
         for epsilon in epsilons
     }
     return _scan("epsilon", partial(_at_epsilon, adjustable), changes, **options)
+
+
+def epsilon_factor_scan(
+    subject: Adjustable | Json,
+    values: Iterable[float] = FACTORS,
+    *,
+    measurement: str | None = None,
+    **options: Any,
+) -> SettingScan:
+    """Multiply every ε by one factor, so that their ratios stay. `options` are those of `epsilon_scan`."""
+    factors = [float(value) for value in values]
+    if outside := [value for value in factors if not 0 <= value < np.inf]:
+        raise InputError(f"a factor on epsilon is {outside[0]:g}, but must be finite and not negative.")
+    changes = {("all", value): (("all",), value) for value in factors}
+    return _scan("factor", partial(_at_factor, as_adjustable(subject, measurement)), changes, **options)
 
 
 def correlation_scan(
@@ -107,12 +126,16 @@ def _at_epsilon(subject: Adjustable, names: tuple[str, ...], epsilon: float) -> 
     return subject.with_epsilon(dict.fromkeys(names, epsilon)) if names else subject
 
 
+def _at_factor(subject: Adjustable, names: tuple[str, ...], factor: float) -> Adjustable:
+    return subject.with_epsilon_factor(factor)
+
+
 def _at_correlation(subject: Adjustable, between: Any, names: tuple[str, ...], value: float) -> Adjustable:
-    return subject.with_correlation(names, value, between=between)
+    return subject.with_correlation(names, value, between=between, keep_scales=True)
 
 
 def _scan(
-    setting: Literal["epsilon", "correlation"],
+    setting: Literal["epsilon", "factor", "correlation"],
     vary: Callable[..., Adjustable],
     changes: Mapping[tuple[str, float], Change],
     *,
@@ -121,6 +144,7 @@ def _scan(
     target: str = "interval",
     poi_test: float = 1.0,
     level: float = 0.05,
+    against: Patterns = (),
     **options: Any,
 ) -> SettingScan:
     """`changes` is by curve and value. Points that make the same change share one result."""
@@ -128,7 +152,17 @@ def _scan(
         raise InputError("there is nothing to scan. Give at least one source and one value.")
     method, tasks = method_of(**options), list(dict.fromkeys(changes.values()))
     question = Question(poi_test, probability("level", level))
-    job = _Job(vary, parameter, cl, choice("target", target, TARGETS), question, method.in_this_process())
+    if against and choice("target", target, SCAN_TARGETS) != "tension":
+        raise InputError('"against" goes with the target "tension".')
+    job = _Job(
+        vary,
+        parameter,
+        cl,
+        choice("target", target, SCAN_TARGETS),
+        question,
+        method.in_this_process(),
+        against,
+    )
     done = run_tasks(
         job,
         tasks,
@@ -180,21 +214,36 @@ class _Job:
     target: str
     question: Question
     method: Method
+    against: Patterns
 
     def __call__(self, change: Change) -> tuple[SettingPoint, list[str]] | GVMError:
         """With its doubts. A value that leaves no valid model must not lose the other points."""
         try:
-            setup = self._set_up(change)
+            subject = self.vary(*change)
+            setup = self._set_up(subject)
             interval, search = confidence_set(setup.fitter, None, self.cl, setup.calibration)
             quality = fit_test(setup.fitter, search.best, setup.calibration)
-            outcome, found = (None, quality.doubts) if self.target == "interval" else self._outcome(setup)
-            return SettingPoint(change[1], interval, quality, outcome), interval.doubts + found
+            outcome, found = None, quality.doubts
+            if self.target == "tension":
+                test = self._tension(subject) if self.against else quality
+                outcome, found = Outcome(test.sigma), test.doubts
+            elif self.target != "interval":
+                outcome, found = self._outcome(setup)
+            scales = setup.fitter.likelihood.terms.count
+            return SettingPoint(change[1], interval, quality, outcome, scales), interval.doubts + found
         except GVMError as error:
             return error
 
-    def _set_up(self, change: Change) -> Setup:
-        model, data = self.vary(*change).compiled()
+    def _set_up(self, subject: Adjustable) -> Setup:
+        model, data = (_comparable(subject).without(self.against) if self.against else subject).compiled()
         return self.method.set_up(data, replace(model, poi_name=self.parameter or model.poi_name))
+
+    def _tension(self, subject: Adjustable) -> Tension | ChiSquareTest:
+        if not self.against:
+            fitter, calibration, _ = self._set_up(subject)
+            return fit_test(fitter, fitter.best(), calibration)
+        recipe, toys = self.method.recipe, self.method.toys
+        return _comparable(subject).tension(self.against, bartlett=recipe, ntoys=toys.ntoys, seed=toys.seed)
 
     def _outcome(self, setup: Setup) -> tuple[Outcome, list[str]]:
         if self.target == "significance":
@@ -216,7 +265,10 @@ class _Job:
         self, names: tuple[str, ...], points: Iterable[SettingPoint], thresholds: Mapping[str, float]
     ) -> dict[str, float]:
         def value_at(setting: float) -> float:
-            fitter, calibration, _ = self._set_up((names, setting))
+            subject = self.vary(names, setting)
+            if self.target == "tension":
+                return self._tension(subject).sigma
+            fitter, calibration, _ = self._set_up(subject)
             return MEASURES[self.target](fitter, calibration, self.question).value
 
         known = [(point.setting, point.outcome.observed) for point in points if point.outcome]
@@ -224,3 +276,9 @@ class _Job:
             claim: claims.first_loss(self.target, each, known, value_at) for claim, each in thresholds.items()
         }
         return {claim: setting for claim, setting in found.items() if setting is not None}
+
+
+def _comparable(subject: Adjustable) -> Comparable:
+    if not isinstance(subject, Comparable):
+        raise InputError('"against" is for the measurements of a combination. For a workspace, leave it out.')
+    return subject

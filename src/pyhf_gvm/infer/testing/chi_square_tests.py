@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.calibration.distributions import sigmas
 from pyhf_gvm.calibration.toy_runs import ToySource, run_toys, tail_fraction
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.fit_quality import chi_square_test, fit_test, toy_fit_statistic
 from pyhf_gvm.infer.profiling.fitter import choice
-from pyhf_gvm.infer.profiling.setup import CALCTYPES, set_up
+from pyhf_gvm.infer.profiling.setup import CALCTYPES, Setup, set_up
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import reported
@@ -42,6 +43,7 @@ def goodness_of_fit(
     by_toys = replace(
         test,
         p_value=tail.p_value,
+        sigma=abs(sigmas(tail.p_value / 2)),
         p_value_error=tail.error,
         toys=toy_options.count(toys),
         is_upper_bound=tail.is_bound,
@@ -57,7 +59,11 @@ def joint_test(
     **options: Any,
 ) -> ChiSquareTest:
     """Test values of several parameters at once. Valid where they are away from their bounds."""
-    fitter, calibration, _ = set_up(data, model, **options)
+    return reported(test_values(set_up(data, model, **options), values))
+
+
+def test_values(setup: Setup, values: Mapping[str, float]) -> ChiSquareTest:
+    fitter, calibration, _ = setup
     point = np.array(list(values.values()), dtype=float)
     if not point.size or not np.isfinite(point).all():
         raise InputError(
@@ -71,4 +77,4 @@ def joint_test(
     found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(
         fitter, profile.best.x, ratio.fit.x
     )
-    return reported(chi_square_test(ratio.raw, ratio.calibrated, ndof, calibration.recipe, found))
+    return chi_square_test(ratio.raw, ratio.calibrated, ndof, calibration.recipe, found)

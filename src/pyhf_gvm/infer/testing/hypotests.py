@@ -165,5 +165,5 @@ def discovery(setup: Setup, method: Procedure) -> Significance:
         observed_is_bound,
         expected_is_bound,
         test.strained(setup.fitter),
-        doubts=[doubt for doubt in result.doubts if doubt != irrelevant],
+        doubts=[doubt for doubt in result.doubts if doubt != irrelevant] + doubts.of_zero(setup.fitter),
     )

@@ -211,6 +211,7 @@ def _fingerprint(fitter: Fitter) -> str:
         *cells.norms,
         *cells.factors,
         *(cells.clipping or ()),
+        *((*cells.formulas.tape, cells.formulas.of_cell) if cells.formulas else ()),
         likelihood.bins.packed_roots,
     ]
     computed += [constraints.widths, constraints.coupling, constraints.term_of]

@@ -12,9 +12,9 @@ from pyhf_gvm.errors import GVMError
 # Each module has a click command with the same name.
 _MODULES = {
     "workspace_commands": ("patch", "inspect", "prune", "rename", "combine", "sort", "build", "export"),
-    "combination_commands": ("average", "convert"),
+    "combination_commands": ("average", "tension", "convert"),
     "estimate_commands": ("fit", "interval", "profile", "yields", "split"),
-    "ranking_commands": ("impacts", "breakdown", "sensitivity", "scan"),
+    "ranking_commands": ("impacts", "breakdown", "sensitivity", "scan", "diagnose"),
     "hypothesis_commands": ("cls", "limit", "significance", "regions", "gof", "joint"),
     "toy_commands": ("toys", "merge", "coverage"),
     "pipeline_commands": ("grid", "show", "hepdata", "report"),

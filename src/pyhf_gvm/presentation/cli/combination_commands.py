@@ -1,4 +1,4 @@
-"""The commands for combinations: average and convert."""
+"""The commands for combinations: average, tension and convert."""
 
 import logging
 from typing import Any
@@ -25,11 +25,15 @@ def _combination(source: Source) -> Combination:
     return subject
 
 
-@click.command()
-@options.combination_options
-@click.option(
+_without_option = click.option(
     "--without", metavar="NAME", multiple=True, help="Leave out measurements. Repeatable; wildcards."
 )
+
+
+@click.command()
+@options.combination_options
+@_without_option
+@options.against_option
 @options.cl_option
 @options.bartlett_option
 @click.option(
@@ -40,7 +44,10 @@ def _combination(source: Source) -> Combination:
 @options.run_options
 @options.output_options(default="text", plot="the measurements and their average")
 def average(source: Source, output: Output, without: tuple[str, ...], **how: Any) -> None:
-    """Combine measurements, with errors on errors and with plain BLUE."""
+    """Combine measurements, with errors on errors, with plain BLUE and with PDG's scale factor.
+
+    The files may be ours, tables, HEPData's, xFitter's, HAverager's or Convino's.
+    """
     combination = _combination(source)
     with source.named():
         source.require_free_parameters()
@@ -51,18 +58,45 @@ def average(source: Source, output: Output, without: tuple[str, ...], **how: Any
 
 @click.command()
 @options.combination_options
+@_without_option
+@options.against_option
+@click.option("--pairs", type=click.IntRange(min=0), default=10, show_default=True, help="How many to test.")
+@options.bartlett_option
+@options.run_options
+@options.output_options(default="text")
+def tension(source: Source, output: Output, without: tuple[str, ...], **how: Any) -> None:
+    """Give the tension in σ: of the fit and its worst pairs, or with the measurements named in --against."""
+    combination = _combination(source)
+    with source.named():
+        source.require_free_parameters()
+        result = (combination.without(without) if without else combination).tension(**how)
+    output.write(result, result.tables)
+
+
+@click.command()
+@options.combination_options
+@click.option("--as-combination", is_flag=True, help="Write our format of a combination, to edit, instead.")
 @click.option("--all-modifiers", is_flag=True, help="Give sources without epsilon parameters too.")
 @click.option("--channel-name", "channel", default="combination", show_default=True)
 @click.option("--measurement-name", default="combination", show_default=True)
 @options.output_file_option
 def convert(
-    source: Source, measurement_name: str, all_modifiers: bool, channel: str, output_file: str | None
+    source: Source,
+    measurement_name: str,
+    as_combination: bool,
+    all_modifiers: bool,
+    channel: str,
+    output_file: str | None,
 ) -> None:
     """Turn a combination into a workspace."""
     combination = _combination(source)
     with source.named():
-        workspace = source.as_workspace(
-            combination, every_source=all_modifiers, channel=channel, measurement=measurement_name
+        workspace = (
+            combination.spec
+            if as_combination
+            else source.as_workspace(
+                combination, every_source=all_modifiers, channel=channel, measurement=measurement_name
+            )
         )
     for note in combination.notes:
         log.warning("%s", note)

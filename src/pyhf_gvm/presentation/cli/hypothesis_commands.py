@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 from pyhf_gvm import infer
+from pyhf_gvm.combination.combination import Combination
+from pyhf_gvm.errors import InputError
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, hypotest_document
@@ -57,11 +59,19 @@ def limit(source: Source, output: Output, level: float, **how: Any) -> None:
 @options.calctype_option
 @options.bartlett_option
 @options.run_options
+@click.option("--against-zero", is_flag=True, help="For a combination: do test its average against 0.")
 @options.output_options()
-def significance(source: Source, output: Output, **how: Any) -> None:
+def significance(source: Source, output: Output, against_zero: bool, **how: Any) -> None:
     """Compute the observed and expected discovery significance."""
-    with source.compiled() as (data, model):
-        result = infer.significance(data, model, **how)
+    subject = source.read()
+    with source.named():
+        if isinstance(subject, Combination) and not against_zero:
+            raise InputError(
+                "on a combination this would test the average against 0. If you mean that, add "
+                "--against-zero. For how far the measurements are from each other or from a prediction, use "
+                "`pyhf-gvm tension`."
+            )
+        result = infer.significance(*source.compile(subject), **how)
     output.write(result, result.tables)
 
 

@@ -11,10 +11,11 @@ import click
 
 from pyhf_gvm.combination import loading
 from pyhf_gvm.combination.combination import Combination
+from pyhf_gvm.combination.formats.choices import Choices
 from pyhf_gvm.errors import FitError, InputError, naming
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.documents import read_document
-from pyhf_gvm.files.reading import display_name
+from pyhf_gvm.files.reading import display_name, display_names
 from pyhf_gvm.infer.workflows.preparation import Preparation
 from pyhf_gvm.presentation.cli.output import record_input
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
@@ -28,6 +29,11 @@ from pyhf_gvm.spec.settings import PARAMETER_EDITS, read_settings
 from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import validate_workspace
 from pyhf_gvm.spec.workspaces import compile_workspace
+
+_READING_AND_PATCHING = (
+    *("file", "more_files", "less_than", "shifts_at", "column", "correlated", "correlated_bins", "ignore"),
+    *("measurement", "poi", "patch", "patchset", "patch_name"),
+)
 
 
 def read_input(role: str, file: str) -> Any:
@@ -65,7 +71,13 @@ class Source:
     settings: str | None = None
     epsilon: Mapping[str, Any] = field(default_factory=dict)
     independent: bool | None = None
+    more_files: tuple[str, ...] = ()
     less_than: Any = None
+    shifts_at: str | None = None
+    column: tuple[str, ...] = ()
+    correlated: tuple[str, ...] = ()
+    correlated_bins: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
     fix: Mapping[str, float | None] = field(default_factory=dict)
     set: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, Any] = field(default_factory=dict)
@@ -80,10 +92,18 @@ class Source:
             raise click.UsageError(
                 "--patchset and --patch-name go together. For every patch, use `pyhf-gvm grid`."
             )
-        if [self.file, *self.patch, self.patchset, self.settings].count("-") > 1:
+        if [*self.files, *self.patch, self.patchset, self.settings].count("-") > 1:
             raise click.UsageError("Only one file can come from standard input. Name the others.")
         if self.asimov_fit and self.asimov is None:
             raise click.UsageError("--asimov-fit goes with --asimov, which gives the signal's strength.")
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file, *self.more_files]
+
+    def only_patched(self) -> "Source":
+        """The same files with their patches, and no other edit."""
+        return Source(**{key: getattr(self, key) for key in _READING_AND_PATCHING})
 
     @cached_property
     def stated(self) -> Spec:
@@ -102,10 +122,10 @@ class Source:
     def named(self) -> Iterator[None]:
         """Put the file's name before any error raised inside."""
         try:
-            with naming(display_name(self.file)):
+            with naming(display_names(self.files)):
                 yield
         except FitError as error:
-            raise FitError(f"{display_name(self.file)}: {error}") from None
+            raise FitError(f"{display_names(self.files)}: {error}") from None
 
     @contextmanager
     def compiled(self, *, every_source: bool = False) -> Iterator[tuple[Data, CompiledModel]]:
@@ -152,13 +172,23 @@ class Source:
 
     def read(self) -> Spec | Combination:
         """The validated workspace, or the combination, after its edits."""
-        matrix_files: list[Path] = []
-        with self.named():
-            document, is_combination = loading.read_input(self.file, self.less_than, matrix_files.append)
-            subject = Combination(document) if is_combination else document
-        if isinstance(subject, Combination):
-            record_input("combination", self.file, digest(subject.spec))
-            protect_inputs("matrix", matrix_files)
+        other_files: list[Path] = []
+        choices = Choices.of(
+            self.less_than,
+            self.shifts_at,
+            self.column,
+            self.correlated or None,
+            self.correlated_bins,
+            self.ignore,
+        )
+        subject, is_combination = loading.read_input(self.files, choices, other_files.append)
+        if is_combination:
+            sha256 = digest(subject)
+            for file in self.files:
+                record_input("combination", file, sha256)
+            protect_inputs("matrix or data", other_files)
+            with self.named():
+                subject = Combination(subject)
             return self._edited_combination(subject)
         with self.named():
             validate_workspace(subject)

@@ -91,12 +91,37 @@ independent_option = click.option(
     default=None,
     help="For --epsilon: a scale for each component or uncorrelated block of a match, or one for all.",
 )
-_FILE = click.argument("file", default="-")
-_LESS_THAN = click.option(
-    "--less-than",
-    type=click.Choice(["zero", "bound"]),
-    help='How to read "<0.01" in a table of measurements.  [default: refuse it]',
-)
+_FILES = stacked(click.argument("file", default="-"), click.argument("more_files", nargs=-1))
+
+
+def _reading_options(*, hidden: bool) -> Decorator:
+    """For the files of a combination. Every command takes them, and those for combinations show them."""
+    repeatable: dict[str, Any] = {"metavar": "NAME", "multiple": True, "hidden": hidden}
+    return stacked(
+        click.option(
+            "--less-than",
+            type=click.Choice(["zero", "bound"]),
+            help='How to read "<0.01" in a table of measurements.  [default: refuse it]',
+        ),
+        click.option(
+            "--shifts-at",
+            type=click.Choice(["fitted", "measured"]),
+            hidden=hidden,
+            help="The values at which relative and asymmetric shifts are taken.  [default: fitted]",
+        ),
+        click.option(
+            "--column", help="A HEPData column, by name or number. Repeatable; wildcards.", **repeatable
+        ),
+        click.option(
+            "--correlated",
+            help="An error fully correlated across all bins and files, or none. Repeatable; wildcards.",
+            **repeatable,
+        ),
+        click.option("--correlated-bins", help="The same, within each HEPData column only.", **repeatable),
+        click.option("--ignore", help="A HEPData error to leave out. Repeatable; wildcards.", **repeatable),
+    )
+
+
 _ANY_EDIT = stacked(
     click.option("--settings", metavar="FILE", help="Errors-on-errors settings, applied after any patches."),
     epsilon_option,
@@ -158,17 +183,17 @@ edit_options = stacked(
 """Passes `source`. The command declares its own `file` argument, above this."""
 
 source_options = stacked(
-    _FILE,
+    _FILES,
     click.option("--patchset", metavar="FILE", help="A patchset that holds the signal."),
     click.option(
         "--patch-name", metavar="NAME", help="The patch to take: its name, or its values, as in 300,0."
     ),
     edit_options,
-    _LESS_THAN,
+    _reading_options(hidden=True),
 )
 """Passes `source`: a workspace or a combination, and the edits to make to it."""
 
-combination_options = stacked(_FILE, _LESS_THAN, _ANY_EDIT)
+combination_options = stacked(_FILES, _reading_options(hidden=False), _ANY_EDIT)
 """Passes `source`, without the options that only a workspace takes."""
 
 cl_option = click.option("--cl", type=PROBABILITY, help="The confidence level.  [default: one sigma]")
@@ -241,6 +266,12 @@ parameter_option = click.option(
     help="[default: the parameter of interest]",
 )
 style_option = click.option("--settings", metavar="FILE", help="Labels, units and the experiment.")
+against_option = click.option(
+    "--against",
+    metavar="NAME",
+    multiple=True,
+    help="A prediction among the measurements, to compare the others with. Repeatable; wildcards.",
+)
 group_option = click.option(
     "--group",
     type=Assignment(click.STRING),

@@ -20,10 +20,13 @@ from pyhf_gvm.results.table import Table, render
 
 FORMATS = ("json", "text", "markdown", "latex", "csv")
 _PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+_READ_BY_PEOPLE = 5_000_000
+"""Longer JSON is not indented, which would take five times as long."""
 _INPUTS = "pyhf_gvm.inputs"
 # These say where the work is done and where it goes. They do not change a result.
 _NOT_SETTINGS = {
     "file",
+    "more_files",
     "format",
     "as_json",
     "output_file",
@@ -65,7 +68,9 @@ class Output:
         `known` replaces entries of the provenance that come from a file, not from an option.
         """
         if self.as_json or self.format == "json":
-            emit(json_text(plain(document) | {"provenance": provenance() | known}), self.output_file)
+            whole = plain(document) | {"provenance": provenance() | known}
+            compact = json_text(whole, indent=None)
+            emit(compact if len(compact) > _READ_BY_PEOPLE else json_text(whole), self.output_file)
         else:
             emit(render(tables(), self.format), self.output_file)
         if self.plot and figure:
@@ -114,7 +119,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
+        return value.tolist() if value.dtype == float and np.isfinite(value).all() else plain(value.tolist())
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

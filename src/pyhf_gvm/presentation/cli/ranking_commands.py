@@ -1,4 +1,4 @@
-"""The commands that say what a result depends on: impacts, breakdown, sensitivity and scan."""
+"""The commands that say what a result depends on: impacts, breakdown, sensitivity, scan and diagnose."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
 from pyhf_gvm.presentation.cli.value_types import Number
-from pyhf_gvm.results.studies import TARGETS
+from pyhf_gvm.results.studies import SCAN_TARGETS, TARGETS
 
 _MOST_VALUES = 1000
 
@@ -119,15 +119,19 @@ class _Values(click.ParamType):
     multiple=True,
     help="What to vary: a source, a parameter or a term. Repeatable; wildcards.  [default: all]",
 )
-@click.option("--values", type=_Values(), help="[default: 0:0.6:7, or for a correlation 0 to 0.99]")
+@click.option(
+    "--values", type=_Values(), help="[default: 0:0.6:7; for a factor 0:1.5:7; for a correlation 0 to 0.99]"
+)
 @click.option("--together", is_flag=True, help="Vary all the sources at once, not each in turn.")
+@click.option("--factor", is_flag=True, help="Vary one factor on every epsilon that is set.")
 @click.option("--correlation", is_flag=True, help="Vary the sources' correlation, not their epsilon.")
 @click.option(
     "--between", nargs=2, metavar="A B", help="Vary only the correlation between these measurements."
 )
 @click.option(
-    "--target", type=click.Choice(TARGETS), default="interval", show_default=True, help="What to follow."
+    "--target", type=click.Choice(SCAN_TARGETS), default="interval", show_default=True, help="What to follow."
 )
+@options.against_option
 @options.test_poi_option
 @options.level_option
 @options.parameter_option
@@ -141,6 +145,7 @@ def scan(
     names: tuple[str, ...],
     values: list[float] | None,
     together: bool,
+    factor: bool,
     correlation: bool,
     between: tuple[str, str] | None,
     parameter: str | None,
@@ -149,18 +154,64 @@ def scan(
 ) -> None:
     """Follow a result as epsilon, or a correlation, changes.
 
-    For a significance, CLs or a limit it also finds where 5σ, 3σ or the exclusion is lost.
+    For a significance, a tension, CLs or a limit it also finds where 5σ, 3σ or the exclusion is lost.
     """
     if (correlation or between) and not names:
         raise click.UsageError("Say whose correlation to vary, with --source.")
+    if factor and (names or correlation or between):
+        raise click.UsageError("--factor varies every epsilon, so it takes no --source and no correlation.")
     subject = source.read()
+    how |= {"target": "tension"} if how["against"] and how["target"] == "interval" else {}
     how |= {"parameter": parameter or source.poi, "measurement": source.measurement, "poi_test": test_poi}
     how |= {"values": values} if values else {}
     with source.named():
         if isinstance(subject, Combination):
             source.require_free_parameters()
-        if correlation or between:
+        if factor:
+            result = infer.epsilon_factor_scan(subject, **how)
+        elif correlation or between:
             result = infer.correlation_scan(subject, names, between=between, **how)
         else:
             result = infer.epsilon_scan(subject, names or "*", together=together, **how)
     output.write(result, result.tables, lambda plot: plot.epsilon_scan(result, style=source.style))
+
+
+@click.command()
+@options.source_options
+@click.option(
+    "--source",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="Those to try. Repeatable; wildcards.  [default: all]",
+)
+@click.option(
+    "--trial-epsilon", type=Number(), default=0.3, show_default=True, help="What a chosen source gets."
+)
+@click.option(
+    "--level", type=options.PROBABILITY, default=0.05, show_default=True, help="The p-value at which to stop."
+)
+@options.parameter_option
+@options.bartlett_option
+@options.run_options
+@options.output_options(default="text")
+def diagnose(
+    source: Source,
+    output: Output,
+    names: tuple[str, ...],
+    trial_epsilon: float,
+    parameter: str | None,
+    **how: Any,
+) -> None:
+    """Find the sources whose error on the error a poor fit needs, one after another.
+
+    This shows where a tension lies. It is no result to quote, as the sources are chosen after seeing the
+    data.
+    """
+    subject = source.read()
+    how |= {"parameter": parameter or source.poi, "measurement": source.measurement}
+    with source.named():
+        if isinstance(subject, Combination):
+            source.require_free_parameters()
+        result = infer.select_epsilon(subject, names or "*", trial_epsilon, **how)
+    output.write(result, result.tables)

@@ -112,17 +112,7 @@ def patch(
         raise click.UsageError("--channel and --sample go with --covariance.")
     if source.independent is not None and not (source.epsilon or epsilon_from_samples):
         raise click.UsageError("--independent and --dependent go with --epsilon.")
-    spec = base = _workspace(
-        Source(
-            source.file,
-            source.measurement,
-            source.poi,
-            source.patch,
-            source.patchset,
-            source.patch_name,
-            less_than=source.less_than,
-        )
-    )
+    spec = base = _workspace(source.only_patched())
     with naming(display_name(source.settings or "")):
         spec = apply_settings(spec, source.stated)
     if covariance:

@@ -11,6 +11,7 @@ _MODULE_OF = {
     "brazil": "limits",
     "contours": "exclusions",
     "correlations": "nuisances",
+    "ellipses": "planes",
     "epsilon_scan": "setting_scans",
     "exclusion": "exclusions",
     "breakdown": "rankings",
@@ -21,6 +22,7 @@ _MODULE_OF = {
     "ranking": "rankings",
     "save": "canvas",
     "sensitivity": "rankings",
+    "spectrum": "spectra",
     "yields": "histograms",
 }
 __all__ = ["Style", *_MODULE_OF]

@@ -1,14 +1,18 @@
 """Measurements beside their average."""
 
 import math
+from functools import partial
+from itertools import cycle
+from typing import NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.presentation.plot.canvas import (
     BLUE,
+    GREY,
     ORANGE,
     RED,
     legend_above,
@@ -17,12 +21,16 @@ from pyhf_gvm.presentation.plot.canvas import (
     name_rows,
     new_figure,
 )
-from pyhf_gvm.presentation.plot.styling import styled
+from pyhf_gvm.presentation.plot.planes import ellipses
+from pyhf_gvm.presentation.plot.spectra import PREDICTION_COLOURS, quantity, spectrum
+from pyhf_gvm.presentation.plot.styling import label, styled, with_math, with_unit
 from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.averages import Average, MeasurementSummary
 from pyhf_gvm.results.table import Rounded, with_interval
+from pyhf_gvm.spec.validation import require_known
 
-_AVERAGES = ["BLUE", "Errors on errors"]
+_GVM = "Errors on errors"
+_MOST_PANELS = 3
 _ROW_INCHES = 0.3
 # Ticks that share more leading digits than this would run into each other.
 _SHARED_DIGITS = 4
@@ -31,49 +39,85 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 @styled
 def measurements(average: Average, *, observable: str | None = None, style: Style = PLAIN) -> Figure:
-    """Each measurement with its quoted and its fitted error, above BLUE and the errors-on-errors average.
+    """The measurements beside their average, in the form that suits them.
 
-    Each observable gets a panel, unless one is named. A fit with a design matrix shows its residuals.
+    One observable, or one that is named, gives a forest plot: each measurement with its statistical, total
+    and fitted errors, then the averages, and a band for any prediction. Two that experiments measure together
+    give `ellipses`. Bins, points along `x` or more than three observables give a `spectrum`.
     """
-    if observable is not None and observable not in average.observables:
-        raise InputError(
-            f'there is no observable "{observable}".{near_misses(observable, average.observables)}'
-        )
-    if any(each.observable is None for each in average.measurements):
+    members = average.measurements
+    if observable is not None:
+        require_known("observable", [observable], average.observables)
+    elif all(each.x is not None for each in members) or (
+        len(average.observables) > _MOST_PANELS and members[0].observable
+    ):
+        return spectrum(average, style=style)
+    elif any(len(each.measurements) == 2 and each.correlation for each in average.experiments):
+        return ellipses(average, style=style)
+    if any(each.observable is None for each in members):
         return _residuals(average)
     panels = {
-        name: [each for each in average.measurements if each.observable == name]
+        name: [each for each in members if each.observable == name]
         for name in ([observable] if observable else average.observables)
     }
-    heights = [len(members) + len(_AVERAGES) for members in panels.values()]
-    width = 7.2 + name_inches([*_AVERAGES, *(each.name for each in average.measurements)])
-    height = _ROW_INCHES * sum(heights) + 0.7 * len(panels) + 0.6
+    heights = [len(own) + len(_averages(average, name)) for name, own in panels.items()]
+    width = 7.2 + name_inches([_GVM, *(each.name for each in members)])
+    height = _ROW_INCHES * sum(heights) + 0.7 * len(panels) + 0.9
     figure, grid = new_figure(width, height, len(panels), height_ratios=heights, squeeze=False)
-    for axes, (name, members) in zip(grid[:, 0], panels.items(), strict=True):
-        _panel(axes, average, name, members)
+    for axes, (name, own) in zip(grid[:, 0], panels.items(), strict=True):
+        _panel(axes, average, name, own, style)
     legend_above(figure, 3)
     return figure
 
 
-def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSummary]) -> None:
-    result, row = average.observables[name], len(members)
-    name_rows(axes, [*(each.name for each in members), *_AVERAGES])
+class _Row(NamedTuple):
+    name: str
+    value: float
+    pieces: list[tuple[float, float]]
+    colour: str
+
+
+def _averages(average: Average, name: str) -> list[_Row]:
+    result = average.observables[name]
+    value, error, factor = result.blue.value, result.blue.error, result.blue.scale_factor
+    rows = [_Row("BLUE", value, [(value - error, value + error)], BLUE)]
+    if round(factor, 2) > 1:
+        rows.append(
+            _Row(f"PDG, S = {factor:.2f}", value, [(value - factor * error, value + factor * error)], GREY)
+        )
+    return rows + [_Row(_GVM, result.value, result.intervals, RED)] * average.has_epsilon
+
+
+def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSummary], style: Style) -> None:
+    result, averages = average.observables[name], _averages(average, name)
+    name_rows(axes, [*(m.name for m in members), *(row.name for row in averages)], partial(label, style))
     _points(axes, members, [each.value for each in members])
-    axes.axhline(row - 0.5, color="black", linewidth=0.8)
-    axes.errorbar(result.blue.value, row, xerr=result.blue.error, fmt="s", color=BLUE, capsize=3)
+    axes.axhline(len(members) - 0.5, color="black", linewidth=0.8)
     for low, high in result.intervals:
-        label = f"{100 * average.cl:.3g}% interval"
-        axes.axvspan(low, high, color=RED, alpha=0.15, linewidth=0, label=label)
-        axes.plot([low, high], [row + 1] * 2, "|-", color=RED)
-    axes.plot(result.value, row + 1, "D", color=RED)
-    _label_values(axes, name, average.unit)
-    estimates = [*((each.value, each.error) for each in members), (result.blue.value, result.blue.error)]
+        title = f"{100 * average.cl:.3g}% interval"
+        axes.axvspan(
+            low, high, color=RED if average.has_epsilon else BLUE, alpha=0.15, linewidth=0, label=title
+        )
+    for tension, colour in zip(average.tensions, cycle(PREDICTION_COLOURS)):
+        for each in (each for each in tension.against if each.observable == name):
+            title = f"{label(style, each.name)}: {tension.sigma:.1f}σ"
+            axes.axvspan(
+                each.value - each.error, each.value + each.error, color=colour, alpha=0.3, lw=0, label=title
+            )
     texts = [
-        f"{Rounded(value, result.blue.error)} ± {Rounded(error, result.blue.error, value)}"
-        for value, error in estimates
+        (
+            f"{Rounded(each.value, result.blue.error)} ± "
+            f"{Rounded(each.error, result.blue.error, each.value)}",
+            "black",
+        )
+        for each in members
     ]
-    texts.append(with_interval(result.value, result.intervals))
-    for y, (text, colour) in enumerate(zip(texts, ["black"] * row + [BLUE, RED], strict=True)):
+    for y, row in enumerate(averages, len(members)):
+        axes.plot(row.value, y, "D", color=row.colour)
+        axes.plot(np.transpose(row.pieces), [y, y], "|-", color=row.colour)
+        texts.append((with_interval(row.value, row.pieces), row.colour))
+    _label_values(axes, quantity(average, name, style), style.units.get(name, result.unit))
+    for y, (text, colour) in enumerate(texts):
         axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center", color=colour, fontsize=10)
 
 
@@ -82,7 +126,7 @@ def _label_values(axes: Axes, name: str, unit: str | None) -> None:
     low, high = axes.get_xlim()
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if abs(low) < 10**_SHARED_DIGITS * (high - low):
-        axes.set_xlabel(literal(name + (f" [{unit}]" if unit else "")))
+        axes.set_xlabel(with_unit(name, unit))
         return
     first_varying = math.ceil(math.log10(high - low))
     offset = round((low + high) / 2, -first_varying)
@@ -93,9 +137,9 @@ def _label_values(axes: Axes, name: str, unit: str | None) -> None:
 
     axes.xaxis.set_major_formatter(FuncFormatter(tick))
     scale = f"10{str(exponent).translate(_SUPERSCRIPTS)}" if exponent else ""
-    scaled_unit = f"{scale} {literal(unit or '')}".strip()
-    label = f"{literal(name)} {'−' if offset > 0 else '+'} {abs(offset):.15g}"
-    axes.set_xlabel(label + (f" [{scaled_unit}]" if scaled_unit else ""))
+    scaled_unit = f"{scale} {with_math(unit or '')}".strip()
+    shifted = f"{name} {'−' if offset > 0 else '+'} {abs(offset):.15g}"
+    axes.set_xlabel(shifted + (f" [{scaled_unit}]" if scaled_unit else ""))
 
 
 def _points(axes: Axes, members: list[MeasurementSummary], values: list[float]) -> None:
@@ -105,8 +149,13 @@ def _points(axes: Axes, members: list[MeasurementSummary], values: list[float]) 
         axes.errorbar(values, rows, xerr=fitted, fmt="none", color=ORANGE, linewidth=5, label="fitted error")
     quoted = [each.error for each in members]
     axes.errorbar(
-        values, rows, xerr=quoted, fmt="o", color="black", markersize=5, capsize=3, label="quoted error"
+        values, rows, xerr=quoted, fmt="o", color="black", markersize=5, linewidth=1, label="total error"
     )
+    if any(0 < each.statistical_error < 0.999 * each.error for each in members):
+        inner = [each.statistical_error for each in members]
+        axes.errorbar(
+            values, rows, xerr=inner, fmt="none", color="black", linewidth=2, capsize=4, label="statistical"
+        )
 
 
 def _residuals(average: Average) -> Figure:
@@ -117,5 +166,5 @@ def _residuals(average: Average) -> Figure:
     axes.axvline(0, color=RED)
     _points(axes, members, [each.value - each.prediction for each in members])
     axes.set_xlabel(literal("measurement − fit" + (f" [{average.unit}]" if average.unit else "")))
-    legend_above(figure, 2)
+    legend_above(figure, 3)
     return figure

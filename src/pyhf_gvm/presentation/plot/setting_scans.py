@@ -54,7 +54,7 @@ def epsilon_scan(scan: SettingScan, *, top: int = 10, style: Style = PLAIN) -> F
     else:
         figure, axes = new_figure(max(width, 8.4), 4.8)
         _outcomes(axes, scan, curves, looks, style)
-    figure.axes[-1].set_xlabel("error on the error ε" if scan.setting == "epsilon" else "correlation")
+    figure.axes[-1].set_xlabel("error on the error ε" if scan.setting == "epsilon" else scan.symbol)
     if named:
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.align_ylabels()
@@ -99,7 +99,7 @@ def _outcomes(axes: Axes, scan: SettingScan, curves: Curves, looks: Looks, style
         settings = [point.setting for point in points]
         numbers = np.array([[each.observed, *each.expected] for point in points if (each := point.outcome)])
         axes.plot(settings, numbers[:, 0], **looks[name])
-        if len(curves) == 1:
+        if len(curves) == 1 and numbers.shape[1] > 1:
             expected = numbers[:, 1:].clip(max=10 * numbers[np.isfinite(numbers)].max())
             axes.plot(settings, expected[:, expected.shape[1] // 2], "--", color="black", label="expected")
             for low, high, colour, title in BANDS if expected.shape[1] > 1 else ():

@@ -46,8 +46,7 @@ def combination_report(
     with page.section("Dependence on ε"):
         page.text("The result as ε grows for one source at a time, while the others keep theirs.")
         sizes = average.observables[poi].blue.breakdown
-        entries = combination.spec["sources"]
-        systematic = {each["name"] for each in entries if not each.get("statistical") and "total" not in each}
+        systematic = set(combination.systematics)
         candidates = [source for source in average.sources if source.rank and source.name in systematic]
         candidates.sort(key=lambda source: (not source.epsilons, -sizes[source.name]))
         names = [source.name for source in candidates[:_SCANNED]]

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from pyhf_gvm.spec.modifiers.formula import FormulaFactor
 from pyhf_gvm.spec.modifiers.histosys import Histosys
 from pyhf_gvm.spec.modifiers.interface import Correlation, ModifierType, Use
 from pyhf_gvm.spec.modifiers.linearsys import Linearsys
@@ -16,15 +17,42 @@ from pyhf_gvm.spec.modifiers.normsys import Normsys
 from pyhf_gvm.spec.modifiers.shapefactor import Shapefactor
 from pyhf_gvm.spec.modifiers.shapesys import Shapesys
 from pyhf_gvm.spec.modifiers.staterror import Staterror
-from pyhf_gvm.spec.parameter_sets import Json
+from pyhf_gvm.spec.parameter_sets import Json, ParameterSet
 
-__all__ = ["MODIFIERS", "Correlation", "ModifierType", "Use", "by_type"]
+__all__ = [
+    "MODIFIERS",
+    "Correlation",
+    "ModifierType",
+    "Use",
+    "by_type",
+    "has_independent_scales",
+    "parameter_names",
+]
 
 MODIFIERS: dict[str, ModifierType] = {
     each.name: each()
-    for each in (Histosys, Lumi, Normfactor, Normsys, Shapefactor, Shapesys, Staterror, Linearsys)
+    for each in (
+        Histosys,
+        Lumi,
+        Normfactor,
+        Normsys,
+        Shapefactor,
+        Shapesys,
+        Staterror,
+        Linearsys,
+        FormulaFactor,
+    )
 }
 """By name, in the order of a model's parameters: pyhf's, then ours."""
+
+
+def has_independent_scales(parameters: ParameterSet) -> bool:
+    """Whether an ε gives it several variance scales, unless the user says otherwise."""
+    return parameters.blocks is not None or MODIFIERS[parameters.kind].has_independent_scales
+
+
+def parameter_names(modifier: Json) -> list[str]:
+    return MODIFIERS[modifier["type"]].parameter_names(modifier)
 
 
 def by_type(modifiers: Iterable[Json]) -> dict[str, dict[str, Any]]:

@@ -8,9 +8,9 @@ from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.parameter_sets import Bounds, Constraint, Json, Parameters, ParameterSet
 
-Effect = Literal["shift", "norm", "factor", "bin_factor"]
+Effect = Literal["shift", "norm", "factor", "bin_factor", "formula"]
 """How a sample's yields change: by an added shift, by an interpolated factor, by the parameter itself as
-a factor, or by one parameter as a factor in each bin."""
+a factor, by one parameter as a factor in each bin, or by a formula as a factor."""
 
 
 class Use(NamedTuple):
@@ -73,6 +73,13 @@ class ModifierType:
         return ParameterSet(
             name, self.name, self.constraint, start, self.is_scalar, inits, bounds, fixed, auxdata, sigmas
         )
+
+    def parameter_names(self, modifier: Json) -> list[str]:
+        """Of the parameter sets that one modifier depends on."""
+        return [modifier["name"]]
+
+    def renamed(self, modifier: Json, names: Mapping[str, str]) -> Json:
+        return {**modifier, "name": names[modifier["name"]]} if modifier["name"] in names else modifier
 
     def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
         """Refuse what the schema cannot, in the data (by name) of one sample's modifiers of this type."""

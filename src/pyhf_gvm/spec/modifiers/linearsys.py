@@ -27,17 +27,17 @@ class Linearsys(ModifierType):
 
     def parameters(self, name: str, start: int, uses: Sequence[Use]) -> ParameterSet:
         size = common_size(self.name, name, [len(use.data["responses"]) for use in uses])
-        return self.default_parameters(name, start, size)
+        blocks = next((tuple(use.data["blocks"]) for use in uses if "blocks" in use.data), None)
+        return self.default_parameters(name, start, size)._replace(blocks=blocks)
 
     def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
         for name, data in modifiers.items():
             for response in data["responses"]:
                 require_one_per_bin(f'a response of linearsys "{name}"', response, bins)
             count = len(data["responses"])
-            if len(data.get("labels", range(count))) != count:
-                raise InputError(
-                    f'linearsys "{name}" has {len(data["labels"])} labels for {count} responses.'
-                )
+            for key in ("labels", "blocks"):
+                if len(data.get(key, range(count))) != count:
+                    raise InputError(f'linearsys "{name}" has {len(data[key])} {key} for {count} responses.')
 
     def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
         responses = np.array([response for data in modifiers for response in data["responses"]], dtype=float)

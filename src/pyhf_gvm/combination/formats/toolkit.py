@@ -23,7 +23,11 @@ def from_toolkit(document: Json) -> dict[str, Any]:
             raise InputError(f"global.{key} is {header[key]}, but {len(listed)} {what} are listed.")
     folder = PurePath(header.get("matrix_dir") or header.get("corr_dir") or "")
     taken = {systematic["name"] for systematic in systematics}
-    statistical = {"name": "stat_error" if "stat" in taken else "stat", "statistical": True}
+    statistical = {
+        "name": "stat_error" if "stat" in taken else "stat",
+        "statistical": True,
+        "independent": False,
+    }
     return {
         **({"name": header["name"]} if header.get("name") else {}),
         "measurements": [{"name": entry["label"], "value": entry["central"]} for entry in entries],
@@ -56,6 +60,5 @@ def _source(systematic: Json, folder: PurePath) -> dict[str, Any]:
     if epsilon := error_on_error.get("value", 0):
         source["epsilon"] = epsilon[0] if isinstance(epsilon, list) and len(epsilon) == 1 else epsilon
     is_independent = error_on_error.get("type") == "independent"
-    if is_independent or isinstance(source.get("epsilon"), list):
-        source["independent"] = is_independent
+    source["independent"] = is_independent
     return source

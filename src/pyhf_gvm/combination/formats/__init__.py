@@ -1,0 +1,1 @@
+"""Other programs' files, translated into our format. `loading` chooses the reader."""

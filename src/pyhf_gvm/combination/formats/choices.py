@@ -1,0 +1,50 @@
+"""What a user says about how to read the files of a combination."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from pyhf_gvm.combination.tables.cell_meaning import LessThan
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.spec.names import matching
+
+Patterns = str | Sequence[str]
+
+
+class Choices(NamedTuple):
+    """As `Combination.load` describes them."""
+
+    less_than: LessThan = None
+    shifts_at: str | None = None
+    columns: tuple[str, ...] = ()
+    correlated: tuple[str, ...] | None = None
+    """None if the user has not said."""
+    correlated_bins: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        less_than: LessThan,
+        shifts_at: str | None,
+        columns: Patterns,
+        correlated: Patterns | None,
+        correlated_bins: Patterns,
+        ignore: Patterns,
+    ) -> "Choices":
+        if less_than not in (None, "zero", "bound"):
+            raise InputError(f'less_than is "{less_than}", but must be "zero" or "bound".')
+        if shifts_at not in (None, "fitted", "measured"):
+            raise InputError(f'shifts_at is "{shifts_at}", but must be "fitted" or "measured".')
+        across = None if correlated is None and not correlated_bins else _listed(correlated or ())
+        across = across and tuple(pattern for pattern in across if pattern != "none")
+        return cls(less_than, shifts_at, _listed(columns), across, _listed(correlated_bins), _listed(ignore))
+
+
+def _listed(patterns: Patterns | int) -> tuple[str, ...]:
+    return tuple(map(str, [patterns] if isinstance(patterns, str | int) else patterns))
+
+
+def named_by(patterns: Collection[str], names: Collection[str]) -> list[str]:
+    """Those that any pattern stands for. None need match, as other files may."""
+    found = {name for each in patterns for name in ([each] if each in names else matching(each, names))}
+    return [name for name in names if name in found]

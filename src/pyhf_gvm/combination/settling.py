@@ -1,0 +1,88 @@
+"""Find the point at which a combination's own fit confirms its shifts and its linearised predictions."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.combination.conversion import CHANNEL, compiled_model
+from pyhf_gvm.combination.inputs import Inputs
+from pyhf_gvm.combination.scales import Terms, listed
+from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.linalg.fixed_point import fixed_point
+from pyhf_gvm.spec.problems import pose
+
+_OF_BLUE, _OF_A_FIT = 1e-5, 1e-3
+"""Tolerances, in σ."""
+_UNSETTLED = 0.01
+_MOST_STARTS, _WIDEST_RESTART = 30, 3.0
+"""While a curve fits badly, it starts again, with each parameter scaled by up to about e to this power."""
+
+
+def settled(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
+    """With a doubt if there is no such point. Give inputs that are settled without ε, if there are terms."""
+    if inputs.point is None and inputs.predictions.formulas:
+        inputs = inputs.at(fitted_observables(inputs.at(_near_a_minimum(inputs)), terms))
+    blue, needs_fit = inputs.blue, bool(listed(terms) or inputs.predictions.formulas)
+    if not inputs.follows_the_fit:
+        return inputs, []
+    latest, refit = inputs, _Refit(inputs, terms)
+
+    def result_at(point: Array) -> Array:
+        nonlocal latest
+        latest = inputs if point is inputs.point else inputs.at(point)
+        return refit.of(latest) if needs_fit else latest.blue.estimate
+
+    start = blue.estimate if inputs.point is None else inputs.point
+    point, gap = fixed_point(result_at, start, blue.errors, _OF_A_FIT if needs_fit else _OF_BLUE)
+    doubt = (
+        f"The shifts that follow the fit do not settle: the result stays {gap:.2g}σ from the point where "
+        'they are taken. Compare with shifts_at "measured".'
+    )
+    return latest if latest.point is point else inputs.at(point), [doubt] * (gap > _UNSETTLED)
+
+
+def _near_a_minimum(inputs: Inputs) -> Array:
+    """From a rough start, a curve needs a trust region in the parameters' own scales. Our fitter has none."""
+    from scipy.optimize import least_squares
+
+    predictions, whitened, rng = inputs.predictions, inputs.total.whitened, np.random.default_rng(0)
+    assert predictions.start is not None
+    lowest, best, count = np.inf, predictions.start, len(inputs.names)
+    for spread in np.linspace(0, _WIDEST_RESTART, _MOST_STARTS):
+        start = predictions.start * np.exp(rng.normal(0, spread, len(best)))
+        with (
+            np.errstate(all="ignore"),
+            suppress(ValueError),
+        ):  # Raised where a start has no finite prediction.
+            found = least_squares(
+                lambda x: whitened(predictions.at(x) - inputs.values),
+                start,
+                lambda x: np.nan_to_num(whitened(predictions.linearised(x)[1])),
+                x_scale="jac",
+            )
+            lowest, best = (2 * found.cost, found.x) if 2 * found.cost < lowest - 0.01 else (lowest, best)
+        if lowest < count + 3 * np.sqrt(2 * count):
+            break
+    return best
+
+
+def fitted_observables(inputs: Inputs, terms: Terms) -> Array:
+    """At the global minimum."""
+    return _Refit(inputs, terms).of(inputs)
+
+
+class _Refit:
+    """Fits of inputs that differ little from the first. Each starts where the last ended."""
+
+    def __init__(self, first: Inputs, terms: Terms) -> None:
+        self._first, self._terms, self._last = first, terms, dict[str, float]()
+
+    def of(self, inputs: Inputs) -> Array:
+        model = compiled_model(inputs, self._terms, self._first)
+        start = list(map(self._last.get, model.labels, model.init))
+        best = Fitter(model, *pose(model, model.data({CHANNEL: inputs.values.tolist()}), start)).best(
+            margin=0
+        )
+        self._last = dict(zip(model.labels, best.x.tolist(), strict=True))
+        return np.array([self._last[name] for name in inputs.observables])

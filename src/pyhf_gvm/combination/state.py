@@ -1,0 +1,100 @@
+"""A checked combination with its errors on errors: all that fits and summaries start from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from pyhf_gvm.combination import spec_edits
+from pyhf_gvm.combination.conversion import CHANNEL, compiled_model
+from pyhf_gvm.combination.inputs import Inputs, checked_inputs
+from pyhf_gvm.combination.scales import Terms, listed, terms_of
+from pyhf_gvm.combination.settling import settled
+from pyhf_gvm.combination.sources import Source
+from pyhf_gvm.errors import naming
+from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.data_vectors import AsimovData, Data, under_terms
+from pyhf_gvm.spec.parameters import Json
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    spec: Json
+    quoted: Inputs
+    """With the shifts at BLUE's result."""
+    terms: Terms
+    quoted_doubts: list[str]
+    _models: dict[tuple[str, ...], CompiledModel] = field(default_factory=dict)
+    """The last one compiled, by its modifiers. States that differ only in ε share this."""
+
+    @classmethod
+    def of(cls, spec: Json, known: Mapping[str, Source] = {}) -> "State":
+        """From a spec that satisfies the schema. The sources in `known` are taken as they are."""
+        inputs = checked_inputs(spec, known)
+        terms = _terms_of(spec["sources"], inputs)
+        quoted, doubts = settled(inputs, {name: [] for name in terms})
+        return cls(spec, quoted, terms, doubts)
+
+    def with_scales(self, changed: Mapping[str, Json]) -> "State":
+        """With these entries for some sources. They differ from the old ones only in their scales."""
+        if not changed:
+            return self
+        entries = [changed.get(entry["name"], entry) for entry in self.spec["sources"]]
+        terms = {**self.terms, **_terms_of(list(changed.values()), self.quoted)}
+        return replace(self, spec={**self.spec, "sources": entries}, terms=terms)
+
+    def without_epsilon(self) -> "State":
+        return replace(self, terms={name: [] for name in self.terms})
+
+    def restricted(self, kept: Sequence[int]) -> "State":
+        """To these measurements, and without derived quantities, which may need the others."""
+        return State.of({**spec_edits.restricted(self.spec, kept), "derived": {}})
+
+    @property
+    def has_epsilon(self) -> bool:
+        return any(self.terms.values())
+
+    @property
+    def scale_counts(self) -> dict[str, int]:
+        """For each source with ε."""
+        return {
+            name: self.quoted.sources[name].block_count if terms[0].get("independent") else len(terms)
+            for name, terms in self.terms.items()
+            if terms
+        }
+
+    @cached_property
+    def _settled(self) -> tuple[Inputs, list[str]]:
+        return settled(self.quoted, self.terms) if self.has_epsilon else (self.quoted, [])
+
+    @property
+    def inputs(self) -> Inputs:
+        """With the shifts at the result of the fit with errors on errors."""
+        return self._settled[0]
+
+    @property
+    def doubts(self) -> list[str]:
+        return self._settled[1] or self.quoted_doubts
+
+    def compiled(self) -> tuple[CompiledModel, Data]:
+        modifiers = tuple(name for name, terms in self.terms.items() if terms)
+        if self.inputs is not self.quoted:
+            model = compiled_model(self.inputs, self.terms)
+        elif modifiers in self._models:
+            model = self._models[modifiers].with_terms(listed(self.terms))
+        else:
+            self._models.clear()
+            model = self._models[modifiers] = compiled_model(self.inputs, self.terms)
+        return model, self.data_for(model)
+
+    def data_for(self, model: CompiledModel) -> Data:
+        data = model.data({CHANNEL: self.quoted.values.tolist()})
+        return under_terms(AsimovData(data), model) if self.spec.get("asimov") else data
+
+
+def _terms_of(entries: Sequence[Json], inputs: Inputs) -> dict[str, list[dict[str, Any]]]:
+    terms = {}
+    for entry in entries:
+        with naming(f'source "{entry["name"]}"'):
+            terms[entry["name"]] = terms_of(entry, inputs.sources[entry["name"]])
+    return terms

@@ -1,0 +1,81 @@
+"""Two observables in a plane: each experiment's ellipse, and their average."""
+
+from itertools import cycle, product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pyhf_gvm.errors import InputError
+from pyhf_gvm.presentation.plot.canvas import BLUE, RED, name_inches, new_figure
+from pyhf_gvm.presentation.plot.spectra import EXPERIMENT_COLOURS, quantity
+from pyhf_gvm.presentation.plot.styling import label, styled, with_unit
+from pyhf_gvm.presentation.style import PLAIN, Style
+from pyhf_gvm.results.averages import Average
+
+_ANGLES = np.linspace(0, 2 * np.pi, 200)
+
+
+@styled
+def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
+    """For two observables. Each curve is that of Δχ² = 1, so that its shadows are the one-sigma intervals.
+
+    An experiment that measures only one is a band. The curve with errors on errors spans the two intervals,
+    with the correlation at the fitted scales; `likelihood_scan` gives the exact region.
+    """
+    if not average.experiments:
+        raise InputError("ellipses need two observables, and each measurement must be of one of them.")
+    names, measured = list(average.observables), {each.name: each for each in average.measurements}
+    figure, axes = new_figure(
+        6.6 + name_inches(["errors on errors", *(e.name for e in average.experiments)]), 5.4
+    )
+    for experiment, (dashes, colour) in zip(
+        average.experiments, cycle(product(("-", "--"), EXPERIMENT_COLOURS))
+    ):
+        own = sorted(
+            (measured[name] for name in experiment.measurements), key=lambda m: m.observable != names[0]
+        )
+        sides, title = [(m.value, m.error, m.error) for m in own], label(style, experiment.name)
+        if len(own) == 2:
+            _ellipse(axes, sides, experiment.correlation, color=colour, linestyle=dashes, label=title)
+        else:
+            span = axes.axvspan if own[0].observable == names[0] else axes.axhspan
+            span(
+                own[0].value - own[0].error,
+                own[0].value + own[0].error,
+                facecolor=(colour, 0.08),
+                edgecolor=colour,
+                linestyle=dashes,
+                label=title,
+            )
+    results = list(average.observables.values())
+    sides = [(each.blue.value, each.blue.error, each.blue.error) for each in results]
+    _ellipse(axes, sides, average.blue_correlation[0, 1], color=BLUE, linewidth=2.5, label="BLUE")
+    if average.has_epsilon:
+        pieces = [min(r.intervals, key=lambda p: max(p[0] - r.value, r.value - p[1])) for r in results]
+        sides = [
+            (r.value, r.value - low, high - r.value) for r, (low, high) in zip(results, pieces, strict=True)
+        ]
+        _ellipse(axes, sides, average.correlation[0, 1], color=RED, linewidth=2.5, label="errors on errors")
+    for tension in average.tensions:
+        by_observable = {each.observable: each for each in tension.against}
+        if by_observable.keys() >= set(names):
+            x, y = (by_observable[name] for name in names)
+            title = f"prediction: {tension.sigma:.1f}σ"
+            axes.errorbar(x.value, y.value, y.error, x.error, fmt="*", color="black", capsize=3, label=title)
+    for set_label, name, result in zip((axes.set_xlabel, axes.set_ylabel), names, results, strict=True):
+        set_label(with_unit(quantity(average, name, style), style.units.get(name, result.unit)))
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def _ellipse(axes: Axes, sides: list[tuple[float, float, float]], correlation: float, **look: Any) -> None:
+    """`sides` holds each observable's value, and its errors down and up."""
+    units = np.cos(_ANGLES), np.cos(_ANGLES - np.arccos(correlation))
+    x, y = (
+        value + unit * np.where(unit > 0, up, down)
+        for unit, (value, down, up) in zip(units, sides, strict=True)
+    )
+    axes.plot(x, y, **look)
+    axes.plot(sides[0][0], sides[1][0], ".", color=look["color"])
