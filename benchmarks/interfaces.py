@@ -124,6 +124,8 @@ def on_combination(measurements, sources, folder):
     jobs = {
         "convert": lambda: gvm.Combination.load(path).to_workspace(),
         "average": lambda: gvm.Combination.load(path).average(),
+        "tension": lambda: gvm.Combination.load(path).tension(),
+        "diagnose": lambda: infer.select_epsilon(gvm.Combination.load(path)),
         "scan --source source_1": lambda: infer.epsilon_scan(gvm.Combination.load(path), "source_1"),
         f"report -o {folder}/report.html": None,
     }
