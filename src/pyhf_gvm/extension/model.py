@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyhf
+from pyhf.pdf import _ConstraintModel
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.extension.backends import outside_tracing
@@ -18,6 +19,7 @@ from pyhf_gvm.extension.modifiers import MODIFIER_SET
 from pyhf_gvm.extension.partitions import Partition
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
 from pyhf_gvm.spec.edits import Epsilon, with_epsilon
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import (
     Spec,
@@ -25,6 +27,7 @@ from pyhf_gvm.spec.structure import (
     gaussian_channels,
     plain_copy,
     stored_terms,
+    with_modifiers,
 )
 from pyhf_gvm.spec.validation import validate_model_spec
 
@@ -58,7 +61,7 @@ class Model(pyhf.Model):
         self,
         spec: Json,
         *,
-        poi_name: str | None = "mu",
+        poi_name: str | list[str] | None = "mu",
         may_lack_poi: bool = False,
         batch_size: int | None = None,
         validate: bool = True,
@@ -127,10 +130,18 @@ class Model(pyhf.Model):
 
     @cached_property
     def _stock(self) -> pyhf.Model:
+        """For its yields alone. pyhf would refuse the settings of a constraint that it doesn't expect."""
         settings = self._compiled.settings
+        spec = with_modifiers(
+            self._compiled.spec, lambda _, s: [MODIFIERS[m["type"]].for_pyhf(m) for m in s["modifiers"]]
+        )
+        spec["parameters"] = [
+            {"name": name, **MODIFIERS[each.kind].required_settings}
+            for name, each in self._compiled.parameters.sets.items()
+        ]
         with outside_tracing():
             return pyhf.Model(
-                plain_copy(self._compiled.spec),
+                plain_copy(spec),
                 modifier_set=MODIFIER_SET,
                 batch_size=self.batch_size,
                 validate=False,
@@ -148,7 +159,11 @@ class Model(pyhf.Model):
 
     @cached_property
     def constraint_model(self) -> Any:
-        stock, terms = self._stock.constraint_model, self._compiled.terms
+        config, terms = config_of(self._compiled), self._compiled.terms
+        measured = len(self._compiled.likelihood.constraints.constrained)
+        config.set_auxinfo(config.auxdata[:measured], config.auxdata_order)
+        with outside_tracing():
+            stock = _ConstraintModel(config, self.batch_size)
         return ConstraintModel(stock, terms) if terms else stock
 
     @cached_property

@@ -7,6 +7,7 @@ import pyhf
 from pyhf.modifiers import histfactory_set, lumi_builder, normfactor_combined
 
 from pyhf_gvm.extension.backends import array_module
+from pyhf_gvm.extension.interpolations import builder_and_applier
 from pyhf_gvm.spec.formulas import parse
 from pyhf_gvm.spec.modifiers.formula import FormulaFactor, expressions, parameters_used
 from pyhf_gvm.spec.modifiers.linearsys import Linearsys
@@ -148,6 +149,8 @@ class LumiApplier(normfactor_combined):
 
 MODIFIER_SET = {
     **histfactory_set,
+    "histosys": builder_and_applier("histosys"),
+    "normsys": builder_and_applier("normsys"),
     "lumi": (lumi_builder, LumiApplier),
     "linearsys": (LinearsysBuilder, LinearsysApplier),
     "formula": (FormulaBuilder, FormulaApplier),

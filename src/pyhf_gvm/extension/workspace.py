@@ -21,6 +21,7 @@ from pyhf_gvm.spec.carrying import Renaming
 from pyhf_gvm.spec.data_vectors import AsimovData, data_of
 from pyhf_gvm.spec.edits import Epsilon
 from pyhf_gvm.spec.export import plain_workspace
+from pyhf_gvm.spec.hs3.writing import to_hs3
 from pyhf_gvm.spec.joining import combined
 from pyhf_gvm.spec.operations import pruned, renamed, sorted_workspace
 from pyhf_gvm.spec.parameter_edits import Fixings, Ranges, with_mask, with_parameters
@@ -33,6 +34,7 @@ from pyhf_gvm.spec.structure import (
     PLAIN_VERSION,
     Spec,
     distinct_modifiers,
+    first_poi,
     is_asimov,
     observations_in,
     plain_copy,
@@ -87,9 +89,12 @@ class Workspace(pyhf.Workspace):
         return distinct_modifiers(self)
 
     @classmethod
-    def load(cls, path: FilePath) -> "Workspace":
-        """Read a JSON or YAML file."""
-        return cls._holding(read_workspace(path))
+    def load(cls, path: FilePath, *, analysis: str | None = None) -> "Workspace":
+        """Read a workspace or an HS3 file: JSON or YAML, gzipped or not.
+
+        Of an HS3 file it reads one `analysis`; by default the first that has real data.
+        """
+        return cls._holding(read_workspace(path, analysis))
 
     def save(self, path: FilePath) -> None:
         """Write JSON, whole or not at all."""
@@ -233,7 +238,7 @@ class Workspace(pyhf.Workspace):
 
         Channels in no group share `mu_rest`. `infer.split_poi` tests whether the parts agree.
         """
-        return self._derived(with_split_poi(self, self["measurements"][0]["config"]["poi"], groups))
+        return self._derived(with_split_poi(self, first_poi(self), groups))
 
     def with_settings(self, settings: Json | FilePath) -> "Workspace":
         """Apply a settings file, or its content."""
@@ -256,6 +261,10 @@ class Workspace(pyhf.Workspace):
     def to_pyhf(self) -> pyhf.Workspace:
         """The same likelihood as a stock workspace, or an error that says what would be lost."""
         return pyhf.Workspace(plain_workspace(self), validate=False)
+
+    def to_hs3(self, measurement: str | int | None = None) -> Spec:
+        """One measurement as the content of an HS3 file, or an error that says what would be lost."""
+        return to_hs3(self, measurement)
 
     def prune(
         self,
@@ -298,6 +307,7 @@ class Workspace(pyhf.Workspace):
         right: Json,
         join: str = "none",
         merge_channels: bool = False,
+        validate: bool = True,
         *,
         correlations: Mapping[str, float] | None = None,
         poi: str | None = None,
@@ -306,8 +316,10 @@ class Workspace(pyhf.Workspace):
 
         Differing POIs raise an InputError: rename one if they are one quantity, or choose with `poi`.
         Warnings list the shared free parameters, and whatever the join discards.
+        Without `validate`, plain dictionaries are taken to be valid workspaces.
         """
-        left, right = cls._checked(left), cls._checked(right)
+        if validate:
+            left, right = cls._checked(left), cls._checked(right)
         spec = combined(
             left, right, join=join, merge_channels=merge_channels, correlations=correlations or {}, poi=poi
         )

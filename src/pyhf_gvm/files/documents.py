@@ -19,7 +19,7 @@ def read_document(path: FilePath, *, check_overflow: bool = True) -> Any:
 
     A caller whose schema covers every number can leave those such as 1e999 to it, and save a pass.
     """
-    suffix = Path(path).suffix.lower()
+    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
     with naming(display_name(path)):
         if suffix in (".yaml", ".yml"):
             content = read_bytes(path, MAX_YAML_MEGABYTES, "YAML")

@@ -1,9 +1,12 @@
 """Get the content of a file, or of standard input, up to a stated size."""
 
+import gzip
 import sys
+import zlib
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from pyhf_gvm.errors import InputError
 
@@ -20,6 +23,10 @@ def display_names(paths: Iterable[FilePath]) -> str:
     return ", ".join(map(display_name, paths))
 
 
+def is_gzipped(path: FilePath) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
 def require_size(size: int, megabytes: int, kind: str) -> None:
     """Refuse content past its limit."""
     if size > megabytes * MEGABYTE:
@@ -27,12 +34,13 @@ def require_size(size: int, megabytes: int, kind: str) -> None:
 
 
 def read_bytes(path: FilePath, megabytes: int, kind: str) -> bytes:
-    """The content of a file, or of standard input for "-"."""
+    """The content of a file, or of standard input for "-". A .gz file is unpacked, within the same limit."""
     content = bytearray()
     try:
         if path != "-":
             require_size(Path(path).stat().st_size, megabytes, kind)
-        stream = sys.stdin.buffer if path == "-" else Path(path).open("rb")  # noqa: SIM115
+        opener: Any = gzip.open if is_gzipped(path) else open
+        stream = sys.stdin.buffer if path == "-" else opener(path, "rb")
         try:
             # In pieces, as a pipe has no size to check beforehand.
             while piece := stream.read(MEGABYTE):
@@ -43,7 +51,7 @@ def read_bytes(path: FilePath, megabytes: int, kind: str) -> bytes:
                 stream.close()
     except InputError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError, zlib.error) as error:
         raise InputError(f"the file cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     return bytes(content)
 

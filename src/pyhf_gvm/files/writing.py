@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import gzip
 import json
 import os
 import secrets
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.files.reading import FilePath
+from pyhf_gvm.files.reading import FilePath, is_gzipped
 
 
 def json_text(document: Any, indent: int | None = 2) -> str:
@@ -22,8 +23,10 @@ def write_json(path: FilePath, document: Any) -> None:
 
 
 def write_whole(path: FilePath, content: str | bytes) -> None:
-    """Write text (as UTF-8) or bytes. If that fails, the old file stays as it was."""
+    """Write text (as UTF-8, packed for a .gz file) or bytes. If that fails, the old file stays as it was."""
     encoded = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if isinstance(content, str) and is_gzipped(path):
+        encoded = gzip.compress(encoded, mtime=0)
     target = Path(path)
     try:
         if target.exists() and not target.is_file():

@@ -32,7 +32,9 @@ _ARCSIN = cython.declare(Index, OPERATIONS.index("arcsin"))
 _ARCTAN = cython.declare(Index, OPERATIONS.index("arctan"))
 _TANH = cython.declare(Index, OPERATIONS.index("tanh"))
 _TINY_BASE = cython.declare(cython.double, 1e-30)
-"""Takes the place of 0 in the derivatives of a power, so that √0 has a slope."""
+_SMALL_BASE = cython.declare(cython.double, 1e-6)
+"""They take the place of 0 in the derivatives of a power. A root gets the larger one: with a slope that is
+all but infinite, the first step would be too short to count as progress."""
 
 
 @cython.cfunc
@@ -134,7 +136,7 @@ class FormulaValues(Memory):
             self.value[n], self._by_left[n], self._by_right[n] = a / b, 1 / b, -a / (b * b)
             self._by_both[n], self._by_right_twice[n] = -1 / (b * b), 2 * a / (b * b * b)
         elif operation == _POWER:
-            self.value[n], base = libm.pow(a, b), a if a != 0 else _TINY_BASE
+            self.value[n], base = libm.pow(a, b), a if a != 0 else _SMALL_BASE if b < 1 else _TINY_BASE
             lowered = self.value[n] / a if a != 0 else libm.pow(base, b - 1)
             self._by_left[n], self._by_left_twice[n] = b * lowered, b * (b - 1) * lowered / base
             if self._operation[self._right[n]] != _CONSTANT:

@@ -54,6 +54,7 @@ class Yields(Memory):
     factors: Modifiers
     has_formulas: Bool
     formulas: FormulaValues
+    formula_parameters: list
     formula_of: Positions
     formula_inputs: Modifiers
     first_sample: Positions
@@ -125,8 +126,10 @@ class Yields(Memory):
         at_rest = np.zeros(size)
         at_rest[cells.factors.source] = 1
         self.has_formulas = cells.formulas is not None
+        self.formula_parameters = []
         if self.has_formulas:
             tape, of_cell, inputs = cells.formulas
+            self.formula_parameters = sorted(set(tape.left[tape.inputs].tolist()))
             self.formulas, self.formula_inputs = FormulaValues(tape), Modifiers(inputs)
             self.formula_of, at_rest[tape.left[tape.inputs]] = self.positions(of_cell), 1
         self.evaluate(self.vector(at_rest))

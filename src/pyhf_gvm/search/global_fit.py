@@ -1,8 +1,8 @@
 """The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
 
-Two things make a likelihood non-convex: `Valleys` and `Tails` say where to restart for each. Both linearise,
-so a fit under tension also gets restarts at random. The search is no proof of the global minimum:
-benchmarks/missed_minima.py measures it.
+Three things make a likelihood non-convex: `Valleys`, `Tails` and `Mirrors` say where to restart for each.
+They approximate, so a fit under tension also gets restarts at random. The search is no proof of the global
+minimum: benchmarks/missed_minima.py measures it.
 """
 
 from typing import Any
@@ -28,6 +28,7 @@ if not cython.compiled:
     )
     from pyhf_gvm.minimize.newton import Newton
     from pyhf_gvm.search.local_fit import LocalFit
+    from pyhf_gvm.search.mirrors import Mirrors
     from pyhf_gvm.search.scatter import Scatter
     from pyhf_gvm.search.shortlist import Shortlist
     from pyhf_gvm.search.tails import Tails
@@ -52,6 +53,7 @@ class GlobalFit(Memory):
     _newton: Newton
     _valleys: Valleys
     _tails: Tails
+    _mirrors: Mirrors
     _scatter: Scatter
     _jumps: Shortlist
     _growing: Shortlist
@@ -88,6 +90,7 @@ class GlobalFit(Memory):
         self._local = LocalFit(deviance, newton_settings)
         self._newton = self._local.newton
         self._valleys, self._tails, self._scatter = Valleys(deviance), Tails(deviance), Scatter(deviance)
+        self._mirrors = Mirrors(deviance)
         self._jumps = Shortlist(settings.most_valleys)
         self._growing, self._strained = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
         self._fixed, self._k, self._estimates = (
@@ -160,6 +163,8 @@ class GlobalFit(Memory):
     def _find_lower(self) -> Bool:
         """Try the likely places in turn, until one is lower. The likelihood must be at the best point."""
         settings, tails, bins = self._settings, self._tails, self._deviance.jacobian.bins
+        if self._mirrors.count:
+            self._mirrors.note_best()
         self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
         tails.propose(self._fixed, self._lowest, self._margin, self._growing)
         tails.propose_strained(
@@ -172,7 +177,7 @@ class GlobalFit(Memory):
         )
         effort: float = min(tension - 1, 1) if self._converged else 1
         is_tempting: Bool = tails.temptation > settings.mild_temptation
-        if self._from_best():
+        if self._from_best() or self._from_mirrors():
             return True
         if self._lowest > bins + settings.mild_tension * (sqrt(bins) + 3) and self._from_nominal():
             return True
@@ -197,6 +202,18 @@ class GlobalFit(Memory):
             copy(self._size, self._best, self._trial)
             self._constraints.hold_scale(self._strained.index[i], _TIGHT)
             if self._guided_restart():
+                return True
+        return False
+
+    @cython.cfunc
+    def _from_mirrors(self) -> Bool:
+        newton = self._newton
+        for i in range(self._mirrors.count):
+            copy(self._size, self._best, self._trial)
+            if (
+                self._mirrors.propose(i, newton.lower, newton.upper, self._lowest, self._trial)
+                and self._restart()
+            ):
                 return True
         return False
 

@@ -13,7 +13,7 @@ from pyhf_gvm.spec.data_vectors import AsimovData
 from pyhf_gvm.spec.edits import Epsilon, with_covariance
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import PLAIN_VERSION, Spec, plain_copy, with_block
+from pyhf_gvm.spec.structure import PLAIN_VERSION, Spec, plain_copy, with_block, written_pois
 from pyhf_gvm.spec.validation import require_one_per_bin, validate_document, validate_workspace
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
             f"the data have shape {values.shape}, for {bins} bins and {len(model.auxdata)} auxiliary values."
         )
     if any(map(model.settings.has_corner, MODIFIERS)):
-        log.warning("A workspace cannot hold interpolation codes. Pass modifier_settings to model() again.")
+        log.warning("A workspace does not hold modifier_settings. Pass them to model() again.")
     if (model.settings.clip_sample_data, model.settings.clip_bin_data) != (None, None):
         log.warning("A workspace cannot hold clipping. Pass it to model() again.")
     counts = np.split(values[:bins], np.cumsum(list(sizes.values())))
@@ -59,10 +59,11 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
     if (auxdata[len(model.likelihood.constraints.constrained) :] != 1).any() and not is_asimov:
         raise InputError("a workspace cannot hold variance estimates other than 1. Pass the main data only.")
     configs = _configs(model, auxdata)
+    pois = written_pois(list(dict.fromkeys([model.poi_name or "", *model.other_pois])))
     spec = {
         "channels": model.spec["channels"],
         "observations": [{"name": n, "data": each.tolist()} for n, each in zip(sizes, counts, strict=False)],
-        "measurements": [{"name": name, "config": {"poi": model.poi_name or "", "parameters": configs}}],
+        "measurements": [{"name": name, "config": {"poi": pois, "parameters": configs}}],
         "gvm": model.spec.get("gvm", {}),
     }
     spec = with_block(plain_copy(spec), asimov=is_asimov)

@@ -16,6 +16,7 @@ from pyhf_gvm.spec.binning import Binning
 from pyhf_gvm.spec.formulas import parse, product
 from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
 from pyhf_gvm.spec.modifiers.formula import expressions
+from pyhf_gvm.spec.modifiers.normsys import ZERO_FACTOR
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name
 
 
@@ -73,7 +74,7 @@ class _Gatherer:
     def __init__(self, parameters: Parameters, settings: YieldSettings) -> None:
         self.sets = parameters.sets
         self.starts = {name: each.start for name, each in self.sets.items()}
-        self.corners = {kind: settings.has_corner(kind) for kind in MODIFIERS}
+        self.corners: dict[str, Any] = {kind: settings.has_corner(kind) for kind in MODIFIERS}
         self.nominal: list[float] = []
         self.shifts, self.factors = _Listing(), _Listing()
         self.norm_counts: list[int] = []
@@ -105,9 +106,13 @@ class _Gatherer:
                     map(self.starts.get, named) if modifier.is_scalar else owners, np.intc
                 )
                 odd, even = modifier.shifts(list(named.values()), nominal)
+                if not corner and modifier.interpolation_codes:
+                    corner = np.array(["interpcode" in data for data in named.values()])
                 shifts.append((2 * parameters + corner, odd[:, kept], even[:, kept]))
             elif modifier.effect == "norm":
-                self.norm_sources += [2 * self.starts[name] + corner for name in named]
+                self.norm_sources += [
+                    2 * self.starts[name] + (corner or "interpcode" in data) for name, data in named.items()
+                ]
                 self.variations += modifier.variations(named.values())
             elif modifier.effect == "formula":
                 written = [expressions(data, len(nominal)) for data in named.values()]
@@ -140,7 +145,8 @@ class _Gatherer:
         self.shifts.even.append(even.T[is_entry])
 
     def norms(self) -> Entries:
-        up, down = np.log(np.fromiter(chain.from_iterable(self.variations), float).reshape(-1, 2)).T
+        factors = np.fromiter(chain.from_iterable(self.variations), float).reshape(-1, 2)
+        up, down = np.log(np.where(factors, factors, ZERO_FACTOR)).T
         is_entry = np.logical_or(up, down)
         first = np.concatenate([[0], is_entry.cumsum()])[np.cumsum([0, *self.norm_counts])]
         source = np.array(self.norm_sources, dtype=np.intc)[is_entry]

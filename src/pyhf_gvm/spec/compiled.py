@@ -1,5 +1,7 @@
 """A model spec, compiled to the fast likelihood. This is all that inference needs; pyhf is not loaded."""
 
+import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,9 +19,12 @@ from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.binning import Binning, Sizes
 from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
 from pyhf_gvm.spec.cell_lists import YieldSettings, cells_of
+from pyhf_gvm.spec.modifiers.normsys import ZERO_FACTOR
 from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
 from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
+
+log = logging.getLogger(__name__)
 
 NO_SIGNAL = (
     "If this is a background-only workspace, give it a signal with a patch (-p) or a patchset "
@@ -46,6 +51,8 @@ class CompiledModel:
     """pyhf's auxiliary data, then a 1 for each term's v."""
     absent_poi: str | None = None
     """The measurement's POI, if only a signal patch would bring it."""
+    other_pois: tuple[str, ...] = ()
+    """The measurement's further POIs. They float in a test of the first."""
 
     @property
     def labels(self) -> list[str]:
@@ -76,6 +83,13 @@ class CompiledModel:
             return self.likelihood
         whole = Binning.of({"channels": self.spec["channels"]})
         return _likelihood(self.spec, self.settings, whole, self.parameters, None)[1]
+
+    @cached_property
+    def with_zero_factor(self) -> list[str]:
+        """The floating normsys parameters that take a sample to nothing at 1σ."""
+        norms = self.likelihood.cells.norms
+        found = norms.source[norms.even - np.abs(norms.odd) < math.log(2 * ZERO_FACTOR)] // 2
+        return [self.labels[index] for index in sorted(set(found.tolist())) if not self.fixed[index]]
 
     def idle(self) -> Mask:
         """The free parameters that act only on masked bins. A fit holds them."""
@@ -128,7 +142,7 @@ class CompiledModel:
 def compile_model(
     model_spec: Json,
     *,
-    poi_name: str | None,
+    poi_name: str | list[str] | None,
     may_lack_poi: bool = False,
     binning: Binning | None = None,
     arrangement: Callable[[Parameters], tuple[Cells, Bins]] | None = None,
@@ -143,7 +157,15 @@ def compile_model(
     parameters = parameters_of(model_spec["channels"], model_spec.get("parameters", []))
     if not parameters.sets:
         raise InputError("the model has no parameters. Give a sample a modifier.")
-    absent_poi = None
+    absent_poi, other_pois = None, []
+    if isinstance(poi_name, list):
+        poi_name, *other_pois = poi_name
+    if other_pois := [name for name in other_pois if name in parameters.labels]:
+        log.warning(
+            'There are several POIs. Tests are of "%s", while %s can float. Choose with --poi or poi_name.',
+            poi_name,
+            ", ".join(other_pois),
+        )
     try:
         if poi_name:
             parameters.index(poi_name)
@@ -174,6 +196,7 @@ def compile_model(
         fixed=parameters.is_fixed,
         auxdata=np.concatenate([auxdata, np.ones(likelihood.terms.count)]),
         absent_poi=absent_poi,
+        other_pois=tuple(other_pois),
     )
     return model if binning.is_whole else replace(model, fixed=model.fixed | model.idle())
 

@@ -11,7 +11,15 @@ from pyhf_gvm.files.labels import folded
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import ROUNDING, factorise, standardised
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, names_in, with_block, with_modifiers
+from pyhf_gvm.spec.structure import (
+    Spec,
+    bins_of,
+    first_poi,
+    gaussian_channels,
+    names_in,
+    with_block,
+    with_modifiers,
+)
 from pyhf_gvm.spec.validation import (
     check_workspace,
     require_known,
@@ -101,7 +109,7 @@ def _sample(spec: Json, channels: dict[str, int], name: str | None) -> str:
     """By default, the one sample that the parameter of interest does not act on."""
     chosen = [channel for channel in spec["channels"] if channel["name"] in channels]
     if name is None:
-        poi = spec["measurements"][0]["config"]["poi"]
+        poi = first_poi(spec)
         samples = (sample for channel in chosen for sample in channel["samples"])
         others = sorted({s["name"] for s in samples if all(m["name"] != poi for m in s["modifiers"])})
         if len(others) != 1:

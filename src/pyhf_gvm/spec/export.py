@@ -8,13 +8,17 @@ from pyhf_gvm.spec.parameters import Json, Parameters, ParameterSet, parameters_
 from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import (
     Spec,
+    first_poi,
     gaussian_channels,
+    has_own_interpolation,
     modifiers_in,
     parameters_in,
     partly_fixed,
+    pois_in,
     stored_terms,
     with_block,
     with_modifiers,
+    with_own_constraint,
 )
 from pyhf_gvm.spec.validation import require_unique, some_of
 
@@ -40,15 +44,20 @@ def plain_workspace(spec: Json) -> Spec:
     ]
     plain = with_modifiers(spec, lambda _, sample: _plain_modifiers(sample, parameters, correlations))
     plain["measurements"] = [
-        {**each, "config": {**each["config"], "parameters": _plain_configs(replaced, config)}}
-        for each, config in zip(spec["measurements"], configs, strict=True)
+        {
+            **each,
+            "config": {"poi": first_poi(spec, place), "parameters": _plain_configs(replaced, configs[place])},
+        }
+        for place, each in enumerate(spec["measurements"])
     ]
     return with_block(plain, terms=[], asimov=False)
 
 
 def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
     measurements = [each["config"] for each in spec["measurements"]]
-    special = {name for m in measurements for name in (m["poi"], *(c["name"] for c in m["parameters"]))}
+    special = {
+        name for m in measurements for name in (*pois_in(spec, m), *(c["name"] for c in m["parameters"]))
+    }
 
     def can_be_decorrelated(index: int) -> bool:
         owner = parameters.owners[index]
@@ -64,6 +73,8 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
         ],
         "the Gaussian likelihood of channel": [each["name"] for each in gaussian_channels(spec)],
         "the formula": [m["name"] for m in modifiers_in(spec) if MODIFIERS[m["type"]].effect == "formula"],
+        "the constraint of": with_own_constraint(spec),
+        "the interpolation of": [m["name"] for m in modifiers_in(spec) if has_own_interpolation(m)],
         "the mask on": masked_in(spec),
         "which components are fixed in": partly_fixed(spec),
     }
@@ -74,7 +85,7 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
 
 
 def _plain_modifiers(sample: Json, parameters: Parameters, correlations: list[Correlation]) -> list[Json]:
-    plain = [modifier for modifier in sample["modifiers"] if MODIFIERS[modifier["type"]].is_in_pyhf]
+    plain = [MODIFIERS[m["type"]].for_pyhf(m) for m in sample["modifiers"] if MODIFIERS[m["type"]].is_in_pyhf]
     for modifier_type in MODIFIERS.values():
         if not modifier_type.is_in_pyhf and any(m["type"] == modifier_type.name for m in sample["modifiers"]):
             plain += modifier_type.exported(sample, parameters, correlations)

@@ -73,6 +73,8 @@ _FUNCTIONS: dict[str, Callable[..., Operand]] = {
     "sinh": lambda do, x: do("multiply", _FUNCTIONS["cosh"](do, x), do("tanh", x)),
     "cosh": lambda do, x: do("divide", do("add", do("exp", x), do("exp", do("subtract", 0.0, x))), 2.0),
     "tanh": lambda do, x: do("tanh", x),
+    "max": lambda do, x, y: do("divide", do("add", do("add", x, y), do("abs", do("subtract", x, y))), 2.0),
+    "min": lambda do, x, y: do("subtract", do("add", x, y), _FUNCTIONS["max"](do, x, y)),
 }
 """Each builds its result with `do(operation, operands)`."""
 _ALIASES = {"power": "pow", "fabs": "abs", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}

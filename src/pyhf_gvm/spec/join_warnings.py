@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import bins_of, gaussian_channels, modifiers_in, parameters_in
+from pyhf_gvm.spec.structure import bins_of, gaussian_channels, modifiers_in, parameters_in, pois_in
 
 log = logging.getLogger(__name__)
 
@@ -13,8 +13,10 @@ log = logging.getLogger(__name__)
 def warn_of_sharing(joined: Json, left: Json, right: Json) -> None:
     """Two analyses often give one name to unrelated factors. The POI is meant to be shared."""
     in_both = _modifier_names(left) & _modifier_names(right)
-    poi = joined["measurements"][0]["config"]["poi"]
-    shared = [each for name, each in parameters_in(joined).sets.items() if name in in_both and name != poi]
+    pois = pois_in(joined, joined["measurements"][0]["config"])
+    shared = [
+        each for name, each in parameters_in(joined).sets.items() if name in in_both and name not in pois
+    ]
     if free := [each.name for each in shared if each.constraint is None and not all(each.fixed)]:
         log.warning(
             "Free parameters that both workspaces now share by name: %s. To keep one apart, rename it first.",

@@ -5,7 +5,7 @@ import logging
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import Spec, modifiers_in, parameters_in
+from pyhf_gvm.spec.structure import Spec, first_poi, modifiers_in, parameters_in
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def _rival_pois(left: dict[str, str], right: dict[str, str], join: str) -> list[
 
 
 def _pois(spec: Json) -> dict[str, str]:
-    return {each["name"]: each["config"]["poi"] for each in spec["measurements"]}
+    return {each["name"]: first_poi(spec, place) for place, each in enumerate(spec["measurements"])}
 
 
 def _free_factors(spec: Json) -> set[str]:

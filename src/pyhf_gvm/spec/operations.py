@@ -14,10 +14,12 @@ from pyhf_gvm.spec.structure import (
     gaussian_channels,
     modifiers_in,
     names_in,
+    pois_in,
     samples_in,
     stored_terms,
     with_block,
     with_modifiers,
+    written_pois,
 )
 from pyhf_gvm.spec.validation import require_known, validate_document
 
@@ -65,7 +67,7 @@ def renamed(
 ) -> Spec:
     """Modifiers that end up with one name share their parameters."""
     # A background-only workspace has a POI, but no modifier of that name yet.
-    pois = {each["config"]["poi"] for each in spec["measurements"]}
+    pois = {poi for each in spec["measurements"] for poi in pois_in(spec, each["config"])}
     _require_names(
         spec, [name for name in modifiers if name not in pois], samples, channels, measurements, terms
     )
@@ -80,11 +82,12 @@ def renamed(
     after["observations"] = _renamed(spec["observations"], channels)
     after["measurements"] = []
     for each in _renamed(spec["measurements"], measurements):
-        poi, configs = each["config"]["poi"], _renamed(each["config"]["parameters"], modifiers)
+        own = written_pois([renamed_parameter(poi, modifiers) for poi in pois_in(spec, each["config"])])
+        if isinstance(own, list) and isinstance(each["config"]["poi"], str):
+            own = " ".join(own)
+        configs = _renamed(each["config"]["parameters"], modifiers)
         distinct = {repr(sorted(config.items())): config for config in configs}
-        after["measurements"].append(
-            _configured(each, renamed_parameter(poi, modifiers), list(distinct.values()))
-        )
+        after["measurements"].append(_configured(each, own, list(distinct.values())))
     with naming("after renaming"):
         validate_document(after | {"version": EXTENDED_VERSION}, "workspace")
         return carried(before, after, modifiers, channels)
@@ -128,5 +131,5 @@ def _renamed(items: Iterable[Json], names: Renaming) -> list[Json]:
     return [{**item, "name": names[item["name"]]} if item["name"] in names else item for item in items]
 
 
-def _configured(measurement: Json, poi: str, parameters: list[Json]) -> Json:
+def _configured(measurement: Json, poi: str | list[str], parameters: list[Json]) -> Json:
     return {**measurement, "config": {"poi": poi, "parameters": parameters}}

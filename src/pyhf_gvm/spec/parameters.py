@@ -1,6 +1,7 @@
 """A model's parameters, in pyhf's order and with pyhf's settings, read from the spec alone."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any
@@ -100,13 +101,19 @@ def _configured(default: ParameterSet, config: Json) -> ParameterSet:
             f'{default.kind} parameter "{name}" has no {", ".join(missing)}. '
             f"Add them to the measurement's parameters, as in {example}."
         )
+    if "constraint" in config:
+        default = _with_constraint(default, config)
+    takes_sigmas = modifier_type.takes_sigmas or "constraint" in config
     changes: dict[str, Any] = {"has_user_bounds": "bounds" in config}
     for key in ("inits", "bounds", "auxdata", "sigmas", "factors"):
         if key not in config:
             continue
         values = config[key]
-        if getattr(default, key) is None or (key == "sigmas" and not modifier_type.takes_sigmas):
-            raise InputError(f'parameter "{name}" is a {default.kind}, which takes no {key}. Remove them.')
+        if getattr(default, key) is None or (key == "sigmas" and not takes_sigmas):
+            stated = f' with the constraint "{config["constraint"]}"' if "constraint" in config else ""
+            raise InputError(
+                f'parameter "{name}" is a {default.kind}{stated}, which takes no {key}. Remove them.'
+            )
         if len(values) != default.size:
             raise InputError(f'parameter "{name}" has {len(values)} {key} for {default.size} components.')
         if key == "bounds" and any(len(pair) != 2 or not pair[0] <= pair[1] for pair in values):
@@ -120,3 +127,23 @@ def _configured(default: ParameterSet, config: Json) -> ParameterSet:
         if len(changes["fixed"]) != default.size:
             raise InputError(f'parameter "{name}" has {len(flags)} flags for {default.size} components.')
     return default._replace(**changes)
+
+
+def _with_constraint(default: ParameterSet, config: Json) -> ParameterSet:
+    """Under another kind of constraint, with the same widths: a control count of τ is a width of 1/√τ."""
+    free = default._replace(constraint=None, auxdata=None, sigmas=None, factors=None)
+    centres = (MODIFIERS[default.kind].init,) * default.size
+    widths = default.sigmas or tuple(count**-0.5 for count in default.factors or (1.0,) * default.size)
+    if config["constraint"] == "normal":
+        return free._replace(constraint="normal", auxdata=centres, sigmas=widths)
+    if config["constraint"] == "none":
+        return free
+    if MODIFIERS[default.kind].effect in ("shift", "norm"):
+        raise InputError(
+            f'parameter "{default.name}" is a {default.kind}, which can be negative. It cannot have a '
+            "Poisson constraint."
+        )
+    counts = tuple(map(float, config.get("factors", (1 / width / width for width in widths))))
+    if not all(0 < count < math.inf for count in counts):
+        raise InputError(f'parameter "{default.name}" needs control counts that are positive and finite.')
+    return free._replace(constraint="poisson", auxdata=counts, factors=counts)

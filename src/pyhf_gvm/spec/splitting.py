@@ -10,7 +10,7 @@ from pyhf_gvm.spec.modifiers import parameter_names
 from pyhf_gvm.spec.modifiers.formula import FormulaFactor
 from pyhf_gvm.spec.modifiers.normfactor import Normfactor
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.structure import Spec, modifiers_in, names_in, with_modifiers
+from pyhf_gvm.spec.structure import Spec, modifiers_in, names_in, pois_in, with_modifiers, written_pois
 
 Groups = Mapping[str, str | Sequence[str]]
 """By the name of each group, the channels in it. They may have wildcards."""
@@ -98,6 +98,6 @@ def with_split_poi(spec: Json, poi: str, groups: Groups | None) -> Spec:
             for entry in config["parameters"]
             for name in (parts if entry["name"] == poi else [entry["name"]])
         ]
-        own = parts[0] if config["poi"] == poi else config["poi"]
+        own = written_pois([parts[0] if name == poi else name for name in pois_in(spec, config)])
         split["measurements"].append({**each, "config": {"poi": own, "parameters": settings}})
     return split

@@ -70,11 +70,44 @@ def parameters_in(spec: Json) -> Parameters:
     return parameters_of(spec["channels"], spec["measurements"][0]["config"]["parameters"])
 
 
-def partly_fixed(spec: Json) -> list[str]:
-    """The parameter sets with a flag for each component, in a workspace or a model's spec."""
+def _settings_in(spec: Json) -> Iterator[Json]:
+    """Of every parameter set, in a workspace or a model's spec."""
     configs = [each["config"] for each in spec["measurements"]] if "measurements" in spec else [spec]
-    listed = (each for config in configs for each in config.get("parameters", []))
-    return [each["name"] for each in listed if isinstance(each.get("fixed"), list)]
+    return (each for config in configs for each in config.get("parameters", []))
+
+
+def partly_fixed(spec: Json) -> list[str]:
+    """The parameter sets with a flag for each component."""
+    return [each["name"] for each in _settings_in(spec) if isinstance(each.get("fixed"), list)]
+
+
+def with_own_constraint(spec: Json) -> list[str]:
+    """The parameter sets whose kind of constraint is stated, and not that of their modifier."""
+    return [each["name"] for each in _settings_in(spec) if "constraint" in each]
+
+
+def has_own_interpolation(modifier: Json) -> bool:
+    return type(modifier["data"]) is dict and "interpcode" in modifier["data"]
+
+
+def pois_in(spec: Json, config: Json) -> list[str]:
+    """A measurement's POIs. Published files list several in one string, with spaces or commas."""
+    written = config["poi"]
+    if isinstance(written, list):
+        return written
+    parts = written.replace(",", " ").split()
+    if len(parts) < 2 or written in (known := names_in(spec)) or known.isdisjoint(parts):
+        return [written]
+    return parts
+
+
+def first_poi(spec: Json, measurement: int = 0) -> str:
+    return pois_in(spec, spec["measurements"][measurement]["config"])[0]
+
+
+def written_pois(pois: Sequence[str]) -> str | list[str]:
+    """As a measurement holds them."""
+    return list(pois) if len(pois) > 1 else "".join(pois)
 
 
 def extension_in(spec: Json) -> str | None:
@@ -83,7 +116,13 @@ def extension_in(spec: Json) -> str | None:
         return 'a "gvm" block'
     if partly := partly_fixed(spec):
         return f'"{partly[0]}" fixed only in part'
+    if stated := with_own_constraint(spec):
+        return f'a "constraint" for "{stated[0]}"'
+    if any(isinstance(each["config"]["poi"], list) for each in spec.get("measurements", ())):
+        return "a list of POIs"
     for modifier in modifiers_in(spec):
+        if has_own_interpolation(modifier):
+            return f'an "interpcode" for "{modifier["name"]}"'
         if not MODIFIERS[modifier["type"]].pyhf_reads(modifier["name"]):
             return f'a {modifier["type"]} named "{modifier["name"]}"'
     return None

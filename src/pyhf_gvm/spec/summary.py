@@ -70,7 +70,12 @@ def summary_tables(summary: Json) -> list[Table]:
         for name, constraint, types in summary["systematics"]
     ]
     measurements = [
-        [name, poi, name == summary["measurement"], some_of(configured)]
+        [
+            name,
+            poi if isinstance(poi, str) else ", ".join(poi),
+            name == summary["measurement"],
+            some_of(configured),
+        ]
         for name, poi, configured in summary["measurements"]
     ]
     terms = [

@@ -2,32 +2,42 @@
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 
 from pyhf_gvm.errors import naming
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
 from pyhf_gvm.spec.data_vectors import Data, data_of
+from pyhf_gvm.spec.hs3.document import is_hs3
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, apply_patches
-from pyhf_gvm.spec.structure import Spec
+from pyhf_gvm.spec.structure import Spec, pois_in, written_pois
 from pyhf_gvm.spec.validation import validate_workspace
 
 log = logging.getLogger(__name__)
 
 
-def read_workspace(path: FilePath) -> Spec:
+def read_workspace(path: FilePath, analysis: str | None = None) -> Spec:
     """The validated workspace in a file, or on standard input for "-"."""
     with naming(display_name(path)):
-        spec = read_document(path, check_overflow=False)
-        validate_workspace(spec)
-    return spec
+        return workspace_in(read_document(path, check_overflow=False), analysis)
+
+
+def workspace_in(document: Any, analysis: str | None = None) -> Spec:
+    """The validated workspace. Of an HS3 file, that is one `analysis`."""
+    if is_hs3(document):
+        from pyhf_gvm.spec.hs3.reading import from_hs3
+
+        return from_hs3(document, analysis)
+    validate_workspace(document)
+    return document
 
 
 def model_spec(
     spec: Json, measurement: str | int | None = None, patches: Iterable[Patch] = ()
-) -> tuple[Spec, str]:
+) -> tuple[Spec, str | list[str]]:
     """One measurement of a validated workspace as `{"channels", "parameters", "gvm"}`, and its POI."""
     spec = apply_patches(spec, patches, measurement)
     chosen = spec["measurements"][measurement_index(spec, measurement)]
@@ -35,7 +45,8 @@ def model_spec(
         log.warning('The workspace has several measurements. Using the first, "%s".', chosen["name"])
     extension = {key: entry for key, entry in spec.get("gvm", {}).items() if key != "asimov"}
     block, config = {"gvm": extension} if extension else {}, chosen["config"]
-    return {"channels": spec["channels"], "parameters": config["parameters"], **block}, config["poi"]
+    pois = written_pois(pois_in(spec, config))
+    return {"channels": spec["channels"], "parameters": config["parameters"], **block}, pois
 
 
 def compile_workspace(

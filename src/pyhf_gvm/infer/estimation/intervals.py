@@ -44,14 +44,20 @@ def interval(
 def intervals(
     data: Any,
     model: Any,
-    parameters: str | Sequence[str],
+    parameters: str | Sequence[str] | None = None,
     cl: float | None = None,
     *,
     calctype: str = "asymptotics",
     **options: Any,
 ) -> Intervals:
-    """`interval` for each of several parameters, given by names or wildcards, and their correlation."""
+    """`interval` for each of several parameters, given by names or wildcards, and their correlation.
+
+    By default they are the measurement's POIs.
+    """
     setup = set_up(data, model, **options)
+    if parameters is None:
+        fitter = setup.fitter
+        parameters = [fitter.model.labels[fitter.floating_index()], *fitter.model.other_pois]
     known, is_fixed, names = setup.fitter.model.parameters, setup.fitter.problem.fixed, []
     for pattern in [parameters] if isinstance(parameters, str) else parameters:
         found = indices_matching(pattern, known)

@@ -85,6 +85,11 @@ def of_fits(
     if model.terms and len(beyond := np.flatnonzero(fitter.problem.data.k > 2 * _LARGEST_EPSILON**2)):
         large = listed([fitter.likelihood.terms.terms[index].name for index in beyond])
         found.append(f"An ε is above {_LARGEST_EPSILON:g}, where p-values and intervals may be off: {large}.")
+    if model.with_zero_factor:
+        found.append(
+            "A normsys has a factor of 0, which is taken as 2e-16, as in ROOT. Beyond that 1σ the sample "
+            f"stays at nothing: {listed(model.with_zero_factor)}."
+        )
     if fitter.rescues:
         found.append("A fit needed Minuit to converge, so its minimum is less certain.")
     return found

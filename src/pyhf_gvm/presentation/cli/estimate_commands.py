@@ -80,7 +80,7 @@ def fit(
     "--parameter",
     metavar="NAME",
     multiple=True,
-    help="Repeatable; wildcards.  [default: the parameter of interest]",
+    help="Repeatable; wildcards.  [default: the parameters of interest]",
 )
 @options.cl_option
 @options.calctype_option
@@ -96,7 +96,9 @@ def interval(
     Several parameters give one table and their correlation. In JSON their results are under "intervals".
     """
     with source.compiled() as (data, model):
-        several = infer.intervals(data, model, parameter, cl, calctype=calctype, **how) if parameter else None
+        several = None
+        if parameter or model.other_pois:
+            several = infer.intervals(data, model, parameter or None, cl, calctype=calctype, **how)
         if several and len(several.intervals) > 1:
             output.write(several, several.tables, lambda plot: plot.intervals(several, style=source.style))
             return

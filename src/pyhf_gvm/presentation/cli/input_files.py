@@ -27,8 +27,7 @@ from pyhf_gvm.spec.parameter_edits import with_parameters
 from pyhf_gvm.spec.patches import Patch, Patchset
 from pyhf_gvm.spec.settings import PARAMETER_EDITS, read_settings
 from pyhf_gvm.spec.structure import Spec
-from pyhf_gvm.spec.validation import validate_workspace
-from pyhf_gvm.spec.workspaces import compile_workspace
+from pyhf_gvm.spec.workspaces import compile_workspace, workspace_in
 
 _READING_AND_PATCHING = (
     *("file", "more_files", "less_than", "shifts_at", "column", "correlated", "correlated_bins", "ignore"),
@@ -191,8 +190,8 @@ class Source:
                 subject = Combination(subject)
             return self._edited_combination(subject)
         with self.named():
-            validate_workspace(subject)
-        record_input("workspace", self.file, digest(subject))
+            document, subject = subject, workspace_in(subject, self.measurement)
+        record_input("workspace", self.file, digest(document))
         preparation = self.preparation(self._signal(subject))
         with self.named():
             return preparation.applied_to(subject)

@@ -32,7 +32,7 @@ from pyhf_gvm.spec.parameters import MODIFIER_TYPES
 from pyhf_gvm.spec.patches import patch_between
 from pyhf_gvm.spec.settings import apply_settings, read_covariance
 from pyhf_gvm.spec.splitting import with_split_poi
-from pyhf_gvm.spec.structure import Spec
+from pyhf_gvm.spec.structure import Spec, first_poi
 from pyhf_gvm.spec.summary import summary_of, summary_tables
 from pyhf_gvm.spec.validation import validate_document
 
@@ -137,7 +137,7 @@ def patch(
         if split_poi:
             spec = with_split_poi(
                 spec,
-                spec["measurements"][measurement_index(spec, source.measurement)]["config"]["poi"],
+                first_poi(spec, measurement_index(spec, source.measurement)),
                 split_poi,
             )
     emit(json_text(patch_between(base, spec) if as_patch else spec), output_file)
@@ -265,10 +265,13 @@ def build(
 
 @click.command()
 @source_options
+@click.option("--hs3", is_flag=True, help="Write HS3, which ROOT reads. It keeps errors on errors.")
 @output_file_option
-def export(source: Source, output_file: str | None) -> None:
-    """Write a workspace for stock pyhf, if its likelihood can stay exactly the same."""
+def export(source: Source, hs3: bool, output_file: str | None) -> None:
+    """Write a workspace for stock pyhf or for ROOT, if its likelihood can stay exactly the same."""
+    from pyhf_gvm.spec.hs3.writing import to_hs3
+
     spec = _workspace(source)
     with source.named():
-        plain = plain_workspace(spec)
-    emit(json_text(plain), output_file)
+        exported = to_hs3(spec, source.measurement) if hs3 else plain_workspace(spec)
+    emit(json_text(exported), output_file)

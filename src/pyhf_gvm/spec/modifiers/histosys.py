@@ -22,8 +22,8 @@ class Histosys(ModifierType):
     def check(self, modifiers: Mapping[str, Any], bins: int) -> None:
         for name, data in modifiers.items():
             if not len(data["hi_data"]) == len(data["lo_data"]) == bins:
-                for key, values in data.items():
-                    require_one_per_bin(f'"{key}" of histosys "{name}"', values, bins)
+                for key in ("hi_data", "lo_data"):
+                    require_one_per_bin(f'"{key}" of histosys "{name}"', data[key], bins)
 
     def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
         variations = chain.from_iterable(map(itemgetter("hi_data", "lo_data"), modifiers))

@@ -99,6 +99,10 @@ class ModifierType:
         """Whether stock pyhf accepts a modifier of this type and name."""
         return self.is_in_pyhf
 
+    def for_pyhf(self, modifier: Json) -> Json:
+        """The modifier with numbers that give our yields in pyhf too."""
+        return modifier
+
     def export_loss(self, name: str) -> str | None:
         """What a plain workspace would lose of this modifier, as words to put before its name."""
         return None

@@ -12,6 +12,7 @@ class Shapefactor(ModifierType):
     init = 1.0
     bounds = (0.0, 10.0)
     is_scalar = False
+    has_independent_scales = True
 
     def parameters(self, name: str, start: int, uses: Sequence[Use]) -> ParameterSet:
         size = common_size(self.name, name, [len(use.nominal) for use in uses])

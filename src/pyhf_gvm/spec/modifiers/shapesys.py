@@ -11,6 +11,7 @@ from pyhf_gvm.spec.parameter_sets import ParameterSet
 class Shapesys(BinUncertainty):
     name = "shapesys"
     constraint = "poisson"
+    has_independent_scales = True
 
     def parameters(self, name: str, start: int, uses: Sequence[Use]) -> ParameterSet:
         """As in pyhf, a bin with no yield or no uncertainty keeps its parameter, fixed."""

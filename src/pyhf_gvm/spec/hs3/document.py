@@ -1,0 +1,111 @@
+"""The named things in an HS3 file, and the parameter settings of one of its analyses."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.spec.parameter_sets import Bounds, Json
+from pyhf_gvm.spec.validation import require_known, require_unique, some_of, validate_document
+
+log = logging.getLogger(__name__)
+
+OUR_SECTION = "pyhf_gvm"
+"""In "misc", where our writer keeps what HS3 has no place for."""
+_NEWEST_VERSION = (0, 3)
+
+
+def is_hs3(content: Any) -> bool:
+    return isinstance(content, dict) and "distributions" in content and "channels" not in content
+
+
+def is_asimov_name(name: str) -> bool:
+    return "asimov" in name.casefold()
+
+
+class Document:
+    def __init__(self, content: Json, analysis: str | None) -> None:
+        validate_document(content, "hs3")
+        self.version = _version(content)
+        self.ours = content.get("misc", {}).get(OUR_SECTION, {})
+        self.distributions, self.functions, self.data, likelihoods, domains, points = (
+            _by_name(content, section)
+            for section in (
+                "distributions",
+                "functions",
+                "data",
+                "likelihoods",
+                "domains",
+                "parameter_points",
+            )
+        )
+        analyses = _by_name(content, "analyses") or {name: {"likelihood": name} for name in likelihoods}
+        self.name, self.analysis = _chosen(analyses, likelihoods, analysis)
+        with naming(f'analysis "{self.name}"'):
+            if "prior" in self.analysis:
+                raise InputError('it has a "prior", which a likelihood cannot hold. Remove it.')
+            self.likelihood = (
+                named("likelihood", self.analysis["likelihood"], likelihoods) if analyses else None
+            )
+            own_domains = _listed(self.analysis.get("domains", self.analysis.get("domain", [])))
+            self.ranges = _ranges(_with_default("domain", "default_domain", own_domains, domains))
+            start = _listed(self.analysis.get("init", []))
+            chosen = _with_default("parameter point", "default_values", start, points)
+        settings = {each["name"]: each for point in chosen for each in point["parameters"]}
+        self.values = {name: float(each["value"]) for name, each in settings.items()}
+        self.constants = {name for name, each in settings.items() if each.get("const")}
+
+
+def named(what: str, name: str, known: Json) -> Json:
+    require_known(what, [name], known)
+    return known[name]
+
+
+def _listed(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _by_name(content: Json, section: str) -> dict[str, Json]:
+    require_unique(section, (each["name"] for each in content.get(section, ())))
+    return {each["name"]: each for each in content.get(section, ())}
+
+
+def _version(content: Json) -> tuple[int, ...]:
+    written = str(content.get("metadata", {}).get("hs3_version", "0.2"))
+    if not (found := re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", written)):
+        raise InputError(f'"hs3_version" is "{written[:40]}", which is no version number.')
+    if (version := (int(found[1]), int(found[2]))) > _NEWEST_VERSION:
+        raise InputError(f'"hs3_version" is "{written[:40]}", but this release reads up to 0.3.')
+    return version
+
+
+def _chosen(analyses: Json, likelihoods: Json, wanted: str | None) -> tuple[str, Json]:
+    """By default the first with real data. ROOT lists the one with Asimov data before it."""
+    if wanted is not None:
+        return wanted, named("analysis", wanted, analyses)
+    if not analyses:
+        return "measurement", {}
+
+    def has_real_data(analysis: Json) -> bool:
+        data = likelihoods.get(analysis["likelihood"], {}).get("data", ())
+        return not any(map(is_asimov_name, data))
+
+    first, *others = [name for name, each in analyses.items() if has_real_data(each)] or analyses
+    if others:
+        log.warning('The file has several analyses. Using "%s", and not %s.', first, some_of(others))
+    return first, analyses[first]
+
+
+def _with_default(what: str, default: str, names: Iterable[str], known: Json) -> list[Json]:
+    """Later ones win."""
+    return [named(what, name, known) for name in [*[default] * (default in known), *names]]
+
+
+def _ranges(domains: Iterable[Json]) -> dict[str, Bounds]:
+    return {
+        axis["name"]: (float(axis.get("min", -math.inf)), float(axis.get("max", math.inf)))
+        for domain in domains
+        for axis in domain.get("axes", ())
+    }
