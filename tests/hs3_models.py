@@ -5,7 +5,13 @@ from random_workspaces import random_workspace
 
 import pyhf_gvm as gvm
 
-FORMULAS = ["sqrt(mu)", "1 + 0.3*c + 0.2*c^2", "(2 + c^2)/(1 + mu)", "exp(-d/5)*max(1, 1 + d) - -1e-3/2", "cosh(d/3)"]
+FORMULAS = [
+    "sqrt(mu)",
+    "1 + 0.3*c + 0.2*c^2",
+    "(2 + c^2)/(1 + mu)",
+    "exp(-d/5)*max(1, 1 + d) - -1e-3/2",
+    "cosh(d/3)",
+]
 
 
 def rich_workspace(seed):
@@ -13,7 +19,9 @@ def rich_workspace(seed):
     rng = np.random.default_rng(seed)
     spec = random_workspace(rng, extended=bool(seed % 2), gaussian=False, prefix="a-é " * (seed % 3 == 0))
     settings = {each["name"]: each for each in spec["measurements"][0]["config"]["parameters"]}
-    in_terms = {name.partition("[")[0] for term in spec.get("gvm", {}).get("terms", ()) for name in term["parameters"]}
+    in_terms = {
+        name.partition("[")[0] for term in spec.get("gvm", {}).get("terms", ()) for name in term["parameters"]
+    }
     for sample in (sample for channel in spec["channels"] for sample in channel["samples"]):
         for modifier in sample["modifiers"]:
             _vary(rng, modifier, len(sample["data"]), {} if modifier["name"] in in_terms else settings)
@@ -35,7 +43,9 @@ def _vary(rng, modifier, bins, settings):
         "staterror": {"constraint": "poisson"},
         "shapesys": {"constraint": "normal"},
         "shapefactor": {"constraint": "poisson", "factors": [30.5] * bins},
-        "normsys": {"constraint": "normal", "sigmas": [1.3]} if rng.random() < 0.5 else {"constraint": "none"},
+        "normsys": {"constraint": "normal", "sigmas": [1.3]}
+        if rng.random() < 0.5
+        else {"constraint": "none"},
     }
     if kind in others and rng.random() < (0.15 if kind == "normsys" else 0.5):
         settings.setdefault(name, {"name": name, **others[kind]})

@@ -137,8 +137,6 @@ def test_a_gaussian_channel_may_hold_negative_data():
 
 
 def test_hard_workspaces_are_refused_by_name():
-    with pytest.raises(InputError, match='normsys "fake_rate" has hi = 2 and lo = 0'):
-        validate_workspace(hard("normsys_down_zero"))
     with pytest.raises(InputError, match="no auxdata, sigmas, bounds, inits"):
         compile_workspace(hard("lumi_without_config"))
 

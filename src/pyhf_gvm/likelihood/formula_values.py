@@ -10,7 +10,18 @@ import cython
 from cython.cimports.libc import math as libm
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Positions, Vector, as_array, as_vector, fill
+    from pyhf_gvm.likelihood.interpolation import cornered_modulus
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Index,
+        Memory,
+        Nothing,
+        Positions,
+        Vector,
+        as_array,
+        as_vector,
+        fill,
+    )
 
 OPERATIONS = (
     *("parameter", "constant", "add", "subtract", "multiply", "divide", "power"),
@@ -39,7 +50,7 @@ all but infinite, the first step would be too short to count as progress."""
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _function(operation: Index, a: float) -> tuple[float, float, float]:
+def _function(operation: Index, a: float, rounding: float) -> tuple[float, float, float]:
     """The value and two derivatives."""
     if operation == _EXP:
         value = libm.exp(a)
@@ -59,7 +70,7 @@ def _function(operation: Index, a: float) -> tuple[float, float, float]:
     if operation == _TANH:
         value = libm.tanh(a)
         return value, 1 - value * value, -2 * value * (1 - value * value)
-    return libm.fabs(a), 1.0 if a >= 0 else -1.0, 0.0
+    return cornered_modulus(a, rounding)
 
 
 @cython.final
@@ -68,6 +79,9 @@ class FormulaValues(Memory):
     """For a `Tape`. The arrays run over its nodes."""
 
     count: Index
+    has_corners: Bool
+    rounding: float
+    """Of the corner of abs, while fitting."""
     first_node: Positions
     left: Positions
     """The first operand; or the parameter that the node stands for."""
@@ -91,6 +105,7 @@ class FormulaValues(Memory):
     def __init__(self, tape: Any) -> None:
         self.count, self.first_node = len(tape.first_node) - 1, self.positions(tape.first_node)
         self._operation, nodes = self.positions(tape.operation), len(tape.operation)
+        self.has_corners = OPERATIONS.index("abs") in tape.operation
         self.left, self._right = self.positions(tape.left), self.positions(tape.right)
         self.value, self.slope = self.vector(tape.constant.copy()), self.zeros(nodes)
         self._by_left, self._by_right, self._by_both = self.zeros(nodes), self.zeros(nodes), self.zeros(nodes)
@@ -144,7 +159,7 @@ class FormulaValues(Memory):
                 self._by_right[n], self._by_both[n] = self.value[n] * logarithm, lowered * (1 + b * logarithm)
                 self._by_right_twice[n] = self._by_right[n] * logarithm
         else:
-            self.value[n], self._by_left[n], self._by_left_twice[n] = _function(operation, a)
+            self.value[n], self._by_left[n], self._by_left_twice[n] = _function(operation, a, self.rounding)
 
     @cython.cfunc
     @cython.exceptval(check=False)

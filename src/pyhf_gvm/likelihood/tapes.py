@@ -67,6 +67,14 @@ class Tape(NamedTuple):
         """The nodes that stand for parameters."""
         return np.flatnonzero(self.operation == OPERATIONS.index("parameter"))
 
+    def parameters(self) -> dict[int, bool]:
+        """The model's parameters that it uses, and whether a formula with each takes a root."""
+        is_root = (self.operation == OPERATIONS.index("power")) & (self.constant[self.right] % 1 != 0)
+        has_root = np.logical_or.reduceat(is_root, self.first_node[:-1]).repeat(np.diff(self.first_node))
+        inputs = self.inputs
+        rooted = set(self.left[inputs[has_root[inputs]]].tolist())
+        return {index: index in rooted for index in self.left[inputs].tolist()}
+
     def linearised(self, x: Array) -> tuple[Array, Array]:
         """Each formula's value, and a row with its derivatives."""
         values, slopes = FormulaValues(self).at(np.ascontiguousarray(x, dtype=float))

@@ -54,7 +54,7 @@ class Yields(Memory):
     factors: Modifiers
     has_formulas: Bool
     formulas: FormulaValues
-    formula_parameters: list
+    formula_parameters: dict
     formula_of: Positions
     formula_inputs: Modifiers
     first_sample: Positions
@@ -126,11 +126,12 @@ class Yields(Memory):
         at_rest = np.zeros(size)
         at_rest[cells.factors.source] = 1
         self.has_formulas = cells.formulas is not None
-        self.formula_parameters = []
+        self.formula_parameters = {}
         if self.has_formulas:
             tape, of_cell, inputs = cells.formulas
-            self.formula_parameters = sorted(set(tape.left[tape.inputs].tolist()))
+            self.formula_parameters = tape.parameters()
             self.formulas, self.formula_inputs = FormulaValues(tape), Modifiers(inputs)
+            self.has_corners |= self.formulas.has_corners
             self.formula_of, at_rest[tape.left[tape.inputs]] = self.positions(of_cell), 1
         self.evaluate(self.vector(at_rest))
         for b in range(bins):
@@ -142,6 +143,7 @@ class Yields(Memory):
         jacobian = self.jacobian
         self._interpolate(x)
         if self.has_formulas:
+            self.formulas.rounding = self.rounding
             self.formulas.evaluate(x)
         fill(jacobian.bins, self.totals, 0)
         for channel in range(jacobian.channels):

@@ -42,7 +42,8 @@ def select(pattern: str, parameters: Parameters, groups: Collection[str] = ()) -
             skipped[owner.name] = f"{owner.name} ({owner.kind})"
     named = matching(pattern, groups)
     listed = some_of(list(skipped.values()))
-    if not found and not named:
+    # "*" asks for all that there are, even if that is none.
+    if not found and not named and pattern != "*":
         if skipped:
             raise InputError(f'"{pattern}" matches only parameters with no Gaussian constraint: {listed}.')
         hint = _near_misses(pattern, [*parameters.sets, *components, *groups])

@@ -69,6 +69,8 @@ class Channels:
         self.factors: list[OpenFactor] = []
         self.formulas: list[Spec] = []
         self.implied: dict[str, Implied] = {}
+        self.held: set[str] = set()
+        """The parameters that are stated to be constant, or have no error."""
         self.named: dict[str, None] = {}
         """The distributions that modifiers name as their constraints."""
         self._seen: set[tuple[str, str | None]] = set()
@@ -233,7 +235,11 @@ class Channels:
                 )
             if (kind := CONSTRAINT_TYPES[stated]) == "none":
                 continue
-            implied = Implied(kind, centre, width) if width > 0 and kind != "const" else Implied("const")
+            if kind == "const" or not width:
+                self.held.add(parameter)
+            if kind == "const":
+                continue
+            implied = Implied(kind, centre, width or 1.0)
             if self.implied.setdefault(parameter, implied) != implied:
                 raise InputError(f'two modifiers give "{parameter}" different constraints.')
 

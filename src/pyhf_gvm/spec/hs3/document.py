@@ -29,7 +29,7 @@ class Document:
     def __init__(self, content: Json, analysis: str | None) -> None:
         validate_document(content, "hs3")
         self.version = _version(content)
-        self.ours = content.get("misc", {}).get(OUR_SECTION, {})
+        self.is_ours = OUR_SECTION in content.get("misc", {})
         self.distributions, self.functions, self.data, likelihoods, domains, points = (
             _by_name(content, section)
             for section in (
@@ -107,5 +107,5 @@ def _ranges(domains: Iterable[Json]) -> dict[str, Bounds]:
     return {
         axis["name"]: (float(axis.get("min", -math.inf)), float(axis.get("max", math.inf)))
         for domain in domains
-        for axis in domain.get("axes", ())
+        for axis in domain.get("axes") or ()
     }

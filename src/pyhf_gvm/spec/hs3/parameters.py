@@ -29,7 +29,8 @@ class Settled:
         in_formulas = [
             name for each in found.formulas for name in parse(each["data"]["expression"]).parameters
         ]
-        factors = dict.fromkeys([*(name for each in found.factors for name in each.parameters), *in_formulas])
+        in_factors = dict.fromkeys(name for each in found.factors for name in each.parameters)
+        factors = in_factors | dict.fromkeys(in_formulas)
         self._alphas = self._without_carriers(factors)
         self._taken = {*self._alphas, *factors}
         if computed := sorted(self._taken.intersection(document.functions)):
@@ -45,7 +46,7 @@ class Settled:
             self._add_set(name, "normsys", [name])
         self._settle_factors()
         for name in [name for name in factors if name not in self.labels]:
-            if name not in document.values and name not in found.implied and name in in_formulas:
+            if name not in document.values and name not in found.implied and name not in in_factors:
                 raise InputError(
                     f'a function uses "{name}", which has no value in "parameter_points". It may depend on '
                     f"parameters only, not on an observable.{near_misses(name, document.values)}"
@@ -72,8 +73,6 @@ class Settled:
     def _implied(self) -> dict[str, Measured]:
         measured = {}
         for name, (kind, centre, width) in self._found.implied.items():
-            if kind == "const":
-                continue
             if source := self._constraints.sources.get(name):
                 # ROOT's own name for the implied one.
                 if source == f"{name}Constraint" or source in self._found.named:
@@ -120,7 +119,7 @@ class Settled:
         """The type in the file, where ours would work out the same widths from the errors."""
         kinds, parameters = {use.kind for use in uses}, uses[0].parameters
         is_alone = len({use.channel for use in uses}) == 1 if kinds == {"staterror"} else len(uses) == 1
-        if len(kinds) > 1 or not is_alone or all(map(self._is_fixed, parameters)):
+        if len(kinds) > 1 or not is_alone:
             return "shapefactor"
         is_dead = _dead_bins(uses[0].kind, uses)
         loses_a_bin = any(
@@ -132,8 +131,7 @@ class Settled:
         return self._measured[name].kind if name in self._measured else "none"
 
     def _is_fixed(self, name: str) -> bool:
-        implied = self._found.implied.get(name)
-        is_held = implied is not None and implied.kind == "const" and name not in self._constraints.measured
+        is_held = name in self._found.held and name not in self._constraints.measured
         return is_held or name in self._document.constants
 
     def _add_set(self, name: str, kind: str, parameters: Sequence[str], is_dead: Sequence[bool] = ()) -> None:
@@ -158,7 +156,7 @@ class Settled:
         if kind != "formula":
             return MODIFIERS[kind].init
         implied = self._found.implied.get(parameter)
-        return implied.centre if implied and implied.kind != "const" else 1.0
+        return implied.centre if implied else 1.0
 
     def _constraint_settings(self, kind: str, parameters: Sequence[str], fixed: Sequence[bool]) -> Spec:
         modifier_type = MODIFIERS[kind]
@@ -201,7 +199,7 @@ class Settled:
         if (given := self._document.ranges.get(name)) is None:
             return None
         low, high = (end * math.inf if abs(end) >= NO_BOUND else end for end in given)
-        if self._document.ours:
+        if self._document.is_ours:
             return low, high
         is_alpha = kind == "normsys" or (kind == "formula" and centre == 0)
         if is_alpha or kind == "formula":

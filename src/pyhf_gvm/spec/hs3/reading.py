@@ -8,7 +8,7 @@ import numpy as np
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.compiled import compile_model
 from pyhf_gvm.spec.hs3.channels import Channels
-from pyhf_gvm.spec.hs3.document import Document, is_asimov_name, named
+from pyhf_gvm.spec.hs3.document import OUR_SECTION, Document, is_asimov_name, named
 from pyhf_gvm.spec.hs3.expressions import Functions
 from pyhf_gvm.spec.hs3.parameters import Settled
 from pyhf_gvm.spec.operations import renamed
@@ -23,6 +23,12 @@ _CHANNEL = "histfactory_dist"
 
 def from_hs3(content: Json, analysis: str | None = None) -> Spec:
     """A valid workspace, with one measurement that is named after the analysis."""
+    spec, _ = read_analysis(content, analysis)
+    return _with_original_names(spec, content.get("misc", {}).get(OUR_SECTION, {}).get("names", {}))
+
+
+def read_analysis(content: Json, analysis: str | None = None) -> tuple[Spec, dict[str, str]]:
+    """The workspace under the file's own names, and its label for each of the file's parameters."""
     document = Document(content, analysis)
     functions = Functions(document.functions)
     found = Channels(document, functions)
@@ -40,7 +46,7 @@ def from_hs3(content: Json, analysis: str | None = None) -> Spec:
     ]
     spec = with_block(spec, terms=settled.terms, asimov=all(is_asimov_name(name) for _, name in with_data))
     check_workspace(spec)
-    return _with_original_names(spec, document.ours.get("names", {}))
+    return spec, settled.labels
 
 
 def _parts(document: Document) -> tuple[list[tuple[Json, str]], list[str]]:

@@ -2,9 +2,7 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterable, Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,22 +10,26 @@ import numpy as np
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
-from pyhf_gvm.spec.formulas import parse
+from pyhf_gvm.spec.formulas import parse, quoted
 from pyhf_gvm.spec.hs3.document import OUR_SECTION
 from pyhf_gvm.spec.hs3.expressions import root_expression
 from pyhf_gvm.spec.hs3.log_terms import expression_of
+from pyhf_gvm.spec.hs3.names import Names
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.modifiers.formula import expressions
 from pyhf_gvm.spec.parameter_sets import Json
-from pyhf_gvm.spec.structure import Spec, gaussian_channels, is_asimov, observations_in, pois_in
+from pyhf_gvm.spec.structure import (
+    Spec,
+    gaussian_channels,
+    has_own_interpolation,
+    is_asimov,
+    observations_in,
+    pois_in,
+)
 from pyhf_gvm.spec.validation import some_of
 
 log = logging.getLogger(__name__)
-
-_RESERVED = r"[0-9].*|nom_.*|model_.*|.*Constraint|[extyz]?|pi|PI|EULER|pow|exp|log|abs|a?(sin|cos|tan)h?"
-"""Names that ROOT makes itself, or that mean something else in its expressions."""
-_ROOT_CODES = {"code0": 0, "code1": 1}
 
 
 def to_hs3(spec: Json, measurement: str | int | None = None) -> Spec:
@@ -53,44 +55,13 @@ def to_hs3(spec: Json, measurement: str | int | None = None) -> Spec:
     return document
 
 
-class _Names:
-    """Names that ROOT takes: letters, digits and underscores, each used once."""
-
-    def __init__(self) -> None:
-        self._given: dict[str, str] = {}
-        self._taken: set[str] = set()
-        self.originals: dict[str, str] = {}
-
-    def of(self, original: str) -> str:
-        """The same for every call."""
-        if original not in self._given:
-            self._given[original] = self.new(original, original)
-        return self._given[original]
-
-    def new(self, wanted: str, original: str | None = None) -> str:
-        stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted.removesuffix("]"))
-        stem = f"p_{stem}_" if re.fullmatch(_RESERVED, stem) else stem
-        name = next(each for n in count() if (each := stem + f"_{n}" * (n > 0)) not in self._taken)
-        self._taken.add(name)
-        if original not in (None, name):
-            self.originals[name] = str(original)
-        return name
-
-
 class _Writer:
     def __init__(self, model: CompiledModel) -> None:
-        self._model, self._names, owners = model, _Names(), model.parameters.owners
-        scalars = [each.name for each in model.parameters.sets.values() if each.is_scalar]
-        for name in sorted(scalars, key=lambda name: not name.isidentifier()):
-            self._names.of(name)
-        self._parameters = [
-            self._names.of(label)
-            if owner.is_scalar or owner.kind == "linearsys"
-            else self._names.new(f"gamma_{owner.name}_bin_{index - owner.start}")
-            for index, (owner, label) in enumerate(zip(owners, model.labels, strict=True))
-        ]
+        self._model, self._names = model, Names(model)
+        self._parameters = self._names.parameters
         self._functions: dict[str, Spec] = {}
         self._distributions: dict[str, Spec] = {}
+        self._widths: dict[str, float] = {}
         self._terms: dict[int, str] = {}
         """The distribution of each parameter that is in a term."""
         for term in model.terms:
@@ -142,7 +113,10 @@ class _Writer:
             "data": data,
             "domains": domains,
             "parameter_points": [{"name": "default_values", "parameters": self._values()}],
-            "misc": {OUR_SECTION: {"names": self._names.originals}},
+            "misc": {
+                OUR_SECTION: {"names": self._names.originals},
+                "ROOT_internal": _for_root(name, prefix, channels),
+            },
         }
 
     def _auxiliary(self) -> dict[int, float]:
@@ -160,6 +134,7 @@ class _Writer:
                 {"name": f"nom_{self._parameters[i]}", "value": u, "const": True}
                 for i, u in self._auxiliary().items()
             ),
+            *({"name": name, "value": sigma, "const": True} for name, sigma in self._widths.items()),
         ]
 
     def _domains(self, analysis: str, pois: Sequence[str]) -> list[Json]:
@@ -199,7 +174,7 @@ class _Writer:
                 "type": "gaussian_dist",
                 "x": parameter,
                 "mean": f"nom_{parameter}",
-                "sigma": owner.sigmas[own],
+                "sigma": self._width(parameter, owner.sigmas[own]),
             }
         else:
             mean = self._function(
@@ -209,8 +184,16 @@ class _Writer:
         self._distributions[name] = {"name": name, **shape}
         return name
 
+    def _width(self, parameter: str, sigma: float) -> str | float:
+        """ROOT would round a plain number to six digits, so any but a short one is a named constant."""
+        if float(f"{sigma:g}") == sigma:
+            return sigma
+        self._widths[name := self._names.new(f"sigma_{parameter}")] = sigma
+        return name
+
     def _function(self, wanted: str, text: str, names: Json) -> str:
-        expression = root_expression(parse(text), names)
+        # Without the brackets, ROOT's export would split a*b-c at the "*".
+        expression = f"({root_expression(parse(text), names)})"
         if expression not in self._functions:
             name = self._names.new(wanted)
             self._functions[expression] = {"name": name, "type": "generic_function", "expression": expression}
@@ -227,11 +210,14 @@ class _Writer:
         samples = []
         for sample in channel["samples"]:
             with naming(f'channel "{channel["name"]}": sample "{sample["name"]}"'):
-                samples += self._samples(channel["name"], sample, staterror)
+                for part in _without_corners(sample):
+                    samples += self._samples(channel["name"], part, staterror)
         return written | {"samples": samples}
 
     def _plain_staterror(self, channel: Json) -> str | None:
         """The one that fits the type of HS3: its widths follow from the errors, and it has no term."""
+        if any(len(_without_corners(sample)) > 1 for sample in channel["samples"]):
+            return None
         configured = {
             each["name"] for each in self._model.spec["parameters"] if {"sigmas", "factors"} & each.keys()
         }
@@ -288,10 +274,11 @@ class _Writer:
                 )
                 for index, (high, low) in zip(owner.indices, pairs, strict=True):
                     shifts = {"hi": {"contents": contents(high)}, "lo": {"contents": contents(low)}}
-                    modifiers.append(self._scalar("histosys", index, data=shifts) | _interpolation(given))
+                    modifiers.append(self._scalar("histosys", index, data=shifts))
             elif kind == "normsys":
                 factors = {"hi": given["hi"], "lo": given["lo"]}
-                modifiers.append(self._scalar(kind, owner.start, data=factors) | _interpolation(given))
+                code = {"interpolation": 1} if has_own_interpolation(modifier) else {}
+                modifiers.append(self._scalar(kind, owner.start, data=factors) | code)
             else:
                 modifiers.append(self._scalar("normfactor", owner.start))
         return {"name": self._names.of(sample["name"]), "data": data, "modifiers": modifiers}
@@ -328,5 +315,33 @@ class _Writer:
         return [each for each in carriers if each not in present]
 
 
-def _interpolation(data: Json) -> Spec:
-    return {"interpolation": _ROOT_CODES[data["interpcode"]]} if "interpcode" in data else {}
+def _without_corners(sample: Json) -> list[Json]:
+    """ROOT imports every histosys as smooth. So the part of one that goes with |α| becomes a sample."""
+    factors = [m for m in sample["modifiers"] if MODIFIERS[m["type"]].effect != "shift"]
+    nominal, modifiers, parts = np.array(sample["data"], float), [], []
+    for modifier in sample["modifiers"]:
+        if modifier["type"] == "histosys" and has_own_interpolation(modifier):
+            (odd,), (even,) = MODIFIERS["histosys"].shifts([modifier["data"]], sample["data"])
+            size = {
+                "name": "corner",
+                "type": "formula",
+                "data": {"expression": f"abs({quoted(modifier['name'])})"},
+            }
+            parts.append(
+                {"name": f"{sample['name']}_{modifier['name']}", "data": even, "modifiers": [*factors, size]}
+            )
+            modifier = {**modifier, "data": {"hi_data": nominal + odd, "lo_data": nominal - odd}}
+        modifiers.append(modifier)
+    return [{**sample, "modifiers": modifiers}, *parts]
+
+
+def _for_root(analysis: str, data: str, channels: Sequence[Json]) -> Spec:
+    """With this, ROOT makes the simPdf, ModelConfig and combined data that HistFactory's users expect."""
+    names = [each["name"] for each in channels]
+    labels = [name.removeprefix("model_") for name in names]
+    category = {"index_cat": "channelCat", "indices": list(range(len(names))), "labels": labels}
+    return {
+        "ModelConfigs": {analysis: {"mcName": "ModelConfig", "pdfName": "simPdf"}},
+        "combined_datasets": {data: category},
+        "combined_distributions": {"simPdf": {"distributions": names, **category}},
+    }
