@@ -89,3 +89,31 @@ def test_a_normsys_of_zero_is_roots_epsilon_and_a_doubt():
     assert any("fake_rate" in doubt and "factor of 0" in doubt for doubt in result.doubts)
     _, lowest = pyhf.infer.mle.fit(stock.data(stock.model()), stock.model(), return_fitted_val=True)
     assert result.twice_nll == pytest.approx(float(lowest), abs=1e-4)
+
+
+def test_two_coefficients_move_together_to_a_lower_minimum():
+    rng = np.random.default_rng(1)
+    grid = np.stack(np.meshgrid(*[np.linspace(-20, 20, 201)] * 2), axis=-1).reshape(-1, 2)
+    for _ in range(40):
+        background = rng.uniform(100, 300, 6)
+        amplitudes = (
+            rng.uniform(0.1, 0.4, (2, 1)) * rng.uniform(0.5, 1.5, (2, 6)) * rng.choice([-1, 1], (2, 1))
+        )
+        first, second = amplitudes
+        parts = {
+            "1": 1,
+            "a": 1.5 * first,
+            "b": 1.5 * second,
+            "a^2": first**2,
+            "a*b": 2 * first * second,
+            "b^2": second**2,
+        }
+        sums = np.vstack([rng.normal(0, 3, 2), grid]) @ amplitudes
+        truth, *on_grid = background * (1 + 1.5 * sums + sums**2)
+        counts, settings = rng.poisson(truth), [{"name": name, "inits": [0]} for name in "ab"]
+        workspace = workspace_of(
+            {text: background * part for text, part in parts.items()}, counts, "a", settings
+        )
+        model = workspace.model()
+        found = model.compiled.expected(gvm.infer.fit(workspace.data(model), model).bestfit)
+        assert deviance(counts, found) < deviance(counts, np.array(on_grid)).min() + 1e-3

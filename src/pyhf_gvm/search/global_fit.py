@@ -39,6 +39,7 @@ _DISTINCT = cython.declare(cython.double, 1e-4)
 _ITERATIONS_OF_A_FIT = cython.declare(Index, 20)
 _ITERATIONS_PER_PARAMETER = cython.declare(Index, 200)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
+_RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _MOST_MOVES = cython.declare(Index, 50)
 _TIGHT, _LOOSE = cython.declare(cython.double, 0.01), cython.declare(cython.double, 100.0)
 """The scales at which a term stays out of a tension, and takes it on."""
@@ -207,13 +208,16 @@ class GlobalFit(Memory):
 
     @cython.cfunc
     def _from_mirrors(self) -> Bool:
-        newton = self._newton
-        for i in range(self._mirrors.count):
+        """Each parameter of a formula alone. With several parabolas, a minimum may need them all to move."""
+        newton, mirrors = self._newton, self._mirrors
+        for i in range(mirrors.count):
             copy(self._size, self._best, self._trial)
-            if (
-                self._mirrors.propose(i, newton.lower, newton.upper, self._lowest, self._trial)
-                and self._restart()
-            ):
+            if mirrors.propose(i, newton.lower, newton.upper, self._lowest, self._trial) and self._restart():
+                return True
+        for _ in range(min(_RESTARTS_PER_PARABOLA * (mirrors.parabolas() - 1), _MOST_MOVES)):
+            copy(self._size, self._best, self._trial)
+            mirrors.scatter(self._scatter, self._trial)
+            if self._guided_restart():
                 return True
         return False
 

@@ -21,11 +21,14 @@ if not cython.compiled:
         fabs,
         sqrt,
     )
+    from pyhf_gvm.search.scatter import Scatter
 
 _STEP = cython.declare(cython.double, 0.05)
 """Of the finite differences, relative to 1 + |x|. A parabola is exact at any step."""
 _STRAIGHT = cython.declare(cython.double, 1e-16)
 """Yields whose squared second difference is this share of the first are linear, but for rounding."""
+_PARABOLIC = cython.declare(cython.double, 0.01)
+"""The relative error up to which a parabola describes the yields at its vertex."""
 
 
 @cython.final
@@ -37,16 +40,20 @@ class Mirrors(Memory):
     _is_rooted: Flags
     _deviance: Deviance
     _at_best: Vector
-    _one_step_on: Vector
+    _reach: Vector
+    """From each one's best value to its mirror image."""
+    _slope: Vector
+    _bend: Vector
+    """Of the yields, per step of the parameter in hand."""
+    _is_parabola: Flags
 
     def __init__(self, deviance: Deviance) -> None:
         self._deviance, parameters = deviance, deviance.yields.formula_parameters
         self.count, self._parameters = len(parameters), self.positions(np.fromiter(parameters, np.intp))
+        self._reach = self.zeros(self.count)
         self._is_rooted = self.flags(np.fromiter(parameters.values(), bool))
-        self._at_best, self._one_step_on = (
-            self.zeros(deviance.jacobian.bins),
-            self.zeros(deviance.jacobian.bins),
-        )
+        self._is_parabola, bins = self.flags(np.zeros(self.count)), deviance.jacobian.bins
+        self._at_best, self._slope, self._bend = self.zeros(bins), self.zeros(bins), self.zeros(bins)
 
     @cython.cfunc
     def note_best(self) -> Nothing:
@@ -63,29 +70,58 @@ class Mirrors(Memory):
         high: float = sqrt(upper[i]) if is_squared else upper[i]
         room: float = high - start if high - start >= start - low else low - start
         step: float = min(_STEP * (1 + fabs(start)), fabs(room) / 2) * (1 if room > 0 else -1)
+        self._reach[which], self._is_parabola[which] = 0, False
         if step == 0:
             return False
         x[i] = _parameter(start + step, is_squared)
         deviance.yields.evaluate(x)
-        copy(deviance.jacobian.bins, deviance.yields.totals, self._one_step_on)
+        copy(deviance.jacobian.bins, deviance.yields.totals, self._slope)
         x[i] = _parameter(start + 2 * step, is_squared)
         deviance.yields.evaluate(x)
         mirror: float = min(max(start + self._steps_to_mirror() * step, low), high)
         if mirror == start:
             return False
+        self._reach[which] = _parameter(mirror, is_squared) - _parameter(start, is_squared)
         x[i] = _parameter((start + mirror) / 2, is_squared)
         halfway = 2 * deviance.value(x)
+        self._is_parabola[which] = self._is_as_predicted((mirror - start) / (2 * step))
         x[i] = _parameter(mirror, is_squared)
         return 2 * deviance.value(x) < max(halfway, lowest)
 
     @cython.cfunc
+    def parabolas(self) -> Index:
+        """How many parameters the yields were a parabola in. In a ratio they are curved, but never turn."""
+        found: Index = 0
+        for which in range(self.count):
+            found += self._is_parabola[which]
+        return found
+
+    @cython.cfunc
+    def scatter(self, random: Scatter, x: Vector) -> Nothing:
+        """Move them all at once, each to somewhere around its vertex."""
+        for which in range(self.count):
+            i, reach = self._parameters[which], self._reach[which]
+            if reach != 0:
+                x[i] += reach / 2 + (fabs(reach) + fabs(x[i])) * (4 * random.uniform() - 2)
+
+    @cython.cfunc
+    def _is_as_predicted(self, steps: float) -> Bool:
+        error, change = 0.0, 0.0
+        for b in range(self._deviance.jacobian.bins):
+            moved = self._deviance.yields.totals[b] - self._at_best[b]
+            error += fabs(moved - steps * (self._slope[b] + steps * self._bend[b] / 2))
+            change += fabs(moved)
+        return error < _PARABOLIC * change
+
+    @cython.cfunc
     def _steps_to_mirror(self) -> float:
-        """From the yields after 0, 1 and 2 steps. It is 0 if they are linear."""
+        """From the yields after 0, 1 (in `_slope`) and 2 steps. It is 0 if they are linear."""
         slopes, mixed, bends = 0.0, 0.0, 0.0
         for b in range(self._deviance.jacobian.bins):
             weight = 1 / max(fabs(self._at_best[b]), 1.0)
-            bend = self._deviance.yields.totals[b] - 2 * self._one_step_on[b] + self._at_best[b]
-            slope = self._one_step_on[b] - self._at_best[b] - bend / 2
+            bend = self._deviance.yields.totals[b] - 2 * self._slope[b] + self._at_best[b]
+            slope = self._slope[b] - self._at_best[b] - bend / 2
+            self._slope[b], self._bend[b] = slope, bend
             slopes += weight * slope * slope
             mixed += weight * slope * bend
             bends += weight * bend * bend

@@ -26,18 +26,18 @@ class Scatter:
     def draw(self, best: Vector, start: Vector, lower: Vector, x: Vector) -> Nothing:
         """Around the best point or the start: αs by 0.3 to 6, factors by up to 3. Some scales grow."""
         deviance = self._deviance
-        copy(deviance.size, best if self._uniform() < 0.5 else start, x)
-        reach = 0.3 * 20.0 ** self._uniform()
+        copy(deviance.size, best if self.uniform() < 0.5 else start, x)
+        reach = 0.3 * 20.0 ** self.uniform()
         for i in range(deviance.size):
             if deviance.is_nonlinear[i]:
-                x[i] += reach * (2 * self._uniform() - 1)
+                x[i] += reach * (2 * self.uniform() - 1)
             elif lower[i] >= 0:
-                x[i] *= 3.0 ** (2 * self._uniform() - 1)
+                x[i] *= 3.0 ** (2 * self.uniform() - 1)
         for term in range(deviance.constraints.terms):
-            deviance.constraints.hold_scale(term, 1e4 ** (self._uniform() ** 3))
+            deviance.constraints.hold_scale(term, 1e4 ** (self.uniform() ** 3))
 
     @cython.cfunc
-    def _uniform(self) -> float:
+    def uniform(self) -> float:
         """The linear congruential generator of the C standard's example."""
         self._state = (self._state * 1103515245 + 12345) & 0x7FFFFFFF
         return self._state / 2147483648.0
