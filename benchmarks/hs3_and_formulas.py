@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -25,25 +26,36 @@ def ratio(first, second, arguments):
     return median(times[second]) / median(times[first])
 
 
-def with_formulas(spec):
-    """The same model, with each normfactor as a formula that is not linear to look at."""
-    settings = {each["name"]: each for each in spec["measurements"][0]["config"]["parameters"]}
+FORMULAS = {
+    "μ·(1 + μ²)/(μ² + 1)": ("{0}*(1 + {0}^2)/({0}^2 + 1)", 0),
+    "√μ": ("sqrt({0})", 0),
+    "μ + 0.2·μ²": ("{0} + 0.2*{0}^2", -1e30),
+}
+"""Each takes the place of the POI as a factor. With its lower bound."""
+
+
+def with_formula(path, text, lowest):
+    spec = dict(gvm.Workspace.load(path))
+    config = spec["measurements"][0]["config"]
+    poi = config["poi"]
     for modifier in (m for c in spec["channels"] for s in c["samples"] for m in s["modifiers"]):
-        if modifier["type"] == "normfactor":
-            name = modifier["name"]
-            modifier.update(
-                type="formula", data={"expression": f"`{name}`*(1 + `{name}`^2)/(`{name}`^2 + 1)"}
-            )
-            settings[name] = {"name": name, "inits": [1], "bounds": [[0, 1e30]], **settings.get(name, {})}
-    spec["measurements"][0]["config"]["parameters"] = list(settings.values())
-    return gvm.Workspace({**spec, "version": "pyhf-gvm-1"})
+        if modifier["name"] == poi:
+            modifier.update(type="formula", data={"expression": text.format(f"`{poi}`")})
+    others = [each for each in config["parameters"] if each["name"] != poi]
+    config["parameters"] = [*others, {"name": poi, "inits": [1], "bounds": [[lowest, 1e30]]}]
+    return gvm.Workspace({**spec, "version": "pyhf-gvm-1"}).model()
+
+
+def fit(model, data):
+    return gvm.infer.fit(data, model)
 
 
 def costs(workspace, folder):
     plain, hs3 = Path(folder) / "plain.json", Path(folder) / "hs3.json"
     workspace.save(plain)
     write_json(hs3, workspace.to_hs3(0))
-    model, other = workspace.model(), with_formulas(gvm.Workspace.load(plain)).model()
+    model = workspace.model()
+    others = [with_formula(plain, *each) for each in FORMULAS.values()]
     datasets = new_data(workspace.data(model), model.config.nmaindata, CALLS)
     return [
         ratio(lambda _: gvm.Workspace.load(plain), lambda _: gvm.Workspace.load(hs3), range(CALLS)),
@@ -52,7 +64,7 @@ def costs(workspace, folder):
             lambda _: gvm.Workspace.load(hs3).model(),
             range(CALLS),
         ),
-        ratio(lambda data: gvm.infer.fit(data, model), lambda data: gvm.infer.fit(data, other), datasets),
+        *(ratio(partial(fit, model), partial(fit, other), datasets) for other in others),
     ]
 
 
@@ -60,7 +72,7 @@ def main():
     logging.disable(logging.WARNING)
     workspaces = {path.stem: gvm.Workspace.load(path) for path in published_workspaces()}
     workspaces["1,000 bins, 200 systematics"] = gvm.Workspace(binned_workspace(1000, 200))
-    print("| file | HS3: load | HS3: load and build | formulae: fit |\n| --- | --- | --- | --- |")
+    print(f"| file | HS3: load | HS3: load and build | {' | '.join(FORMULAS)} |\n{'| --- ' * 6}|")
     with tempfile.TemporaryDirectory() as folder:
         rows = {name: costs(workspace, folder) for name, workspace in workspaces.items()}
     rows["geometric mean"] = list(map(geometric_mean, zip(*rows.values(), strict=True)))

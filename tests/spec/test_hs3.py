@@ -345,3 +345,12 @@ def test_damaged_files_are_read_or_refused(seed, tmp_path, caplog):
             with contextlib.suppress(InputError):
                 gvm.Workspace(workspace).model()
     assert 20 < read < 700
+
+
+def test_a_term_of_many_parameters_is_read_again_or_refused_when_written():
+    def simplified(bins):
+        return gvm.Workspace.simplified([9] * bins, [10] * bins, np.eye(bins), [1] * bins, epsilon=0.5)
+
+    assert from_hs3(simplified(600).to_hs3())["gvm"]["terms"][0]["epsilon"] == 0.5
+    with pytest.raises(InputError, match='would lose term "bkg_model"'):
+        simplified(900).to_hs3()

@@ -51,7 +51,9 @@ class Functions:
         texts = {
             name: _ROOT_CONSTANTS.get(name) or self.text_of(name) for name in parse(expression).parameters
         }
-        _require_short(sum(len(text) * expression.count(name) for name, text in texts.items()))
+        _require_short(
+            sum(len(texts[name]) * expression.count(name) for name in texts if name in self._functions)
+        )
         return substituted(expression, texts)
 
     def _defined(self, function: Json) -> str:
