@@ -8,7 +8,7 @@ from dataclasses import fields
 
 import pytest
 from hard_models import hard_workspace
-from models import posed
+from models import posed, published
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
@@ -42,14 +42,15 @@ RESTARTS = [
     ("retreat", 0, 551, 0, 2),
     ("most_valleys", 0, 271, 0, 2),
     ("most_tails", 0, 535, 1, 2),
+    ("most_swellings", 0, 1994, 1, None),
     ("strain", NEVER, 662, 0.3, 2),
     ("relief_slack", 0, 662, 0.3, 2),
     ("guide_tolerance", 1e-8, 435, 1, None),
     ("tension", NEVER, 212, 0, 2),
     ("mild_tension", NEVER, 610, 0.3, 2),
     ("temptation", NEVER, 998, 1, None),
-    ("mild_temptation", NEVER, 238, 1, None),
-    ("far_alpha", 0, 238, 1, None),
+    ("mild_temptation", NEVER, 2883, 0.3, 2),
+    ("far_alpha", 0, 2883, 0.3, 2),
     ("random_work", 0, 226, 1, 2),
     ("routine_work", 0, 899, 0.3, 0),
     ("lopsided", NEVER, 899, 0.3, 0),
@@ -91,3 +92,12 @@ def test_a_tolerance_below_the_rounding_needs_rounding_noise():
 def test_every_setting_has_a_case():
     names = {field.name for kind in (NewtonSettings, SearchSettings) for field in fields(kind)}
     assert names == {case[0] for case in DESCENT + RESTARTS} | {"rounding_noise"}
+
+
+def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
+    workspace = published(shared_data, "atlas_ttz_3l", {"BTag_Light_NP0": 0.3})
+    without_signal = workspace.with_parameters(fix={workspace.model().config.poi_name: 0})
+    data, model = posed(without_signal)
+    start = model.config.suggested_init()
+    start[model.config.par_slice("BTag_Light_NP0").start] = -16
+    assert gvm.infer.fit(data, model).twice_nll == pytest.approx(gvm.infer.fit(data, model, start).twice_nll)

@@ -1,8 +1,8 @@
 """The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
 
-Three things make a likelihood non-convex: `Valleys`, `Tails` and `Mirrors` say where to restart for each.
-They approximate, so a fit under tension also gets restarts at random. The search is no proof of the global
-minimum: benchmarks/missed_minima.py measures it.
+`Valleys`, `Tails`, `Swellings` and `Mirrors` each know one way in which a likelihood is not convex, and say
+where to restart. They approximate, so a fit under tension also gets restarts at random. The search is no
+proof of the global minimum: benchmarks/missed_minima.py measures it.
 """
 
 from typing import Any
@@ -31,6 +31,7 @@ if not cython.compiled:
     from pyhf_gvm.search.mirrors import Mirrors
     from pyhf_gvm.search.scatter import Scatter
     from pyhf_gvm.search.shortlist import Shortlist
+    from pyhf_gvm.search.swellings import Swellings
     from pyhf_gvm.search.tails import Tails
     from pyhf_gvm.search.valleys import Valleys
 
@@ -55,10 +56,12 @@ class GlobalFit(Memory):
     _valleys: Valleys
     _tails: Tails
     _mirrors: Mirrors
+    _swellings: Swellings
     _scatter: Scatter
     _jumps: Shortlist
     _growing: Shortlist
     _strained: Shortlist
+    _swollen: Shortlist
     _size: Index
     _settings: Any
     _tense_iterations: float
@@ -91,7 +94,8 @@ class GlobalFit(Memory):
         self._local = LocalFit(deviance, newton_settings)
         self._newton = self._local.newton
         self._valleys, self._tails, self._scatter = Valleys(deviance), Tails(deviance), Scatter(deviance)
-        self._mirrors = Mirrors(deviance)
+        self._mirrors, self._swellings = Mirrors(deviance), Swellings(deviance)
+        self._swollen = Shortlist(settings.most_swellings)
         self._jumps = Shortlist(settings.most_valleys)
         self._growing, self._strained = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
         self._fixed, self._k, self._estimates = (
@@ -167,6 +171,12 @@ class GlobalFit(Memory):
         if self._mirrors.count:
             self._mirrors.note_best()
         self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
+        is_mildly_tense: Bool = self._lowest > bins + settings.mild_tension * (sqrt(bins) + 3)
+        self._swollen.count = 0
+        if is_mildly_tense and self._constraints.terms:
+            self._swellings.propose(
+                self._newton.lower, self._newton.upper, self._lowest + self._margin, self._swollen
+            )
         tails.propose(self._fixed, self._lowest, self._margin, self._growing)
         tails.propose_strained(
             self._fixed, settings.strain, self._margin + settings.relief_slack, self._strained
@@ -180,7 +190,7 @@ class GlobalFit(Memory):
         is_tempting: Bool = tails.temptation > settings.mild_temptation
         if self._from_best() or self._from_mirrors():
             return True
-        if self._lowest > bins + settings.mild_tension * (sqrt(bins) + 3) and self._from_nominal():
+        if is_mildly_tense and (self._from_nominal() or self._from_swellings()):
             return True
         if (effort > 0 or is_tempting) and self._constraints.terms and self._from_gaussian(effort > 0):
             return True
@@ -224,11 +234,27 @@ class GlobalFit(Memory):
     @cython.cfunc
     def _from_nominal(self) -> Bool:
         """Undo the pull of every α. A start from another fit's pulls can lead into that fit's valley."""
+        self._undo_pulls()
+        return self._restart()
+
+    @cython.cfunc
+    def _from_swellings(self) -> Bool:
+        """Put one α far out, with its scale held loose, and no other α pulled."""
+        constraints, swollen = self._constraints, self._swollen
+        for place in range(swollen.count):
+            self._undo_pulls()
+            self._trial[swollen.index[place]] = swollen.value[place]
+            constraints.hold_scale(constraints.term_of[swollen.index[place]], _LOOSE)
+            if self._guided_restart():
+                return True
+        return False
+
+    @cython.cfunc
+    def _undo_pulls(self) -> Nothing:
         for i in range(self._size):
             self._trial[i] = (
                 self._constraints.auxiliary[i] if self._deviance.is_nonlinear[i] else self._best[i]
             )
-        return self._restart()
 
     @cython.cfunc
     def _from_gaussian(self, is_tense: Bool) -> Bool:

@@ -12,6 +12,8 @@ class SearchSettings:
     """How many αs are tried in another valley. Each try is a fit, and the best few hold nearly all finds."""
     most_tails: int = 4
     """The same for the terms that are tried in their tail, and out of it."""
+    most_swellings: int = 2
+    """The same for the αs that are tried far out, in a fit with some tension."""
     strain: float = 0.4
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
     relief_slack: float = 6.0

@@ -1,0 +1,77 @@
+"""Where a normsys, far out in its term's tail, could swell a small sample to explain an excess. Compiled.
+
+A normsys grows exponentially and a log term only logarithmically. `Valleys` and `Tails` both take the
+response as straight out there, so neither sees such a minimum.
+"""
+
+import cython
+
+if not cython.compiled:
+    from pyhf_gvm.likelihood.deviance import Deviance
+    from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, dot, exp, fabs, fill, log1p
+    from pyhf_gvm.search.shortlist import Shortlist
+
+_STRIDE, _STRIDES = cython.declare(cython.double, 3.0), cython.declare(Index, 10)
+"""Each α is tried at ±3, ±6 and so on."""
+_LEAST_GROWTH = cython.declare(cython.double, 0.03)
+"""The logarithm of a factor that still is all but straight at the last of those."""
+
+
+@cython.final
+@cython.cclass
+class Swellings(Memory):
+    _deviance: Deviance
+    _change: Vector
+    """(parameters, 2 sides, steps): of Σ score × yield, as one α alone moves there."""
+
+    def __init__(self, deviance: Deviance) -> None:
+        self._deviance = deviance
+        self._change = self.zeros(deviance.size * 2 * _STRIDES * (deviance.constraints.terms > 0))
+
+    @cython.cfunc
+    def propose(self, lower: Vector, upper: Vector, highest: float, shortlist: Shortlist) -> Nothing:
+        """From the last minimum: αs and their values, cheapest first, whose term costs less than `highest`."""
+        constraints = self._deviance.constraints
+        self._sum_changes()
+        for i in range(self._deviance.size):
+            term = constraints.term_of[i]
+            if term == constraints.terms or not self._deviance.is_nonlinear[i]:
+                continue
+            power = constraints.term_size[term] + 1 / constraints.k[term]
+            present = power * log1p(
+                constraints.k[term] * constraints.pull_squared[term] / constraints.estimates[term]
+            )
+            for side in range(2):
+                for step in range(_STRIDES):
+                    alpha = (2 * side - 1) * (step + 1) * _STRIDE
+                    square = (alpha - constraints.auxiliary[i]) ** 2 * constraints.inverse_variance[i]
+                    cost = power * log1p(constraints.k[term] * square / constraints.estimates[term])
+                    if cost > highest or not lower[i] <= alpha <= upper[i]:
+                        break
+                    # With the scores held, the gain is overrated: by a factor 2 where it is at its best.
+                    gain = -self._change[(2 * i + side) * _STRIDES + step]
+                    if gain > cost - present > 0 and fabs(alpha - constraints.x[i]) > _STRIDE:
+                        shortlist.offer(i, alpha, cost - present)
+                        break
+
+    @cython.cfunc
+    def _sum_changes(self) -> Nothing:
+        deviance = self._deviance
+        yields, jacobian, norms = deviance.yields, deviance.jacobian, deviance.yields.norms
+        deviance.densities.by_plain_yields(deviance.densities.score, deviance.curvature.score)
+        fill(deviance.size * 2 * _STRIDES, self._change, 0)
+        for channel in range(jacobian.channels):
+            score = deviance.curvature.score + jacobian.first_bin[channel]
+            for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+                total = dot(jacobian.rows_in(channel), score, yields.cells + yields.first_cell[sample])
+                for e in range(norms.first[sample], norms.first[sample + 1]):
+                    odd, even, alpha = norms.odd[e], norms.even[e], yields.alpha[norms.source[e]]
+                    if fabs(odd) + fabs(even) < _LEAST_GROWTH:
+                        continue
+                    at_zero = total * exp(-odd * alpha - even * fabs(alpha))
+                    for side in range(2):
+                        own = self._change + (2 * (norms.source[e] >> 1) + side) * _STRIDES
+                        moved, growth = at_zero, exp(_STRIDE * (even + (2 * side - 1) * odd))
+                        for step in range(_STRIDES):
+                            moved *= growth
+                            own[step] += moved - total
