@@ -8,7 +8,7 @@ from dataclasses import fields
 
 import pytest
 from hard_models import hard_workspace
-from models import posed, published
+from models import posed
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
@@ -95,7 +95,9 @@ def test_every_setting_has_a_case():
 
 
 def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
-    workspace = published(shared_data, "atlas_ttz_3l", {"BTag_Light_NP0": 0.3})
+    workspace = gvm.Workspace.load(shared_data / "workspaces" / "atlas_ttz_3l.json").with_epsilon(
+        {"BTag_Light_NP0": 0.3}
+    )
     without_signal = workspace.with_parameters(fix={workspace.model().config.poi_name: 0})
     data, model = posed(without_signal)
     start = model.config.suggested_init()

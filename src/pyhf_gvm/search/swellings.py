@@ -30,7 +30,7 @@ class Swellings(Memory):
 
     @cython.cfunc
     def propose(self, lower: Vector, upper: Vector, highest: float, shortlist: Shortlist) -> Nothing:
-        """From the last minimum: αs and their values, cheapest first, whose term costs less than `highest`."""
+        """From the last minimum: αs and their values, cheapest first, that cost less than `highest`."""
         constraints = self._deviance.constraints
         self._sum_changes()
         for i in range(self._deviance.size):
