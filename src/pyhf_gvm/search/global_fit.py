@@ -174,8 +174,9 @@ class GlobalFit(Memory):
         is_mildly_tense: Bool = self._lowest > bins + settings.mild_tension * (sqrt(bins) + 3)
         self._swollen.count = 0
         if is_mildly_tense and self._constraints.terms:
+            # One parameter can hardly take the deviance below the number of bins.
             self._swellings.propose(
-                self._newton.lower, self._newton.upper, self._lowest + self._margin, self._swollen
+                self._newton.lower, self._newton.upper, self._lowest - bins, self._swollen
             )
         tails.propose(self._fixed, self._lowest, self._margin, self._growing)
         tails.propose_strained(
