@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from command_line import succeeds
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,3 +46,16 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_readme_shows_what_its_first_command_prints():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    words = shlex.split(re.search(r"&& pyhf-gvm (.*?)  +#", readme)[1])
+    assert f"```text\n{succeeds(words[0], ROOT / words[1], *words[2:]).stdout}```" in readme
+
+
+def test_the_readmes_picture_can_be_drawn(tmp_path):
+    subprocess.run(
+        [sys.executable, ROOT / "examples/combination/outlier_figure.py", tmp_path / "a.png"], check=True
+    )
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")

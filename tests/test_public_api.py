@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from models import EXAMPLE
 
 import pyhf_gvm as gvm
@@ -35,3 +36,39 @@ def test_cls_loads_nothing_slow():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "CLs_obs" in done.stdout) == (0, True), done.stderr
+
+
+USERS_SCRIPT = """
+import pyhf_gvm as gvm
+import pyhf_gvm.plot
+
+workspace = gvm.Workspace.load("workspace.json")
+result = gvm.infer.interval(workspace.data(workspace.model()), workspace.model())
+reveal_type(result.pieces)
+reveal_type(gvm.Combination.load("table.csv"))
+gvm.infer.fitt(1)
+gvm.Workspac
+pyhf_gvm.plot.pull(result)
+pyhf_gvm.plot.pulls
+"""
+
+
+def test_a_type_checker_sees_real_types(tmp_path):
+    pytest.importorskip("mypy")
+    (tmp_path / "script.py").write_text(USERS_SCRIPT)
+    options = ["--ignore-missing-imports", "--follow-imports=silent", "--no-error-summary"]
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, "script.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    lines = {int(line.split(":")[1]): line for line in done.stdout.replace("builtins.", "").splitlines()}
+    assert sorted(lines) == [7, 8, 9, 10, 11], done.stdout
+    assert "list[tuple[float, float]]" in lines[7]
+    assert ".Combination" in lines[8]
+    assert all("has no attribute" in lines[number] for number in (9, 10, 11))
+
+
+def test_plot_imports_by_its_name():
+    from pyhf_gvm.plot import pulls
+
+    assert gvm.plot.pulls is pulls
+    assert "pulls" in dir(gvm.plot)

@@ -8,18 +8,7 @@ from typing import Any
 import click
 
 from pyhf_gvm.errors import GVMError
-
-# Each module has a click command with the same name.
-_MODULES = {
-    "workspace_commands": ("patch", "inspect", "prune", "rename", "combine", "sort", "build", "export"),
-    "combination_commands": ("average", "tension", "convert"),
-    "estimate_commands": ("fit", "interval", "profile", "yields", "split"),
-    "ranking_commands": ("impacts", "breakdown", "sensitivity", "scan", "diagnose"),
-    "hypothesis_commands": ("cls", "limit", "significance", "regions", "gof", "joint"),
-    "toy_commands": ("toys", "merge", "coverage"),
-    "pipeline_commands": ("grid", "show", "hepdata", "report"),
-}
-_MODULE_OF = {command: module for module, commands in _MODULES.items() for command in commands}
+from pyhf_gvm.presentation.cli.catalogue import COMMANDS, TASKS
 
 
 class _StandardError(logging.Handler):
@@ -38,15 +27,27 @@ class _StandardError(logging.Handler):
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULE_OF)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF:
+        if cmd_name not in COMMANDS:
             return None
         # Before NumPy loads. On small matrices more threads only contend; --jobs is the way to use cores.
         for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(variable, os.environ.get("OMP_NUM_THREADS", "1"))
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[cmd_name]}"), cmd_name)
+        module, example = COMMANDS[cmd_name]
+        command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
+        # click leaves a paragraph that starts with \b as it is.
+        command.epilog = f"\b\nExample:\n  pyhf-gvm {cmd_name} {example}"
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for task, entries in TASKS.items():
+            commands = {name: self.get_command(ctx, name) for name in entries}
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(f"{name:12}", each.get_short_help_str(200)) for name, each in commands.items() if each]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         log, handler = logging.getLogger("pyhf_gvm"), _StandardError()
