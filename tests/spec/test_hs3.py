@@ -6,8 +6,9 @@ import json
 import logging
 
 import numpy as np
+import pyhf
 import pytest
-from command_line import answer, refusal, succeeds
+from command_line import answer, refusal, saved, succeeds
 from hs3_models import random_points, rich_workspace, twice_nll
 from models import EXAMPLE
 from mutations import mutants
@@ -354,3 +355,21 @@ def test_a_term_of_many_parameters_is_read_again_or_refused_when_written():
     assert from_hs3(simplified(600).to_hs3())["gvm"]["terms"][0]["epsilon"] == 0.5
     with pytest.raises(InputError, match='would lose term "bkg_model"'):
         simplified(900).to_hs3()
+
+
+def test_a_grid_takes_an_hs3_file_and_no_edit_replaces_one(tmp_path):
+    content = document(NORM)
+    path, workspace = saved(tmp_path / "model.json", content), gvm.Workspace(content)
+    patch = [{"op": "replace", "path": "/channels/0/samples/0/data", "value": [20, 40]}]
+    metadata = {
+        "description": "",
+        "digests": {"sha256": pyhf.utils.digest(dict(workspace))},
+        "labels": ["m"],
+        "references": {"hepdata": "ins0000000"},
+    }
+    patches = [{"metadata": {"name": "double", "values": [1]}, "patch": patch}]
+    signals = saved(tmp_path / "signals.json", {"metadata": metadata, "patches": patches, "version": "1.0.0"})
+    (point,) = answer("grid", path, signals, "--measurement", "A")["points"]
+    assert point["observed"] == pytest.approx(answer("cls", path, "--test-poi", "2")["CLs_obs"], rel=1e-4)
+    assert "model.json" in refusal("sort", path, "-o", path)
+    assert json.loads(path.read_text()) == content

@@ -41,8 +41,7 @@ from pyhf_gvm.spec.structure import (
     stored_terms,
     without_modifiers,
 )
-from pyhf_gvm.spec.validation import validate_workspace
-from pyhf_gvm.spec.workspaces import model_spec, read_workspace
+from pyhf_gvm.spec.workspaces import model_spec, read_workspace, workspace_in
 
 Names = Collection[str] | None
 
@@ -59,9 +58,7 @@ class Workspace(pyhf.Workspace):
     ) -> None:
         """`schema` and `version` choose one of pyhf's schemas, for the spec to satisfy as well as ours."""
         own = plain_copy(spec)
-        if validate:
-            validate_workspace(own)
-        self._adopt(own)
+        self._adopt(workspace_in(own) if validate else own)
         version = PLAIN_VERSION if version in (None, EXTENDED_VERSION) else str(version)
         if validate and (schema, version) != (Workspace.schema, PLAIN_VERSION):
             try:

@@ -72,7 +72,6 @@ def _way_to_a_workspace(other: Any) -> str:
     if not isinstance(other, dict):
         return ""
     ways = {
-        "distributions": " For an HS3 file, use Workspace.load.",
         "patches": " Give a patchset with --patchset, beside its background-only workspace.",
         "covariance": " For a simplified likelihood, use `pyhf-gvm build` or Workspace.simplified.",
         "sources": " For a combination, use `pyhf-gvm convert` or Combination.to_workspace.",

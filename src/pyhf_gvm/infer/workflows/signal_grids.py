@@ -33,8 +33,8 @@ from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.patches import Patch, PatchKey, Patchset, as_patchset
 from pyhf_gvm.spec.settings import PARAMETER_EDITS, read_settings
 from pyhf_gvm.spec.structure import Spec, plain_copy
-from pyhf_gvm.spec.validation import validate_document, validate_workspace
-from pyhf_gvm.spec.workspaces import compile_workspace, read_workspace
+from pyhf_gvm.spec.validation import validate_document
+from pyhf_gvm.spec.workspaces import compile_workspace, read_workspace, workspace_in
 
 log = logging.getLogger(__name__)
 
@@ -167,7 +167,7 @@ def prepared_grid(
     probability("level", level)
     if not 0 <= poi_test < math.inf:
         raise InputError(f"poi_test is {poi_test}, but must be finite and not negative.")
-    spec, signals = _workspace(workspace), as_patchset(patchset)
+    spec, signals = _workspace(workspace, preparation.measurement), as_patchset(patchset)
     signals.verify(spec)
     job = _Job(spec, preparation, quantity, poi_test, level, method, options)
     _check_names(job, signals)
@@ -238,12 +238,10 @@ def _names_in(node: Any) -> Iterator[str]:
             yield from _names_in(each)
 
 
-def _workspace(workspace: Json | FilePath) -> Json:
+def _workspace(workspace: Json | FilePath, measurement: str | None) -> Json:
     if isinstance(workspace, str | PathLike):
-        return read_workspace(workspace)
-    spec = dict(workspace) if isinstance(workspace, Mapping) else workspace
-    validate_workspace(spec)
-    return spec
+        return read_workspace(workspace, measurement)
+    return workspace_in(dict(workspace) if isinstance(workspace, Mapping) else workspace, measurement)
 
 
 def _fingerprint(job: _Job, signals: Patchset, theory_uncertainty: float | None) -> str:

@@ -192,6 +192,9 @@ class Source:
         with self.named():
             document, subject = subject, workspace_in(subject, self.measurement)
         record_input("workspace", self.file, digest(document))
+        if document is not subject:
+            # A workspace holds only one of its analyses, so no edit may take its place.
+            protect_inputs("HS3", [self.file])
         preparation = self.preparation(self._signal(subject))
         with self.named():
             return preparation.applied_to(subject)
