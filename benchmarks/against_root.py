@@ -24,6 +24,20 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from hs3_models import random_points, rich_workspace, twice_nll
 
 POINTS, TOLERANCE = 6, 1e-6
+FIT_TOLERANCE = 1e-3
+"""For a likelihood ratio, which also depends on where Minuit stops."""
+
+
+def run_in_root(python, name, argument):
+    search_path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {
+        "PATH": search_path
+    }
+    script = Path(__file__).with_name(name)
+    done = subprocess.run([python, script, argument], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stdout[-600:] + done.stderr[-600:])
+    return done.stdout
 
 
 def in_root(python, folder, document, points):
@@ -31,14 +45,7 @@ def in_root(python, folder, document, points):
     file, export, request = (Path(folder) / name for name in ("ours.json", "roots.json", "request.json"))
     file.write_text(json.dumps(document))
     request.write_text(json.dumps({"file": str(file), "export": str(export), "points": points}))
-    search_path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {
-        "PATH": search_path
-    }
-    script = Path(__file__).with_name("root_side.py")
-    done = subprocess.run([python, script, request], env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stdout[-600:] + done.stderr[-600:])
+    run_in_root(python, "root_side.py", request)
     return np.array(json.loads(request.read_text())), export
 
 
@@ -83,6 +90,16 @@ def compare(python, workspace):
     return reach, written, mismatch(twice_nll(again, other, moved), roots)
 
 
+def histfactory_ratios(python):
+    """ROOT's likelihood ratio for a model that it built, and ours. Unlike points, fits see what is fixed."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "native.json"
+        roots = float(run_in_root(python, "root_histfactory.py", path).split()[-1])
+        workspace = gvm.Workspace.load(path)
+    model = workspace.model()
+    return roots, gvm.infer.significance(workspace.data(model), model).observed ** 2
+
+
 def main():
     logging.disable(logging.WARNING)
     python, count = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 20
@@ -90,8 +107,10 @@ def main():
     for path in published_workspaces():
         models[path.stem] = plain = gvm.Workspace.load(path)
         models[f"{path.stem}, ε = 0.5"] = plain.with_epsilon({"*": 0.5})
+    roots, ours = histfactory_ratios(python)
+    print(f"HistFactory's own model: a likelihood ratio of {roots:.6f} in ROOT, and {ours:.6f} here.\n")
+    misses = int(not abs(ours / roots - 1) < FIT_TOLERANCE)
     print("| model | spread of the points | ROOT reads ours | we read ROOT's |\n| --- | --- | --- | --- |")
-    misses = 0
     for name, workspace in models.items():
         if any(part not in name for part in sys.argv[3:]):
             continue
@@ -99,7 +118,7 @@ def main():
         misses += sum(isinstance(each, str) or not each < TOLERANCE for each in errors if each)
         cells = " | ".join(f"{each:.0e}" if isinstance(each, float) else each or "–" for each in errors)
         print(f"| {name} | {reach:g}σ | {cells} |", flush=True)
-    raise SystemExit(f"{misses} comparisons miss {TOLERANCE:g}." if misses else 0)
+    raise SystemExit(f"{misses} comparisons miss their tolerance." if misses else 0)
 
 
 if __name__ == "__main__":

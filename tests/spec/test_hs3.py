@@ -373,3 +373,12 @@ def test_a_grid_takes_an_hs3_file_and_no_edit_replaces_one(tmp_path):
     assert point["observed"] == pytest.approx(answer("cls", path, "--test-poi", "2")["CLs_obs"], rel=1e-4)
     assert "model.json" in refusal("sort", path, "-o", path)
     assert json.loads(path.read_text()) == content
+
+
+@pytest.mark.parametrize("constraint", ["Const", "Gauss"])
+def test_a_shapesys_without_errors_floats_if_its_parameters_do(constraint):
+    modifier = {"name": "s", "type": "shapesys", "constraint_type": constraint, "data": {"vals": [0, 0]}}
+    content = document(modifier | {"parameters": ["g0", "c1"]}, values={"g0": 1, "c1": 1})
+    model = gvm.Workspace(content).model().compiled
+    assert (model.fixed.tolist(), model.auxdata.tolist()) == ([False, False, True], [])
+    assert gvm.Workspace(document(modifier)).model().compiled.fixed.tolist() == [False, True, True]

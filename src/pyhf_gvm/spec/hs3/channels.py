@@ -177,14 +177,25 @@ class Channels:
             return OpenFactor(
                 {"name": f"staterror_{channel}", "given": given}, kind, channel, parameters, nominal, errors
             )
-        if "vals" not in (given.get("data") or ()):
+        values = (given.get("data") or {}).get("vals")
+        if not any(values or ()) and (values or _stated(given) == "Const"):
+            # ROOT writes a free shapefactor like this too. Only the parameters' own flags tell the two apart.
+            self.held.update(each for each in parameters if each not in self._document.values)
+            if not self._names_a_distribution(given):
+                return OpenFactor({"name": name}, "shapefactor", channel, parameters, nominal)
+        if values is None:
             self._constrain(given, parameters, "None", 1.0, [1.0] * bins)
             return OpenFactor({"name": name}, "shapefactor", channel, parameters, nominal)
-        require_one_per_bin(f'"vals" of {kind} "{name}"', given["data"]["vals"], bins)
-        widths = self._relative(given["data"]["vals"], nominal, parameters)
+        require_one_per_bin(f'"vals" of {kind} "{name}"', values, bins)
+        widths = self._relative(values, nominal, parameters)
         self._constrain(given, parameters, "Poisson", 1.0, widths)
         errors = [abs(width * value) for width, value in zip(widths, nominal, strict=True)]
         return OpenFactor({"name": name}, "shapesys", channel, parameters, nominal, errors)
+
+    def _names_a_distribution(self, given: Json) -> bool:
+        return any(
+            each in self._document.distributions for each in (_stated(given), *given.get("constraints", ()))
+        )
 
     def _unstated_errors(self, nominal: Sequence[float]) -> list[float]:
         """Before 0.3, ROOT leaves out those of an unweighted histogram."""

@@ -54,6 +54,13 @@ class Document:
             start = _listed(self.analysis.get("init", []))
             chosen = _with_default("parameter point", "default_values", start, points)
         settings = {each["name"]: each for point in chosen for each in point["parameters"]}
+        # ROOT gives some ranges beside the values, and leaves them out of the default domain.
+        beside = [
+            {key: value for key, value in each.items() if value is not None}  # null is no bound
+            for each in settings.values()
+            if "min" in each or "max" in each
+        ]
+        self.ranges = _ranges([{"axes": beside}]) | self.ranges
         self.values = {name: float(each["value"]) for name, each in settings.items()}
         self.constants = {name for name, each in settings.items() if each.get("const")}
 
