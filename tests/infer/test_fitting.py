@@ -5,24 +5,12 @@ import numpy as np
 import pyhf
 import pytest
 from iminuit import Minuit
-from models import EXAMPLE, average, example, hard, hard_spec, posed
+from models import ATLAS, EXAMPLE, average, example, hard, hard_spec, posed
 from random_workspaces import random_workspace
 from reference_fitter import lowest_twice_nll
 from scipy import stats
 
 import pyhf_gvm as gvm
-
-PUBLISHED = [
-    "atlas_1lbb",
-    "atlas_3l_erjr",
-    "atlas_3l_offshell",
-    "atlas_compressed_ewkino",
-    "atlas_displaced_leptons",
-    "atlas_sbottom_regionA",
-    "atlas_stau",
-    "atlas_ttbar_ljets",
-    "atlas_ttz_3l",
-]
 
 
 def minuit_on_logpdf(data, model):
@@ -32,7 +20,7 @@ def minuit_on_logpdf(data, model):
     return minuit.migrad()
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize("name", ATLAS)
 def test_published_workspaces(name, shared_data):
     expected = json.loads((shared_data / "expected" / "workspaces.json").read_text())[name]
     workspace = gvm.Workspace.load(shared_data / "workspaces" / f"{name}.json")

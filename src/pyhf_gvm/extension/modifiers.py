@@ -14,21 +14,29 @@ from pyhf_gvm.spec.modifiers.linearsys import Linearsys
 from pyhf_gvm.spec.parameters import Json
 
 
-class LinearsysBuilder:
-    """pyhf shows this every channel, sample and linearsys in turn."""
+class _ListingBuilder:
+    """pyhf shows this every channel, sample and modifier of one type in turn. It lists those that exist."""
 
     is_shared = True
 
     def __init__(self, config: Any) -> None:
         self.config = config
-        self.required_parsets: dict[str, list[Json]] = {}
         self.uses: list[tuple[str, str, Json]] = []
 
     def append(self, key: str, channel: str, sample: str, modifier: Json | None, _: Json | None) -> None:
         if modifier:
-            size = len(modifier["data"]["responses"])
             self.uses.append((channel, sample, modifier))
-            self.required_parsets[modifier["name"]] = [
+
+    def finalize(self) -> list[tuple[str, str, Json]]:
+        return self.uses
+
+
+class LinearsysBuilder(_ListingBuilder):
+    @property
+    def required_parsets(self) -> dict[str, list[Json]]:
+        sizes = {modifier["name"]: len(modifier["data"]["responses"]) for *_, modifier in self.uses}
+        return {
+            name: [
                 {
                     "paramset_type": "constrained_by_normal",
                     "n_parameters": size,
@@ -39,9 +47,8 @@ class LinearsysBuilder:
                     "auxdata": (Linearsys.init,) * size,
                 }
             ]
-
-    def finalize(self) -> list[tuple[str, str, Json]]:
-        return self.uses
+            for name, size in sizes.items()
+        }
 
 
 class LinearsysApplier:
@@ -76,19 +83,7 @@ class LinearsysApplier:
         return tensorlib.einsum("ap,psb->sab", own, self.responses)[None]
 
 
-class FormulaBuilder:
-    """pyhf shows this every channel, sample and formula in turn."""
-
-    is_shared = True
-
-    def __init__(self, config: Any) -> None:
-        self.config = config
-        self.uses: list[tuple[str, str, Json]] = []
-
-    def append(self, key: str, channel: str, sample: str, modifier: Json | None, _: Json | None) -> None:
-        if modifier:
-            self.uses.append((channel, sample, modifier))
-
+class FormulaBuilder(_ListingBuilder):
     @property
     def required_parsets(self) -> dict[str, list[Json]]:
         """Those that no other modifier brings."""
@@ -97,9 +92,6 @@ class FormulaBuilder:
         free = {"paramset_type": "unconstrained", "n_parameters": 1, "is_scalar": True, "fixed": False}
         free |= {"inits": (FormulaFactor.init,), "bounds": (FormulaFactor.bounds,)}
         return {name: [free] for name in sorted(used) if owned.isdisjoint({name, name.partition("[")[0]})}
-
-    def finalize(self) -> list[tuple[str, str, Json]]:
-        return self.uses
 
 
 class FormulaApplier:

@@ -6,6 +6,7 @@ here, and `parameters.Settled` fills them in once every channel is known.
 
 import math
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from pyhf_gvm.errors import InputError, naming
@@ -13,6 +14,7 @@ from pyhf_gvm.spec.formulas import parse, quoted
 from pyhf_gvm.spec.hs3.document import Document
 from pyhf_gvm.spec.hs3.expressions import Functions
 from pyhf_gvm.spec.modifiers.interface import require_one_per_bin
+from pyhf_gvm.spec.modifiers.staterror import summed_widths
 from pyhf_gvm.spec.parameter_sets import Json
 from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import validate_document
@@ -48,6 +50,8 @@ class OpenFactor(NamedTuple):
     nominal: Sequence[float] = ()
     errors: Sequence[float] = ()
     """Absolute ones, of this sample."""
+    given: Json = MappingProxyType({})
+    """A staterror as the file has it. Its constraint waits until the channel's errors can be summed."""
 
 
 class Implied(NamedTuple):
@@ -61,7 +65,6 @@ class Implied(NamedTuple):
 class Channels:
     def __init__(self, document: Document, functions: Functions) -> None:
         self._document, self._functions = document, functions
-        self.channels: list[Spec] = []
         self.alphas: dict[str, None] = {}
         """The parameters of a histosys, or of a normsys with an effect."""
         self.idle: list[tuple[list[Spec], Spec]] = []
@@ -89,8 +92,7 @@ class Channels:
                 samples.append({"name": sample_name, "data": nominal, "modifiers": modifiers})
             if shared := [each for each in self.factors[first_factor:] if each.kind == "staterror"]:
                 self._constrain_staterror(distribution, shared)
-        self.channels.append({"name": name, "samples": samples})
-        return self.channels[-1]
+        return {"name": name, "samples": samples}
 
     def _modifiers(self, distribution: Json, channel: str, sample: Json) -> list[Spec]:
         modifiers: list[Spec] = []
@@ -173,9 +175,8 @@ class Channels:
         if kind == "staterror":
             errors = sample["data"].get("errors") or self._unstated_errors(nominal)
             require_one_per_bin('"errors"', errors, bins)
-            # `given` stays with the modifier until the channel's errors can be summed.
             return OpenFactor(
-                {"name": f"staterror_{channel}", "given": given}, kind, channel, parameters, nominal, errors
+                {"name": f"staterror_{channel}"}, kind, channel, parameters, nominal, errors, given
             )
         values = (given.get("data") or {}).get("vals")
         if not any(values or ()) and (values or _stated(given) == "Const"):
@@ -217,12 +218,10 @@ class Channels:
     def _constrain_staterror(self, distribution: Json, uses: Sequence[OpenFactor]) -> None:
         if len({use.parameters for use in uses}) > 1:
             raise InputError("its samples give their staterror different parameters, which is not supported.")
-        totals = map(sum, zip(*(use.nominal for use in uses), strict=True))
-        errors = map(math.hypot, *(use.errors for use in uses))
         settings = distribution.get("staterror", {})
-        widths = [error / total if total > 0 else 0.0 for error, total in zip(errors, totals, strict=True)]
+        widths = summed_widths([use.nominal for use in uses], [use.errors for use in uses])
         widths = [width if width >= settings.get("relThreshold", 0) else 0.0 for width in widths]
-        stated = {_stated(given): given for given in [use.modifier.pop("given") for use in uses]}
+        stated = {_stated(use.given): use.given for use in uses}
         for given in [each for statement, each in stated.items() if statement] or stated.values():
             self._constrain(
                 given, uses[0].parameters, settings.get("constraint_type", "Poisson"), 1.0, widths

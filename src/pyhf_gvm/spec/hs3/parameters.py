@@ -14,6 +14,7 @@ from pyhf_gvm.spec.hs3.constraints import Constraints, Measured, second_constrai
 from pyhf_gvm.spec.hs3.document import Document
 from pyhf_gvm.spec.hs3.expressions import Functions
 from pyhf_gvm.spec.modifiers import MODIFIERS
+from pyhf_gvm.spec.modifiers.staterror import summed_widths
 from pyhf_gvm.spec.parameter_sets import Bounds
 from pyhf_gvm.spec.structure import Spec
 
@@ -215,6 +216,4 @@ def _dead_bins(kind: str, uses: Sequence[OpenFactor]) -> list[bool]:
     """Those with no yield or no error, whose parameter a staterror or a shapesys fixes by itself."""
     if kind not in ("staterror", "shapesys"):
         return []
-    totals = map(sum, zip(*(use.nominal for use in uses), strict=True))
-    errors = map(any, zip(*(use.errors for use in uses), strict=True))
-    return [total <= 0 or not error for total, error in zip(totals, errors, strict=True)]
+    return [not width for width in summed_widths([use.nominal for use in uses], [use.errors for use in uses])]

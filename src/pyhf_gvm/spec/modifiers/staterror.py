@@ -37,9 +37,14 @@ def _relative_widths(name: str, by_channel: dict[str, list[Use]]) -> list[float]
             f'staterror "{name}" is on different samples in different channels. '
             "Give each channel a staterror name of its own."
         )
-    widths = []
-    for each in by_channel.values():
-        totals = map(sum, zip(*(use.nominal for use in each), strict=True))
-        errors = map(math.hypot, *(use.data for use in each))
-        widths += [error / total if total > 0 else 0.0 for error, total in zip(errors, totals, strict=True)]
-    return widths
+    return [
+        width
+        for each in by_channel.values()
+        for width in summed_widths([use.nominal for use in each], [use.data for use in each])
+    ]
+
+
+def summed_widths(nominals: Sequence[Sequence[float]], errors: Sequence[Sequence[float]]) -> list[float]:
+    """Each bin's relative uncertainty, for the sum of some samples. It is 0 where they have no yield."""
+    pairs = zip(map(math.hypot, *errors), map(sum, zip(*nominals, strict=True)), strict=True)
+    return [error / total if total > 0 else 0.0 for error, total in pairs]
