@@ -27,7 +27,8 @@ class Adjusted(Calibration):
 
     def of_fit(self, likelihood: Likelihood, problem: Problem, best: Minimum, ndof: int) -> Calibrated:
         fit = marginal_fitter(likelihood)
-        deviance, data = fit.run(problem, best.x), problem.data
+        deviance = fit.run(problem, best.x)
+        data = problem.data
         log_scales = np.log(fit.scales() / data.estimates)
         chi_square = fit_as_chi_square(deviance, ndof, data.k, log_scales, *fit.measured())
         has_factor = best.deviance > 0 and chi_square > 0

@@ -10,7 +10,8 @@ from pyhf_gvm.likelihood.problem import Dataset, Problem
 
 def asimov_data(likelihood: Likelihood, problem: Problem, x: Array) -> Dataset:
     """The expected data at a point, with the v that stands in for the missing scatter."""
-    k, counts = problem.data.k, likelihood.deviance.expected(x)
+    k = problem.data.k
+    counts = likelihood.deviance.expected(x)
     counts[likelihood.bins.is_poisson & (counts < 1e-20)] = 0
     data = Dataset(counts, likelihood.constraints.expected(x), np.ones(len(k)), k)
     if not likelihood.terms.count:

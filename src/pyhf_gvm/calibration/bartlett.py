@@ -41,7 +41,8 @@ class Bartlett(Memory):
 
     def __init__(self, deviance: Deviance) -> None:
         self._deviance, self._constraints = deviance, deviance.constraints
-        self._shares, self._answer = TermShares(deviance), self.zeros(deviance.size)
+        self._shares = TermShares(deviance)
+        self._answer = self.zeros(deviance.size)
 
     def expand_at(self, x: Any, data: Any) -> None:
         """The scales start as ŝ there."""
@@ -59,7 +60,8 @@ class Bartlett(Memory):
             self._find_shares(held, False)
             largest_step = 0.0
             for g in range(shares.count):
-                size, k = c.term_size[g], c.k[g]
+                size = c.term_size[g]
+                k = c.k[g]
                 measured = min(max(shares.measured[g], 0), size)
                 mismatch = log(
                     profiled_scale(c.pull_squared[g], c.estimates[g], k, measured) / shares.scales[g]
@@ -95,7 +97,8 @@ class Bartlett(Memory):
 
         Holding one lowers a term's A by aaᵀ. With δ = |a|², F falls by ε² [2δ tr A + 4aᵀ(1 − A)a + δ²].
         """
-        shares, factors = self._shares, np.ones(functions.count)
+        shares = self._shares
+        factors = np.ones(functions.count)
         factor = as_vector(factors, functions.count)
         self._find_shares(held, True)
         for i in range(functions.count):
@@ -103,7 +106,9 @@ class Bartlett(Memory):
             variance = fabs(functions.value(i, column))
             for g in range(shares.count if variance else 0):
                 delta, inner = shares.overlaps(g, column, column)
-                delta, inner, trace = delta / variance, inner / variance, shares.size[g] - shares.measured[g]
+                delta = delta / variance
+                inner = inner / variance
+                trace = shares.size[g] - shares.measured[g]
                 factor[i] += shares.k[g] / 2 * (2 * delta * trace + 4 * inner + delta * delta)
         return factors
 

@@ -24,12 +24,15 @@ def fit_as_chi_square(
 ) -> float:
     """From the marginal fit: its deviance, and each term's ln s/v, tr B and tr B²."""
     is_seen = (measured > 1e-6) & (k > 1 / MOST_FREEDOM)
-    nu, measured, square = 1 / k[is_seen], measured[is_seen], square[is_seen]
+    nu = 1 / k[is_seen]
+    measured = measured[is_seen]
+    square = square[is_seen]
     # Laplace's part of −2 ln L, to first order around the fitted scales.
     statistic = deviance + measured @ log_scales[is_seen]
     scale_scatter = float(measured**2 @ (1 / nu))
 
-    weight, share = 1 + measured / nu, np.minimum(square / measured, 1)
+    weight = 1 + measured / nu
+    share = np.minimum(square / measured, 1)
     price_mean, price_variance = _moments(nu, square)
     partial = weight * (1 - share) / ((1 + square) * (nu + square) * (1 + nu))
     mean = ndof + weight @ price_mean - _LOWERING * partial @ square

@@ -56,7 +56,8 @@ class MarginalFit(Memory):
 
     def __init__(self, deviance: Deviance, newton_settings: Any) -> None:
         self.deviance, self._constraints, terms = deviance, deviance.constraints, deviance.constraints.terms
-        self.shares, self._local = TermShares(deviance), LocalFit(deviance, newton_settings)
+        self.shares = TermShares(deviance)
+        self._local = LocalFit(deviance, newton_settings)
         self._steps = ScaleSteps(self.shares)
         self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
         self._estimates, self._profiled = self.zeros(terms), self.zeros(terms + 1)
@@ -74,7 +75,8 @@ class MarginalFit(Memory):
             if not steps.size > _MARGINAL_TOLERANCE:
                 break
             copy(size, self._x, self._former_x)
-            before, deviance = deviance + price, self._refit(1, problem.tolerance)
+            before = deviance + price
+            deviance = self._refit(1, problem.tolerance)
             if not deviance + self._price() + steps.volume_change < before + _ALLOWED_RISE:
                 copy(size, self._former_x, self._x)
                 deviance = self._refit(-1, problem.tolerance)

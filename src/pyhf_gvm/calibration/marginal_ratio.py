@@ -41,9 +41,12 @@ class MarginalRatio:
 
     def __init__(self, likelihood: Likelihood, problem: Problem, tested: Indices, best: Array) -> None:
         self._likelihood, self._problem, self._tested = likelihood, problem, tested
-        self._centre, count = best[tested], len(tested)
-        fit, held = marginal_fitter(likelihood), problem.holding(tested, self._centre)
-        self._height, self._scales = fit.run(held, best), fit.scales()
+        self._centre = best[tested]
+        count = len(tested)
+        fit = marginal_fitter(likelihood)
+        held = problem.holding(tested, self._centre)
+        self._height = fit.run(held, best)
+        self._scales = fit.scales()
         columns, self._whitener = self._whitened_columns(fit)
         # One Newton step, in which the tested parameters float too.
         step = likelihood.deviance.solve(likelihood.deviance.slope())[tested]
@@ -59,7 +62,8 @@ class MarginalRatio:
         if ratio == 0:
             return Calibrated(0.0, self._mean)
         values = conditional[self._tested]
-        fit, held = marginal_fitter(self._likelihood), self._problem.holding(self._tested, values)
+        fit = marginal_fitter(self._likelihood)
+        held = self._problem.holding(self._tested, values)
         rise = fit.run(held, conditional) + fit.log_volume(self._scales) - self._height
         columns, _ = self._whitened_columns(fit)
         sums, hidden_rise, shares = sums_for_tested(fit, columns, self._scales)
@@ -68,7 +72,8 @@ class MarginalRatio:
         chi_square = distribution.as_chi_square(recentred / self._widening)
         of_mean = _LEAST_WEIGHT + _CENTRE_WEIGHT * math.exp(-ratio / self._mean / _CENTRE)
         factor = (ratio + of_mean * self._mean) / (chi_square + of_mean)
-        weight, growth = (held.data.k**2 * shares).max(), (fit.scales() / self._scales).max()
+        weight = (held.data.k**2 * shares).max()
+        growth = (fit.scales() / self._scales).max()
         tails = Tails(float(distribution.freedom), recentred, float(weight), float(growth))
         return Calibrated(ratio / factor, factor, tails=tails)
 

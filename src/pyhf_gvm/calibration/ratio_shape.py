@@ -24,9 +24,14 @@ def sums_for_tested(fit: MarginalFit, columns: Any, best_scales: Any) -> tuple[A
 
     The `columns` of the covariance are whitened among the tested parameters.
     """
-    shares, count, size = fit.shares, cython.cast(Index, len(columns)), fit.deviance.size
-    rows, best = as_vector(columns, count * size), as_vector(best_scales, shares.count)
-    sums, hidden, by_term = np.zeros(_SUMS), 0.0, np.zeros(shares.count)
+    shares = fit.shares
+    count = cython.cast(Index, len(columns))
+    size = fit.deviance.size
+    rows = as_vector(columns, count * size)
+    best = as_vector(best_scales, shares.count)
+    sums = np.zeros(_SUMS)
+    hidden = 0.0
+    by_term = np.zeros(shares.count)
     variance_shares = as_vector(by_term, shares.count)
     for g in range(shares.count):
         if shares.k[g] > NEGLIGIBLE_K:
@@ -50,7 +55,9 @@ def sums_for_each(fit: MarginalFit, functions: Functions) -> tuple[Any, Any]:
 
     Holding one adds aaᵀ to a term's B.
     """
-    shares, sums, variances = fit.shares, np.zeros((functions.count, _SUMS)), np.zeros(functions.count)
+    shares = fit.shares
+    sums = np.zeros((functions.count, _SUMS))
+    variances = np.zeros(functions.count)
     rows = as_vector(sums, functions.count * _SUMS)
     for i in range(functions.count):
         column = functions.column(i, fit.deviance.information)
@@ -81,7 +88,8 @@ def _add_term(
     square = shares.measured_square[g] + (2 * measured_share - gain * gain if gain else 0)
     if not (share > 0 and measured > 0):
         return
-    unmeasured, typical = min(max(1 - measured_share / share, 0), 1), min(square / measured, 1)
+    unmeasured = min(max(1 - measured_share / share, 0), 1)
+    typical = min(square / measured, 1)
     freedom = 1 / shares.k[g] + square
     # Where the data say nothing, δ² comes from v alone, and is too large on average by (ν + 2)/ν.
     unbiased_freedom = freedom + 2 * unmeasured

@@ -65,7 +65,9 @@ def _mean_log_ratio(
     preferred = max(residuals / max(directions, 1e-100), 1 - share, 1e-100)
     best_of_data = directions * log(preferred) + residuals / preferred
     best_of_estimate = nu * (log(estimate) + 1)
-    lowest, total, moment = INFINITY, 0.0, 0.0
+    lowest = INFINITY
+    total = 0.0
+    moment = 0.0
     for side in (1.0, -1.0):
         step = side * _GRID_STEP / sqrt(nu + directions)
         position = start + step / 2
@@ -77,7 +79,9 @@ def _mean_log_ratio(
             height = of_data + of_estimate
             if height < lowest:
                 rescaling = exp(height - lowest)
-                lowest, total, moment = height, total * rescaling + 1, moment * rescaling + position
+                lowest = height
+                total = total * rescaling + 1
+                moment = moment * rescaling + position
             else:
                 weight = exp(lowest - height)
                 total, moment = total + weight, moment + weight * position

@@ -14,7 +14,8 @@ KNOWN_SCALE_K = cython.declare(cython.double, 1e-9)
 """With a smaller k, a scale is its v."""
 _LEAP = cython.declare(cython.double, 1.0)
 """In ln s. A step that goes this far beyond the plain one enters or leaves a tail."""
-_DAMPING, _RECOVERY = cython.declare(cython.double, 0.5), cython.declare(cython.double, 1.3)
+_DAMPING = cython.declare(cython.double, 0.5)
+_RECOVERY = cython.declare(cython.double, 1.3)
 """Of a step that turns back, and of one that goes on."""
 _BELOW_PROFILED = cython.declare(cython.double, 0.1)
 """In ln s: the farthest that a step goes below the profiled scale. A parabola underrates the cost of leaving
@@ -41,7 +42,9 @@ class ScaleSteps(Memory):
 
     def __init__(self, shares: TermShares) -> None:
         self._shares, count = shares, shares.count
-        self.steps, self._plain, self._beyond = self.zeros(count), self.zeros(count), self.zeros(count)
+        self.steps = self.zeros(count)
+        self._plain = self.zeros(count)
+        self._beyond = self.zeros(count)
         self._limit, self._damping = self.zeros(count), self.zeros(count)
 
     @cython.cfunc
@@ -54,11 +57,14 @@ class ScaleSteps(Memory):
     @cython.cfunc
     def find(self, estimates: Vector, pull_squared: Vector) -> Nothing:
         """From each term's v and Q at the present scales."""
-        shares, leaper = self._shares, self._propose(estimates, pull_squared)
+        shares = self._shares
+        leaper = self._propose(estimates, pull_squared)
         # A term that leaps takes over a tension, so one is enough. In the first round, when all scales
         # move, its effect could not be judged.
         is_waiting: Bool = self._is_first and leaper >= 0
-        self.size, self.volume_change, self._is_first = INFINITY if is_waiting else 0, 0, False
+        self.size = INFINITY if is_waiting else 0
+        self.volume_change = 0
+        self._is_first = False
         for g in range(shares.count):
             if fabs(self._beyond[g]) > _LEAP and (g != leaper or is_waiting):
                 self._beyond[g] = 0
@@ -74,11 +80,14 @@ class ScaleSteps(Memory):
     @cython.cfunc
     def _propose(self, estimates: Vector, pull_squared: Vector) -> Index:
         """Each term's own step. Returns the best measured of those that would leap, or -1."""
-        shares, leaper, best_share = self._shares, cython.cast(Index, -1), 0.0
+        shares = self._shares
+        leaper = cython.cast(Index, -1)
+        best_share = 0.0
         for g in range(shares.count):
             self._plain[g] = self._beyond[g] = 0
             if shares.k[g] > KNOWN_SCALE_K:
-                estimate, squared = estimates[g] / shares.scales[g], pull_squared[g] / shares.scales[g]
+                estimate = estimates[g] / shares.scales[g]
+                squared = pull_squared[g] / shares.scales[g]
                 measured = max(shares.measured[g], 0)
                 share = typical_share(measured, shares.measured_square[g])
                 self._plain[g] = plain_step(estimate, squared, measured, shares.k[g])

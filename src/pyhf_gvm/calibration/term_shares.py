@@ -47,16 +47,24 @@ class TermShares(Memory):
         self._constraints, self._information = deviance.constraints, deviance.information
         self.count, self.size = deviance.constraints.terms, deviance.constraints.term_size
         sizes = np.array([self.size[term] for term in range(self.count)], dtype=np.intp)
-        first_entry, largest = np.concatenate([[0], np.cumsum(sizes**2)]), sizes.max(initial=0)
-        self._first_entry, self._blocks = self.positions(first_entry), self.zeros(first_entry[-1])
-        self._own, self._weighted, self._moved = self.zeros(largest), self.zeros(largest), self.zeros(largest)
-        self.scales, self.k = self.vector(np.ones(self.count + 1)), self.zeros(self.count)
-        self.measured, self.measured_square = self.zeros(self.count), self.zeros(self.count)
+        first_entry = np.concatenate([[0], np.cumsum(sizes**2)])
+        largest = sizes.max(initial=0)
+        self._first_entry = self.positions(first_entry)
+        self._blocks = self.zeros(first_entry[-1])
+        self._own = self.zeros(largest)
+        self._weighted = self.zeros(largest)
+        self._moved = self.zeros(largest)
+        self.scales = self.vector(np.ones(self.count + 1))
+        self.k = self.zeros(self.count)
+        self.measured = self.zeros(self.count)
+        self.measured_square = self.zeros(self.count)
 
     @cython.cfunc
     def find(self, with_blocks: Bool) -> Nothing:
         """Without the blocks only `measured` is valid. A term with no ε counts as fully measured."""
-        c, information, needed = self._constraints, self._information, 0.0
+        c = self._constraints
+        information = self._information
+        needed = 0.0
         for g in range(self.count):
             needed += self.size[g] if self.k[g] > NEGLIGIBLE_K else 0
         self.is_inverted = needed > _COLUMNS_PER_INVERSE * information.kept_count
@@ -76,8 +84,10 @@ class TermShares(Memory):
 
     @cython.cfunc
     def _find_block(self, term: Index) -> Nothing:
-        c, block = self._constraints, self._blocks + self._first_entry[term]
-        members, size = c.members + c.first_member[term], self._members(term)
+        c = self._constraints
+        block = self._blocks + self._first_entry[term]
+        members = c.members + c.first_member[term]
+        size = self._members(term)
         if self.is_inverted:
             self._information.covariance(size, members, block)
         else:
@@ -101,8 +111,10 @@ class TermShares(Memory):
 
         For a column over the root of its own variance, aᵀa is the term's share of that variance.
         """
-        c, block = self._constraints, self._blocks + self._first_entry[term]
-        members, size = c.members + c.first_member[term], self._members(term)
+        c = self._constraints
+        block = self._blocks + self._first_entry[term]
+        members = c.members + c.first_member[term]
+        size = self._members(term)
         if size == 1:
             product = first[members[0]] * second[members[0]] * c.inverse_variance[members[0]]
             return product / self.scales[term], product / self.scales[term] * block[0]
@@ -125,7 +137,8 @@ class TermShares(Memory):
     def _times_precision(self, term: Index, row: Vector, out: Vector) -> Nothing:
         """A row over one term's parameters, times its C⁻¹/s."""
         c, count = self._constraints, self._constraints.correlated_count
-        members, size = c.members + c.first_member[term], self._members(term)
+        members = c.members + c.first_member[term]
+        size = self._members(term)
         for m in range(size):
             out[m] = row[m] * c.inverse_variance[members[m]]
         first = c.first_correlated(term)

@@ -26,8 +26,13 @@ def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watch
     deviance.information.invert()
     column = deviance.information.column(watched)
     for g in range(c.terms):
-        scale, squared, estimate, size = c.scales[g], c.pull_squared[g], tried[g], c.term_size[g]
-        measured, lowest, leverage = deviance.measured_share(g), INFINITY, 0.0
+        scale = c.scales[g]
+        squared = c.pull_squared[g]
+        estimate = tried[g]
+        size = c.term_size[g]
+        measured = deviance.measured_share(g)
+        lowest = INFINITY
+        leverage = 0.0
         for m in range(c.first_member[g], c.first_member[g + 1]):
             leverage += column[c.members[m]] * c.weighted[c.members[m]] / scale
         # From the present scale, and from a far larger one, which may lead to another minimum.
@@ -38,7 +43,8 @@ def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watch
             share = (ratio - 1) / (1 + measured * (ratio - 1))
             rise = scale_penalty(ratio * scale, estimate, k, size) - share * squared / scale
             if rise < lowest:
-                lowest, shifts[g] = rise, share * leverage
+                lowest = rise
+                shifts[g] = share * leverage
         # A term without ε has k near 0, where this is rounding noise over k.
         rises[g] = lowest - (scale_penalty(scale, c.estimates[g], c.k[g], size) if c.k[g] > 1e-12 else 0)
     return rises, shifts

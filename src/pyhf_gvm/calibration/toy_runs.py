@@ -53,7 +53,8 @@ class ToyOptions:
     def of(cls, ntoys: int | None, seed: int | None, executor: Any, track_progress: bool) -> "ToyOptions":
         """Without a seed one is chosen, and results record it."""
         check_executor(executor)
-        may_draw_more, ntoys = ntoys is None, DEFAULT_TOYS if ntoys is None else ntoys
+        may_draw_more = ntoys is None
+        ntoys = DEFAULT_TOYS if ntoys is None else ntoys
         seed = int.from_bytes(os.urandom(4), "little") if seed is None else seed
         if not isinstance(ntoys, Integral) or not 2 <= ntoys <= MAX_TOYS:
             raise InputError(f"ntoys is {ntoys}, but must be a whole number from 2 to {MAX_TOYS:,}.")
@@ -161,7 +162,8 @@ def mean_with_error(values: Array) -> tuple[float, float]:
 
 def fraction_with_error(happened: Mask) -> tuple[float, float]:
     """The binomial error is that of at least one toy either way, so that it is never 0."""
-    count, total = int(happened.sum()), len(happened)
+    count = int(happened.sum())
+    total = len(happened)
     return count / total, math.sqrt(max(count, 1) * max(total - count, 1) / total**3)
 
 

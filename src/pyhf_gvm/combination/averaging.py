@@ -38,12 +38,16 @@ class _Set(NamedTuple):
 
 
 def average(state: State, method: Method, cl: float | None, leave_one_out: bool | None) -> Average:
-    cl, spec = ONE_SIGMA if cl is None else probability("cl", cl), state.spec
+    cl = ONE_SIGMA if cl is None else probability("cl", cl)
+    spec = state.spec
     model, data = state.compiled()
-    setup, names, notes = method.set_up(data, model), state.quoted.observables, list[str]()
+    setup = method.set_up(data, model)
+    names = state.quoted.observables
+    notes = list[str]()
     fitter, calibration, _ = setup
     is_large = len(names) > _FEW_OBSERVABLES and len(names) * len(model.init) ** 3 > _SEARCH_BUDGET
-    searched, best = dict[str, Interval](), None
+    searched = dict[str, Interval]()
+    best = None
     if (state.has_epsilon and not is_large) or state.quoted.predictions.formulas:
         searched, best = confidence_sets(fitter, names, cl, calibration)
     best = best or fitter.best()
@@ -66,7 +70,8 @@ def average(state: State, method: Method, cl: float | None, leave_one_out: bool 
     pairs, pair_count = summaries.least_compatible_pairs(state.quoted, fitted.inputs.blue, _MOST_PAIRS)
     if pair_count > len(pairs):
         notes.append(f"Of {pair_count} pairs, the {len(pairs)} least compatible are kept.")
-    blue, by_blue = state.quoted.blue, quoted.observables()
+    blue = state.quoted.blue
+    by_blue = quoted.observables()
     units = {each.get("observable"): each["unit"] for each in spec["measurements"] if "unit" in each}
     return Average(
         name=spec.get("name"),
@@ -124,7 +129,8 @@ def _derived(state: State, linear: _LinearSets, best: Array) -> dict[str, Observ
     if not (formulas := state.spec.get("derived")):
         return {}
     tape = tape_of(list(formulas.values()), state.quoted.observables)
-    by_blue, at_best = tape.linearised(state.quoted.blue.estimate), tape.linearised(best)
+    by_blue = tape.linearised(state.quoted.blue.estimate)
+    at_best = tape.linearised(best)
     is_sound = np.isfinite(np.column_stack([*by_blue, *at_best])).all(axis=1) & at_best[1].any(axis=1)
     if not is_sound.all():
         raise InputError(

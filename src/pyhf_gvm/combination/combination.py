@@ -126,7 +126,8 @@ class Combination:
 
     def select(self, patterns: Patterns) -> list[str]:
         """The sources that `with_epsilon` would set. Wildcards skip statistical errors and a total's rest."""
-        entries, systematics = self._entries(), set(self.systematics)
+        entries = self._entries()
+        systematics = set(self.systematics)
         selected: list[str] = []
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
             found = spec_edits.matches(pattern, entries, "source")
@@ -159,7 +160,8 @@ class Combination:
         """
         if not isinstance(epsilons, Mapping):
             raise InputError('give epsilons by source, as in {"theory": 0.3}.')
-        entries, changed = self._entries(), {}
+        entries = self._entries()
+        changed = {}
         for pattern, choice in plain_copy(epsilons).items():
             settings = spec_edits.scale_settings(choice, independent)
             names = self.select([pattern])
@@ -192,7 +194,8 @@ class Combination:
         With `between`, as in `("ATLAS*", "CMS*")`, only the entries between those measurements change.
         With `keep_scales`, a correlation of 0 leaves them the common scale that any other number gives.
         """
-        correlation, entries = plain_copy(correlation), self._entries()
+        correlation = plain_copy(correlation)
+        entries = self._entries()
         blocks = None
         if between is not None:
             if isinstance(between, str) or len(between) != 2:
@@ -312,7 +315,8 @@ class Combination:
         is the tension of the whole fit, and of its least compatible `pairs`. The `options` are `bartlett`,
         with its `ntoys` and `seed`.
         """
-        method, second = method_of(**options), self._places(against)
+        method = method_of(**options)
+        second = self._places(against)
         first = self._others([*second, *(self._others(self._places(of)) if of else ())])
         if not first:
             raise InputError("that leaves no measurement to compare.")

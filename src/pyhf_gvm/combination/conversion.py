@@ -60,7 +60,8 @@ def workspace_spec(
 
 def compiled_model(inputs: Inputs, terms: Terms, near: Inputs | None = None) -> CompiledModel:
     """That of the workspace. Starting values and bounds may come from inputs that are `near`, and solved."""
-    split, poi = _split(inputs, terms, False), inputs.observables[0]
+    split = _split(inputs, terms, False)
+    poi = inputs.observables[0]
     spec = _spec(inputs, terms, split, (), CHANNEL)
     spec["measurements"] = [
         {"name": CHANNEL, "config": {"poi": poi, "parameters": _settings(near or inputs)}}

@@ -67,7 +67,8 @@ class Inputs:
 
     def notes(self) -> tuple[str, ...]:
         """What was done to the sources. Raises if a matrix is too asymmetric to mend."""
-        shifts, by_note = self.require_harmless_asymmetries(), dict[str, list[str]]()
+        shifts = self.require_harmless_asymmetries()
+        by_note = dict[str, list[str]]()
         for name, source in self.sources.items():
             own = list(source.notes)
             if source.asymmetry:
@@ -132,7 +133,8 @@ def checked_inputs(spec: Json, known: Mapping[str, Source]) -> Inputs:
     values = np.array(
         [checked_numbers(m["value"], f'the value of "{m["name"]}"') for m in spec["measurements"]]
     )
-    predictions, written = Predictions.of(spec, names), _sources(spec, names, values, known)
+    predictions = Predictions.of(spec, names)
+    written = _sources(spec, names, values, known)
     if clash := written.keys() & predictions.observables:
         raise InputError(f'"{min(clash)}" names both an observable and a source. Rename one.')
     _require_one_unit(spec, predictions)

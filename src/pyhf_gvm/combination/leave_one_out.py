@@ -37,7 +37,8 @@ def leave_each_out(
     state: State, whole: Fitter, refits: bool | None, notes: list[str]
 ) -> list[LeftOut | None]:
     """None where an observable needs the measurement. By default there are only cheap `refits`."""
-    inputs, count = state.quoted, len(state.quoted.names)
+    inputs = state.quoted
+    count = len(state.quoted.names)
     is_fixed_linear = not (inputs.follows_the_fit or inputs.predictions.formulas)
     if refits is None:
         refits = count**2 * (count + len(whole.likelihood.terms.members)) <= _REFIT_BUDGET
@@ -86,7 +87,8 @@ class _Refitter:
 
     def __init__(self, inputs: Inputs, whole: Fitter) -> None:
         self._inputs, self._model = inputs, whole.model
-        parameters, count = whole.model.parameters, len(inputs.names)
+        parameters = whole.model.parameters
+        count = len(inputs.names)
         self._observables = np.array([parameters.index(name) for name in inputs.observables])
         self._problem = whole.problem.bounding(self._observables, -np.inf, np.inf)
         self._likelihoods = LinearLikelihoods(count - 1, whole.likelihood.constraints.sigmas)
@@ -131,10 +133,12 @@ class _Refitter:
         if (found := inputs.blue.without(index)) is None:
             return None
         inputs.require_harmless_asymmetries(without=index)
-        blue_values, kept = found[0], np.flatnonzero(np.arange(len(inputs.names)) != index)
+        blue_values = found[0]
+        kept = np.flatnonzero(np.arange(len(inputs.names)) != index)
         likelihood = self._likelihood(kept)
         # The fit is of the change from BLUE, so it starts at 0.
-        residuals, zeros = (inputs.values - inputs.blue.design @ blue_values)[kept], np.zeros(likelihood.size)
+        residuals = (inputs.values - inputs.blue.design @ blue_values)[kept]
+        zeros = np.zeros(likelihood.size)
         data = Dataset(residuals, zeros, np.ones(likelihood.terms.count), likelihood.terms.k)
         # Only the names of the parameters are still those of the whole model.
         model = replace(self._model, likelihood=likelihood, init=zeros)
@@ -147,10 +151,8 @@ class _Refitter:
         responses[self._all_rows] = 0
         responses[self._rows] = directions[self._block_of_row, self._direction_of_row]
 
-        gaussian, total = (
-            _among(self._gaussian, kept) + leftover,
-            _among(self._inputs.total.matrix, kept),
-        )
+        gaussian = _among(self._gaussian, kept) + leftover
+        total = _among(self._inputs.total.matrix, kept)
         whitener = whitener_of(total)
         if (usable := with_loan(gaussian, total, whitener)) is None:
             direction = np.zeros(len(self._inputs.names))
@@ -169,7 +171,8 @@ def _changing_blocks(source: Source) -> Iterator[tuple[Array, Indices]]:
     parts = source.parts
     if source.has_controls or not (parts.rank > 1 or parts.has_leftover):
         return
-    covariance, blocks = source.covariance, source.blocks[: parts.rank]
+    covariance = source.covariance
+    blocks = source.blocks[: parts.rank]
     for block in np.unique(blocks):
         is_inside = parts.responses[blocks == block].any(axis=0)
         yield covariance * np.outer(is_inside, is_inside), np.flatnonzero(blocks == block)

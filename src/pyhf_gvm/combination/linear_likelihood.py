@@ -27,7 +27,8 @@ class LinearLikelihoods:
 
     def __init__(self, bins: int, sigmas: Array) -> None:
         """`sigmas` holds the width of each parameter's constraint, or 0 if it is free."""
-        size, no_locals = len(sigmas), np.zeros(0, np.intp)
+        size = len(sigmas)
+        no_locals = np.zeros(0, np.intp)
         self._sigmas = sigmas
         layout = Layout(
             size=size,
@@ -61,12 +62,14 @@ def in_short_channels(
     shared = [(rows, np.array(list(map(parameters.index, observables)))[columns], design[rows, columns])]
     lone = [(rows[:0], rows[:0], variances[:0])]
     for source in sources:
-        own, (columns, rows) = np.array(parameters.indices(source.name)), source.parts.responses.nonzero()
+        own = np.array(parameters.indices(source.name))
+        columns, rows = source.parts.responses.nonzero()
         shared.append((rows, own[columns], source.parts.responses[columns, rows]))
         lone.append((source.lone, own[source.parts.rank :], source.lone_shifts))
     bins, moved_by, slopes = _in_order_of_bins(shared + lone)
     local_bin, local, _ = _in_order_of_bins(lone)
-    first, first_bin = bins.searchsorted(np.arange(count + 1)), np.r_[0:count:_BINS_IN_A_CHANNEL, count]
+    first = bins.searchsorted(np.arange(count + 1))
+    first_bin = np.r_[0:count:_BINS_IN_A_CHANNEL, count]
     shifts = Entries(first, 2 * moved_by, np.empty(len(bins), np.intc), slopes, np.zeros(len(bins)))  # type: ignore[arg-type]
     layout = lay_out(size, first_bin, local, local_bin, [(shifts, moved_by, first[first_bin])])
     covariances = {channel: np.diag(own) for channel, own in enumerate(np.split(variances, first_bin[1:-1]))}
@@ -81,8 +84,10 @@ def _in_order_of_bins(entries: list[tuple[Indices, Indices, Array]]) -> tuple[In
 
 def _only_shifts(layout: Layout, shifts: Entries) -> Cells:
     """One sample in each channel, with no yield of its own."""
-    channels, bins = len(layout.slots), layout.first_bin[-1]
-    norms, factors = _linear_shifts(np.zeros((channels, 0))), _linear_shifts(np.zeros((bins, 0)))
+    channels = len(layout.slots)
+    bins = layout.first_bin[-1]
+    norms = _linear_shifts(np.zeros((channels, 0)))
+    factors = _linear_shifts(np.zeros((bins, 0)))
     return Cells(
         layout, np.arange(channels + 1), layout.first_bin, np.zeros(bins), shifts, norms, factors, None
     )

@@ -69,7 +69,8 @@ def read_input(
 
 def _content(path: FilePath, less_than: LessThan, on_file: OnFile) -> tuple[str, Any]:
     """The kind of file, and for most kinds what it holds. xFitter's files are read together."""
-    suffix, folder = Path(path).suffix.lower(), Path(path).parent
+    suffix = Path(path).suffix.lower()
+    folder = Path(path).parent
     if suffix not in (*DOCUMENT_SUFFIXES, *WORKBOOK_SUFFIXES, ".gz") and os.path.isfile(path):  # noqa: PTH113
         content = read_bytes(
             path, *((MAX_TABLE_MEGABYTES, "a table") if suffix in _TABLE_SUFFIXES else _OF_JSON)

@@ -50,7 +50,8 @@ def merged(documents: Mapping[str, Json], correlated: Sequence[str] | None) -> D
         with naming(f'source "{name}"'):
             sources.append(_source(own, documents, is_correlated=name in full))
     notes = [note for each in documents.values() for note in each.get("notes", ())]
-    notes += [f"Fully correlated, as asked: {some_of(full, 10) or 'none'}."] * (correlated is not None)
+    if correlated is not None:
+        notes.append(f"Fully correlated, as asked: {some_of(full, 10) or 'none'}.")
     return _header(documents) | {
         "measurements": _measurements(documents),
         "sources": sources,
@@ -79,7 +80,7 @@ def _measurements(documents: Mapping[str, Json]) -> list[Json]:
         {
             **({"unit": document["unit"]} if "unit" in document else {}),
             **m,
-            "name": f"{title}: " * is_prefixed + m["name"],
+            "name": (f"{title}: " if is_prefixed else "") + m["name"],
         }
         for title, document in documents.items()
         for m in document["measurements"]
@@ -113,7 +114,8 @@ def _source(parts: Mapping[str, Json], documents: Mapping[str, Json], *, is_corr
     ):
         return common | {"shifts": shifts, "correlation": 1 if is_correlated else first.get("correlation", 0)}
     require_within_limits(len(shifts), 1, 1)
-    matrix, start = np.eye(len(shifts)), 0
+    matrix = np.eye(len(shifts))
+    start = 0
     for title, size in sizes.items():
         own = slice(start, start := start + size)
         matrix[own, own] = spec_edits.correlation_matrix(entries.get(title, {}), size)
@@ -122,7 +124,8 @@ def _source(parts: Mapping[str, Json], documents: Mapping[str, Json], *, is_corr
 
 def _with_plain_shifts(entry: Json, document: Json) -> Json:
     """In a form that does not depend on the rest of its file."""
-    entry, size = spec_edits.as_shifts(entry), len(document["measurements"])
+    entry = spec_edits.as_shifts(entry)
+    size = len(document["measurements"])
     correlation = entry.get("correlation")
     if len(entry.get("shifts", ())) != size or (isinstance(correlation, list) and len(correlation) != size):
         raise InputError(

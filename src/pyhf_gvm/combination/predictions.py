@@ -57,7 +57,9 @@ class Predictions:
 
     @classmethod
     def _of_formulas(cls, spec: Json, stated: tuple[str | None, ...]) -> "Predictions":
-        starts, formulas, nodes = dict(spec.get("parameters", {})), [], 0
+        starts = dict(spec.get("parameters", {}))
+        formulas = []
+        nodes = 0
         for each in spec["measurements"]:
             if "observable" in each:
                 starts.setdefault(each["observable"], each["value"])

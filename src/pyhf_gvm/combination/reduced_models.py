@@ -93,13 +93,15 @@ class ReducedModels:
         """Its first parameter is the function's distance from its best value, in its own σ."""
         whole, data = self._fitter.likelihood.terms, self._fitter.problem.data
         members = np.concatenate([whole.terms[term].indices for term in chosen])
-        columns, size = self._column_of[members], len(members) + 1
+        columns = self._column_of[members]
+        size = len(members) + 1
         widths = np.sqrt(np.r_[1, self._scales[chosen].repeat(whole.size[chosen])])
         covariance = np.eye(size)
         covariance[0, 1:] = covariance[1:, 0] = -effects[columns]
         covariance[1:, 1:] -= self._fitted.measured_among(columns)
         # Without these terms' own constraints, what is left is the information of all the rest.
-        is_constrained, start = 1.0 * (np.arange(size) > 0), np.r_[0, self._best.x[members]]
+        is_constrained = 1.0 * (np.arange(size) > 0)
+        start = np.r_[0, self._best.x[members]]
         strengths, directions = np.linalg.eigh(np.linalg.inv(covariance) - np.diag(is_constrained))
         roots = np.sqrt(np.where(strengths > _NO_INFORMATION, strengths, 0))
         # The data that balance the constraints' pull at the best fit.
@@ -120,7 +122,9 @@ def _corrected_errors(
     fitter: Fitter, best: Array, calibration: Calibration, among: Indices, gradients: Array | None
 ) -> tuple[Array, Array]:
     """The curvature errors times the roots of the Bartlett factors, and those factors."""
-    likelihood, problem, size = fitter.likelihood, fitter.problem, len(best)
+    likelihood = fitter.likelihood
+    problem = fitter.problem
+    size = len(best)
     curvature = Curvature(
         likelihood, problem.data, best, problem.fixed, np.zeros(likelihood.bins.count, bool)
     )

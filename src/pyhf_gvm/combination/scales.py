@@ -45,7 +45,9 @@ def terms_of(entry: Json, source: Source) -> list[dict[str, Any]]:
 
 
 def _term_for_each_block(source: Source, epsilons: Array) -> list[dict[str, Any]]:
-    terms, pivots, responses = [], np.array(source.pivots), source.responses
+    terms = []
+    pivots = np.array(source.pivots)
+    responses = source.responses
     for block in dict.fromkeys(source.blocks.tolist()):
         rows = np.flatnonzero(source.blocks == block)
         slots = pivots[rows] if source.has_controls else np.flatnonzero(responses[rows].any(axis=0))

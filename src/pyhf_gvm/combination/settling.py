@@ -23,10 +23,12 @@ def settled(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
     """With a doubt if there is no such point. Give inputs that are settled without ε, if there are terms."""
     if inputs.point is None and inputs.predictions.formulas:
         inputs = inputs.at(fitted_observables(inputs.at(_near_a_minimum(inputs)), terms))
-    blue, needs_fit = inputs.blue, bool(listed(terms) or inputs.predictions.formulas)
+    blue = inputs.blue
+    needs_fit = bool(listed(terms) or inputs.predictions.formulas)
     if not inputs.follows_the_fit:
         return inputs, []
-    latest, refit = inputs, _Refit(inputs, terms)
+    latest = inputs
+    refit = _Refit(inputs, terms)
 
     def result_at(point: Array) -> Array:
         nonlocal latest
@@ -39,16 +41,20 @@ def settled(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
         f"The shifts that follow the fit do not settle: the result stays {gap:.2g}σ from the point where "
         'they are taken. Compare with shifts_at "measured".'
     )
-    return latest if latest.point is point else inputs.at(point), [doubt] * (gap > _UNSETTLED)
+    return latest if latest.point is point else inputs.at(point), ([doubt] if gap > _UNSETTLED else [])
 
 
 def _near_a_minimum(inputs: Inputs) -> Array:
     """From a rough start, a curve needs a trust region in the parameters' own scales. Our fitter has none."""
     from scipy.optimize import least_squares
 
-    predictions, whitened, rng = inputs.predictions, inputs.total.whitened, np.random.default_rng(0)
+    predictions = inputs.predictions
+    whitened = inputs.total.whitened
+    rng = np.random.default_rng(0)
     assert predictions.start is not None
-    lowest, best, count = np.inf, predictions.start, len(inputs.names)
+    lowest = np.inf
+    best = predictions.start
+    count = len(inputs.names)
     for spread in np.linspace(0, _WIDEST_RESTART, _MOST_STARTS):
         start = predictions.start * np.exp(rng.normal(0, spread, len(best)))
         with (
@@ -76,7 +82,9 @@ class _Refit:
     """Fits of inputs that differ little from the first. Each starts where the last ended."""
 
     def __init__(self, first: Inputs, terms: Terms) -> None:
-        self._first, self._terms, self._last = first, terms, dict[str, float]()
+        self._first = first
+        self._terms = terms
+        self._last = dict[str, float]()
 
     def of(self, inputs: Inputs) -> Array:
         model = compiled_model(inputs, self._terms, self._first)

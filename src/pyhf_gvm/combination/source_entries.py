@@ -51,7 +51,8 @@ def read_source(
     entry: Json, names: tuple[str, ...], values: Array, documented: Array | None = None
 ) -> Source:
     """Check one entry of `sources`. `documented` is the covariance that a `total` already holds."""
-    form, follows = _form(entry), entry.get("shifts_at") != "measured"
+    form = _form(entry)
+    follows = entry.get("shifts_at") != "measured"
     is_relative = np.full(len(names), entry.get("relative", False))
     if form == "shifts":
         shifts = Shifts.of(entry["shifts"], names)
@@ -109,7 +110,8 @@ def _from_shifts(entry: Json, shifts: Array, names: tuple[str, ...]) -> Source:
         return replace(
             source, parts=replace(source.parts, responses=responses), lone_shifts=shifts[source.lone]
         )
-    moved, none = np.flatnonzero(shifts), np.zeros((0, len(names)))
+    moved = np.flatnonzero(shifts)
+    none = np.zeros((0, len(names)))
     if entry.get("correlation", 0) and len(moved):
         parts = Factorisation(shifts[None], (int(moved[0]),), none, none, float(len(moved) == 1))
         return Source(entry["name"], entry.get("group"), names, parts, _NO_INDICES, shifts[:0], moved[:1])
@@ -131,7 +133,8 @@ def _from_matrix(
         covariance, [np.flatnonzero(firsts == first) for first in np.flatnonzero(sizes > 1)]
     )
     parts = parts if widths.any() else replace(parts, lowest_eigenvalue=0.0)
-    blocks, asymmetry = firsts[[*parts.pivots, *lone]], _asymmetry(matrix, written, names)
+    blocks = firsts[[*parts.pivots, *lone]]
+    asymmetry = _asymmetry(matrix, written, names)
     return Source(
         entry["name"], entry.get("group"), names, parts, lone, widths[lone], blocks, False, asymmetry
     )
@@ -146,14 +149,16 @@ def _with_blocks(source: Source, labels: Sequence[Any]) -> Source:
     numbers = np.unique([str(label) for label in labels], return_inverse=True)[1]
     touched = np.zeros((len(labels), len(labels)), dtype=bool)
     rows, moved = source.responses.nonzero()
-    own, labelled = source.blocks[rows], np.unique(numbers, return_index=True)[1][numbers[moved]]
+    own = source.blocks[rows]
+    labelled = np.unique(numbers, return_index=True)[1][numbers[moved]]
     touched[own, labelled] = touched[labelled, own] = True
     return replace(source, blocks=connected_blocks(touched)[source.blocks])
 
 
 def _with_sides(source: Source, shifts: Shifts, *, may_follow: bool) -> Source:
     """PDG's rule is for an error that is the measurement's own."""
-    is_asymmetric, lone_blocks = shifts.up != -shifts.down, source.blocks[source.parts.rank :]
+    is_asymmetric = shifts.up != -shifts.down
+    lone_blocks = source.blocks[source.parts.rank :]
     by_rule: Indices = source.lone[(np.bincount(source.blocks)[lone_blocks] == 1) & may_follow]
     notes = list(source.notes)
     if is_asymmetric[by_rule].any():

@@ -139,7 +139,8 @@ def summed(sources: Collection[Source], modifiers: Collection[str]) -> Array:
     """Their covariance, without what the parameters of the `modifiers` carry."""
     whole = [source for source in sources if source.name not in modifiers]
     added = np.vstack([*(each.parts.responses for each in whole), *(each.parts.small for each in sources)])
-    taken, covariance = np.vstack([each.parts.negative for each in sources]), added.T @ added
+    taken = np.vstack([each.parts.negative for each in sources])
+    covariance = added.T @ added
     if len(taken):
         covariance -= taken.T @ taken
     np.fill_diagonal(covariance, covariance.diagonal() + lone_variances(whole, len(covariance)))
@@ -149,7 +150,8 @@ def summed(sources: Collection[Source], modifiers: Collection[str]) -> Array:
 def total_of(sources: Collection[Source], size: int) -> Total:
     """Raises `LinAlgError` unless their sum is positive definite."""
     if size >= _LARGE and not any(source.parts.has_leftover for source in sources):
-        own, responses = lone_variances(sources, size), np.vstack([each.parts.responses for each in sources])
+        own = lone_variances(sources, size)
+        responses = np.vstack([each.parts.responses for each in sources])
         if 2 * len(responses) < size and (own > _LEAST_OWN_SHARE * (responses**2).sum(axis=0)).all():
             return LowRankCovariance(own, responses)
     return DenseCovariance(summed(sources, ()))

@@ -45,7 +45,7 @@ def scale_settings(choice: Any, independent: bool | None) -> dict[str, Any]:
 
 def with_scale(entry: Json, settings: Json) -> Json:
     """The source with another ε. It keeps its choice of scales, unless it gets a list."""
-    replaced = {"epsilon", "samples", *["independent"] * isinstance(settings.get("epsilon"), list)}
+    replaced = {"epsilon", "samples", *(["independent"] if isinstance(settings.get("epsilon"), list) else [])}
     return {key: value for key, value in entry.items() if key not in replaced} | dict(settings)
 
 

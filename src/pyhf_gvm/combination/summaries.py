@@ -40,13 +40,15 @@ class Weighting:
     """What each measurement and each source does to the linear estimate."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self.inputs, sources = inputs, inputs.sources.values()
+        self.inputs = inputs
+        sources = inputs.sources.values()
         self._responses = np.vstack([source.parts.responses for source in sources])
         self._lone = np.concatenate([source.lone for source in sources])
         self._lone_shifts = np.concatenate([source.lone_shifts for source in sources])
         self.columns: dict[str, Indices] = {}
         """Where each source's parameters are in `effects`."""
-        correlated, lone = 0, len(self._responses)
+        correlated = 0
+        lone = len(self._responses)
         for each in sources:
             self.columns[each.name] = np.r_[
                 correlated : (correlated := correlated + each.parts.rank),
@@ -74,7 +76,8 @@ class Weighting:
         return whitened @ whitened.T - absorbed @ absorbed.T
 
     def observables(self) -> list[LinearEstimate]:
-        blue, measured = self.inputs.blue, np.array(self.inputs.predictions.measured)
+        blue = self.inputs.blue
+        measured = np.array(self.inputs.predictions.measured)
         factors = [
             blue.scale_factor(
                 np.flatnonzero(measured == name) if all(self.inputs.predictions.measured) else None
@@ -86,7 +89,8 @@ class Weighting:
     def functions(self, values: Array, gradients: Array) -> list[LinearEstimate]:
         """Of the observables, linearised."""
         blue = self.inputs.blue
-        errors, factors = blue.errors_of(gradients), [blue.scale_factor()] * len(values)
+        errors = blue.errors_of(gradients)
+        factors = [blue.scale_factor()] * len(values)
         return self._estimates(values, errors, gradients @ blue.weights, gradients @ self.effects, factors)
 
     def _estimates(
@@ -121,7 +125,8 @@ def _by_row(variances: Mapping[str, Array], rows: int) -> list[dict[str, float]]
 
 
 def terms_by_source(terms: Sequence[TermFit], parameters: Parameters) -> FittedTerms:
-    places, found = {label: index for index, label in enumerate(parameters.labels)}, defaultdict(list)
+    places = {label: index for index, label in enumerate(parameters.labels)}
+    found = defaultdict(list)
     for term in terms:
         indices = np.array([places[label] for label in term.parameters])
         owner = parameters.owners[indices[0]]

@@ -22,7 +22,9 @@ from pyhf_gvm.spec.validation import some_of
 
 def of_fit(state: State, method: Method, pairs: int) -> Tension:
     """With those of the `pairs` that are least compatible as quoted."""
-    names, found, notes = state.quoted.names, [], []
+    names = state.quoted.names
+    found = []
+    notes = []
     for pair in least_compatible_pairs(state.quoted, state.quoted.blue, pairs)[0] if len(names) > 2 else ():
         try:
             found.append(_of_pair(state, names.index(pair.first), names.index(pair.second), method))
@@ -44,8 +46,10 @@ def _of_pair(state: State, first: int, second: int, method: Method) -> Tension:
 def between(state: State, first: Sequence[int], second: Sequence[int], method: Method) -> Tension:
     """The likelihood ratio for giving the second set an offset in each quantity. Other measurements go."""
     both = state.restricted(kept := sorted([*first, *second]))
-    inputs, is_second = both.quoted, np.isin(kept, second)
-    predictions, names = inputs.predictions, np.array(inputs.names)
+    inputs = both.quoted
+    is_second = np.isin(kept, second)
+    predictions = inputs.predictions
+    names = np.array(inputs.names)
     kinds = np.unique(predictions.kinds[is_second])
     if all(predictions.measured):
         kinds = np.intersect1d(kinds, predictions.kinds[~is_second])

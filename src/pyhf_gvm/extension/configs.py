@@ -67,7 +67,8 @@ def config_of(compiled: CompiledModel) -> _ModelConfig:
     config.set_auxinfo(compiled.auxdata.tolist(), [name for name, each in sets.items() if each.constrained])
     if compiled.poi_name:
         # Not set_poi, which cannot name one component of a set.
-        config._poi_name, config._poi_index = compiled.poi_name, compiled.parameters.index(compiled.poi_name)
+        config._poi_name = compiled.poi_name
+        config._poi_index = compiled.parameters.index(compiled.poi_name)
     return config
 
 

@@ -25,7 +25,8 @@ class ConstraintModel:
         parameters: list[int] = []
         widths, is_normal = [], []
         for name in self.config.auxdata_order:
-            each, own = self.config.param_set(name), self.config.par_slice(name)
+            each = self.config.param_set(name)
+            own = self.config.par_slice(name)
             is_normal += [each.pdf_type == "normal"] * each.n_parameters
             if each.pdf_type == "normal":
                 parameters += range(own.start, own.stop)
@@ -84,7 +85,8 @@ class GammaVariance:
         self.means, self.shape = means, shape
 
     def log_prob(self, value: Any) -> Any:
-        xp, shape = array_module(), self.shape
+        xp = array_module()
+        shape = self.shape
         u, v = value[..., : len(shape.widths)], value[..., len(shape.widths) :]
         pulls = (u - self.means) / shape.widths
         squares = (
@@ -92,7 +94,8 @@ class GammaVariance:
         )
         total = shape.log_determinant + squares[..., shape.unscaled].sum(axis=-1)
         for which, members in shape.batches:
-            k, pull_squared = shape.k[which], squares[..., members].sum(axis=-1)
+            k = shape.k[which]
+            pull_squared = squares[..., members].sum(axis=-1)
             total = total + ((shape.sizes[which] + 1 / k) * xp.log1p(k * pull_squared / v[..., which])).sum(
                 axis=-1
             )
@@ -103,7 +106,8 @@ class GammaVariance:
         return xp.concatenate([self.means, xp.ones((*self.means.shape[:-1], len(self.shape.k)))], axis=-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Any:
-        xp, k = array_module(), self.shape.k
+        xp = array_module()
+        k = self.shape.k
         pulls = standard_normals((*sample_shape, *self.means.shape))
         for own, root in self.shape.roots:
             pulls[..., own] = pulls[..., own] @ root.T

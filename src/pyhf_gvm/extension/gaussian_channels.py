@@ -18,10 +18,13 @@ class MixedMainModel:
 
     def __init__(self, stock: Any, gaussian: Sequence[Json], is_masked: Mask) -> None:
         self._stock = stock
-        is_counted, parts, self._densities = ~is_masked, [], list[Callable[[Any], Any]]()
+        is_counted = ~is_masked
+        parts = []
+        self._densities = list[Callable[[Any], Any]]()
         for each in gaussian:
             own = stock.config.channel_slices[each["name"]]
-            is_counted[own], kept = False, np.flatnonzero(~is_masked[own])
+            is_counted[own] = False
+            kept = np.flatnonzero(~is_masked[own])
             root = np.linalg.cholesky(np.array(each["covariance"], dtype=float)[np.ix_(kept, kept)])
             parts.append(own.start + kept)
             self._densities.append(partial(MultivariateNormal, root=root, whitener=np.linalg.inv(root)))

@@ -153,13 +153,15 @@ class Model(pyhf.Model):
 
     @cached_property
     def main_model(self) -> Any:
-        stock, gaussian = self._stock.main_model, gaussian_channels(self._compiled.spec)
+        stock = self._stock.main_model
+        gaussian = gaussian_channels(self._compiled.spec)
         is_masked = self._compiled.binning.places < 0
         return MixedMainModel(stock, gaussian, is_masked) if gaussian or is_masked.any() else stock
 
     @cached_property
     def constraint_model(self) -> Any:
-        config, terms = config_of(self._compiled), self._compiled.terms
+        config = config_of(self._compiled)
+        terms = self._compiled.terms
         measured = len(self._compiled.likelihood.constraints.constrained)
         config.set_auxinfo(config.auxdata[:measured], config.auxdata_order)
         with outside_tracing():

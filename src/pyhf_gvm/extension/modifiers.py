@@ -107,7 +107,8 @@ class FormulaApplier:
         builder_data: list[tuple[str, str, Json]],
         batch_size: int | None = None,
     ) -> None:
-        self.batch_size, numbers = batch_size or 1, dict[str, int]()
+        self.batch_size = batch_size or 1
+        numbers = dict[str, int]()
         self.places = {name: pdfconfig.par_slice(name).start for name in pdfconfig.par_order}
         self.places |= {name: place for place, name in enumerate(pdfconfig.par_names)}
         # For each use, sample and bin: which formula, counting from 1. Number 0 is a factor of 1.
@@ -125,7 +126,8 @@ class FormulaApplier:
         if not self.formulas:
             return None
         arrays = array_module()
-        columns, ones = arrays.reshape(pars, (self.batch_size, -1)).T, arrays.ones(self.batch_size)
+        columns = arrays.reshape(pars, (self.batch_size, -1)).T
+        ones = arrays.ones(self.batch_size)
         values = [
             ones * each.evaluated([columns[self.places[name]] for name in each.parameters], arrays)
             for each in self.formulas

@@ -156,10 +156,8 @@ def _column(
             if not is_nothing(str(cell["value"])):
                 if "%" in str(cell["value"]):
                     raise InputError("the value has a percent sign, which leaves its errors' unit open.")
-                value, errors = (
-                    notation.number(str(cell["value"])),
-                    _errors(cell.get("errors") or (), notation),
-                )
+                value = notation.number(str(cell["value"]))
+                errors = _errors(cell.get("errors") or (), notation)
                 points.append(Point(tuple(_place(each, notation) for each in places), value, errors))
     name, unit = re.fullmatch(r"(?s)(.*?)(?: \[([^\[\]]+)\])?", title).groups()  # type: ignore[union-attr]
     return Column(name, unit, tuple(map(str, qualifiers)), tuple(axes), points)
@@ -188,7 +186,9 @@ def _errors(written: Sequence[dict[str, Any]], notation: Notation) -> dict[str, 
         return f"{100 * number:.15g}%" if "%" in text and number else number
 
     labels = [str(each.get("label") or "error").strip() for each in written]
-    counts, seen, errors = Counter(labels), Counter[str](), {}
+    counts = Counter(labels)
+    seen = Counter[str]()
+    errors = {}
     for label, each in zip(labels, written, strict=True):
         # As HEPData's own CSV numbers them.
         seen[label] += 1

@@ -110,5 +110,6 @@ def _deeper_than(content: bytes, limit: int) -> bool:
         depths = depth + np.cumsum(np.where((brackets == ord("[")) | (brackets == ord("{")), 1, -1))
         if (depths > limit).any():
             return True
-        depth, in_string = depths[-1] if len(depths) else depth, quoted[-1]
+        depth = depths[-1] if len(depths) else depth
+        in_string = quoted[-1]
     return False

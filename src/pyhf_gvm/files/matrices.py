@@ -40,7 +40,8 @@ def read_labelled_matrix(path: FilePath, expected: Labels = None) -> LabelledMat
 
 def square_matrix(rows: Sequence[Sequence[float] | Array]) -> Array:
     """Full rows, or one triangle with its diagonal, as a full matrix. NaN marks an empty cell."""
-    size, lengths = len(rows), [len(row) for row in rows]
+    size = len(rows)
+    lengths = [len(row) for row in rows]
     is_upper = lengths == list(range(size, 0, -1))
     if not (is_upper or lengths == list(range(1, size + 1)) or set(lengths) == {size}) or not size:
         odd = next((number for number, length in enumerate(lengths, 1) if length != size), 0)
@@ -121,7 +122,8 @@ def matrix_in_sheet(grid: Sheet, expected: Labels = None) -> LabelledMatrix:
             entries = [(" ".join(c[:half]), " ".join(c[half:-1]), c[-1]) for _, c in body]
             return _from_entries(entries, grid.notation)
     if _opens_with_numeric_labels(body, expected):
-        heading, body = [cell for cell in body[0].cells if cell], body[1:]
+        heading = [cell for cell in body[0].cells if cell]
+        body = body[1:]
     row_labels: Labels = [row.cells[0] for row in body]
     if _has_row_labels(body, heading, expected):
         body = [Row(line, cells[1:]) for line, cells in body]

@@ -41,7 +41,8 @@ def _read(text: str, name: str, position: int) -> Namelist:
         if token["end"]:
             return Namelist(name.lower(), values, token.end())
         if token["key"]:
-            own, place = values.setdefault(token["key"].lower(), []), max(int(token["index"] or 1) - 1, 0)
+            own = values.setdefault(token["key"].lower(), [])
+            place = max(int(token["index"] or 1) - 1, 0)
         elif token["value"]:
             end = place + int(token["repeats"] or 1)
             if own is None:
@@ -49,11 +50,13 @@ def _read(text: str, name: str, position: int) -> Namelist:
             if end > MAX_VALUES:
                 raise InputError(f"a key of &{name} has more than {MAX_VALUES:,} values, the limit.")
             own += [""] * (place - len(own))
-            own[place:end], place = [token["value"].strip("'\"").strip()] * (end - place), end
+            own[place:end] = [token["value"].strip("'\"").strip()] * (end - place)
+            place = end
         position = token.end()
     if position == len(text):
         raise InputError(f"&{name} has no &End. Add one.")
-    line, rest = text.count("\n", 0, position) + 1, text[position : position + 20].partition("\n")[0]
+    line = text.count("\n", 0, position) + 1
+    rest = text[position : position + 20].partition("\n")[0]
     raise InputError(
         f'line {line}: "{rest}" is no key = value of &{name}. Look for an open quote or a lost &End.'
     )

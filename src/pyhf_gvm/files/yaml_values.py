@@ -80,7 +80,9 @@ class _Builder:
             return value
         if event.tag is not None and event.tag not in _STANDARD_TAGS:
             raise _refusal(event, f"the tag {event.tag} is not supported. Write plain values.")
-        count_before, deepest_before, self.deepest = self.count, self.deepest, 0
+        count_before = self.count
+        deepest_before = self.deepest
+        self.deepest = 0
         if isinstance(event, yaml.ScalarEvent):
             self.admit(event, 1, depth)
             value = _scalar(event, key, is_users_key)

@@ -15,8 +15,11 @@ _SMALLEST_ESTIMATE = 1e-100
 class Auxiliary:
     def __init__(self, sigmas: Array, factors: Array, terms: Sequence[Term]) -> None:
         """Gaussian widths and Poisson control counts, with 0 where there is no such constraint."""
-        self.sigmas, self.factors, self.terms = sigmas, factors, ScaledTerms(terms)
-        normal, self.poisson = sigmas.nonzero()[0], factors.nonzero()[0]
+        self.sigmas = sigmas
+        self.factors = factors
+        self.terms = ScaledTerms(terms)
+        normal = sigmas.nonzero()[0]
+        self.poisson = factors.nonzero()[0]
         self._per_unit = factors + (sigmas > 0)
         self.constrained = self._per_unit.nonzero()[0]
         self.widths = sigmas.copy()

@@ -79,25 +79,26 @@ class Constraints(Memory):
     """ŝ for each term, and then a 1."""
 
     def __init__(self, auxiliary: Any) -> None:
-        terms, self.size = auxiliary.terms, len(auxiliary.widths)
+        terms = auxiliary.terms
+        self.size = len(auxiliary.widths)
         self.inverse_variance = self.vector(auxiliary.inverse_variance)
-        self.poisson_count, self.poisson = len(auxiliary.poisson), self.positions(auxiliary.poisson)
+        self.poisson_count = len(auxiliary.poisson)
+        self.poisson = self.positions(auxiliary.poisson)
         self.control_counts = self.vector(auxiliary.factors)
-        self.correlated_count, self.correlated = (
-            len(auxiliary.correlated),
-            self.positions(auxiliary.correlated),
-        )
+        self.correlated_count = len(auxiliary.correlated)
+        self.correlated = self.positions(auxiliary.correlated)
         self.coupling = self.vector(auxiliary.coupling)
-        self.terms, self.term_size = terms.count, self.vector(terms.size)
-        self.first_member, self.members = self.positions(terms.first_member), self.positions(terms.members)
+        self.terms = terms.count
+        self.term_size = self.vector(terms.size)
+        self.first_member = self.positions(terms.first_member)
+        self.members = self.positions(terms.members)
         self.term_of = self.positions(auxiliary.term_of)
-        self.auxiliary, self.x, self.weighted = (
-            self.zeros(self.size),
-            self.zeros(self.size),
-            self.zeros(self.size),
-        )
+        self.auxiliary = self.zeros(self.size)
+        self.x = self.zeros(self.size)
+        self.weighted = self.zeros(self.size)
         self.estimates, self.k = self.zeros(self.terms), self.zeros(self.terms)
-        self.pull_squared, self.scales = self.zeros(self.terms + 1), self.zeros(self.terms + 1)
+        self.pull_squared = self.zeros(self.terms + 1)
+        self.scales = self.zeros(self.terms + 1)
         self.scales[self.terms] = 1
 
     @cython.cfunc
@@ -121,7 +122,9 @@ class Constraints(Memory):
             rate = max(x[parameter], _SMALLEST_FACTOR) * self.control_counts[parameter]
             total += poisson_deviance(self.auxiliary[parameter], rate)
         for term in range(self.terms):
-            squared, estimate, k = self.pull_squared[term], self.estimates[term], self.k[term]
+            squared = self.pull_squared[term]
+            estimate = self.estimates[term]
+            k = self.k[term]
             total += log_term(squared, estimate, k, self.term_size[term])
             self.scales[term] = profiled_scale(squared, estimate, k, self.term_size[term])
         return total
@@ -193,7 +196,8 @@ class Constraints(Memory):
             out[i] = self.inverse_variance[i] / self.scales[self.term_of[i]]
         for i in range(self.poisson_count):
             parameter = self.poisson[i]
-            control, own = self.control_counts[parameter], self.auxiliary[parameter] / self.factor(parameter)
+            control = self.control_counts[parameter]
+            own = self.auxiliary[parameter] / self.factor(parameter)
             balanced = max(total_gradient[parameter] + own, min(own, control), 1e-12 * control)
             out[parameter] = balanced / self.factor(parameter)
 

@@ -53,7 +53,8 @@ class _Downdated:
     def __init__(self, base: _Inverse, vectors: Array) -> None:
         solved = base.solve(vectors)
         root = np.linalg.cholesky(np.eye(vectors.shape[1]) - vectors.T @ solved)
-        self._base, self._added = base, solved @ np.linalg.inv(root).T
+        self._base = base
+        self._added = solved @ np.linalg.inv(root).T
 
     def solve(self, vectors: Array) -> Array:
         return self._base.solve(vectors) + self._added @ (self._added.T @ vectors)
@@ -119,7 +120,8 @@ def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: M
 
 def undetermined(likelihood: Likelihood, problem: Problem, x: Array) -> tuple[Indices, int]:
     """The free parameters that can move together without changing a yield, and in how many directions."""
-    is_held, deviance = problem.fixed | (likelihood.constraints.widths > 0), likelihood.deviance
+    is_held = problem.fixed | (likelihood.constraints.widths > 0)
+    deviance = likelihood.deviance
     free = np.flatnonzero(~is_held)
     if not len(free):
         return free, 0

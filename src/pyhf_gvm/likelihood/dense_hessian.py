@@ -42,11 +42,13 @@ class DenseHessian:
         self._shared = np.flatnonzero(~layout.is_local)
         place = np.cumsum(~layout.is_local) - 1
         # One more entry, which unused slots point to.
-        self._floating, self._diagonal = np.append(~held, False), np.append(diagonal, 1)
+        self._floating = np.append(~held, False)
+        self._diagonal = np.append(diagonal, 1)
         matrix = np.diag(diagonal[self._shared] + _NO_INFORMATION)
         self._channels: list[_Locals] = []
         for channel in range(len(layout.slots)):
-            bins, places = slice(*layout.first_bin[channel : channel + 2]), place[layout.shared_in(channel)]
+            bins = slice(*layout.first_bin[channel : channel + 2])
+            places = place[layout.shared_in(channel)]
             block = self._eliminate(
                 *deviance.channel_parts(channel), weight[bins], layout.local_in(channel), places
             )
@@ -65,7 +67,8 @@ class DenseHessian:
         places: Indices,
     ) -> Array:
         """One channel's share of the matrix among the shared parameters."""
-        columns, (bins, slots) = len(places), parameters.shape
+        columns = len(places)
+        bins, slots = parameters.shape
         jacobian *= np.sqrt(weight)[:, None]
         rows = jacobian[:, :columns]
         block = rows.T @ rows + shared_half + shared_half.T
@@ -88,7 +91,8 @@ class DenseHessian:
     def solve(self, vectors: Array) -> Array:
         """(parameters, n)"""
         padded = np.vstack([vectors, np.zeros(vectors.shape[1])])
-        pushed, solved = vectors[self._shared], np.zeros(padded.shape)
+        pushed = vectors[self._shared]
+        solved = np.zeros(padded.shape)
         for each in self._channels:
             pushed[each.places] -= each.response.T @ padded[each.parameters.ravel()]
         solved[self._shared] = shared = self._inverse @ pushed
@@ -101,7 +105,8 @@ class DenseHessian:
         """One block. Its cost does not grow with the rest of the model."""
         row_of = np.full(len(self._floating), -1)
         row_of[indices] = np.arange(len(indices))
-        own, following = np.zeros((len(indices),) * 2), np.zeros((len(indices), len(self._shared)))
+        own = np.zeros((len(indices),) * 2)
+        following = np.zeros((len(indices), len(self._shared)))
         places = np.flatnonzero(row_of[self._shared] >= 0)
         following[row_of[self._shared[places]], places] = 1
         for each in self._channels:

@@ -82,13 +82,15 @@ class Densities(Memory):
     @cython.cfunc
     def describe(self, bins: Any, jacobian: Jacobian, typical: Vector) -> Nothing:
         self.jacobian, self._typical, count = jacobian, typical, jacobian.bins
-        self.is_poisson, self.any_poisson = self.flags(bins.is_poisson), bins.any_poisson
-        self._gaussian_count, self._gaussian = (
-            len(bins.gaussian_channels),
-            self.positions(bins.gaussian_channels),
-        )
-        self._first_root, self._roots = self.positions(bins.first_root), self.vector(bins.packed_roots)
-        self.counts, self.wall, self.stiffness = self.zeros(count), self.zeros(count), self.zeros(count)
+        self.is_poisson = self.flags(bins.is_poisson)
+        self.any_poisson = bins.any_poisson
+        self._gaussian_count = len(bins.gaussian_channels)
+        self._gaussian = self.positions(bins.gaussian_channels)
+        self._first_root = self.positions(bins.first_root)
+        self._roots = self.vector(bins.packed_roots)
+        self.counts = self.zeros(count)
+        self.wall = self.zeros(count)
+        self.stiffness = self.zeros(count)
         self.score, self.weight = self.zeros(count), self.zeros(count)
 
     @cython.cfunc
@@ -103,7 +105,8 @@ class Densities(Memory):
     def reset_edges(self) -> Nothing:
         self.barrier = STEEP_BARRIER
         for b in range(self.jacobian.bins):
-            self.wall[b], self.stiffness[b] = 0, _FIRST_STIFFNESS / self._typical[b]
+            self.wall[b] = 0
+            self.stiffness[b] = _FIRST_STIFFNESS / self._typical[b]
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -112,17 +115,21 @@ class Densities(Memory):
         for b in range(self.jacobian.bins):
             count = self.counts[b]
             if not self.is_poisson[b]:
-                self.score[b], self.weight[b] = yields[b] - count, 1
+                self.score[b] = yields[b] - count
+                self.weight[b] = 1
             elif count > 0:
                 rate = max(yields[b], self.barrier * count)
-                depth, slope, self.weight[b] = rate - yields[b], 1 - count / rate, count / (rate * rate)
+                depth = rate - yields[b]
+                slope = 1 - count / rate
+                self.weight[b] = count / (rate * rate)
                 total += poisson_deviance(count, rate) + depth * (self.weight[b] * depth - 2 * slope)
                 self.score[b] = slope - self.weight[b] * depth
                 self.is_past_edge |= depth > 0
             else:
                 depth = max(self.wall[b] - yields[b], 0)
                 total += 2 * yields[b] + self.stiffness[b] * depth * depth
-                self.score[b], self.weight[b] = 1 - self.stiffness[b] * depth, self.stiffness[b] * (depth > 0)
+                self.score[b] = 1 - self.stiffness[b] * depth
+                self.weight[b] = self.stiffness[b] * (depth > 0)
                 self.is_past_edge |= depth > 0
         self.whiten(self.score)
         for b in range(self.jacobian.bins if self._gaussian_count else 0):
@@ -175,7 +182,8 @@ class Densities(Memory):
     @cython.exceptval(check=False)
     def _solve_roots(self, by_bin: Vector, transposed: Bool) -> Nothing:
         for i in range(self._gaussian_count):
-            channel, root = self._gaussian[i], self._roots + self._first_root[i]
+            channel = self._gaussian[i]
+            root = self._roots + self._first_root[i]
             solve_triangular(
                 self.jacobian.rows_in(channel), root, by_bin + self.jacobian.first_bin[channel], transposed
             )
@@ -185,5 +193,6 @@ class Densities(Memory):
     def whiten_jacobian(self) -> Nothing:
         jacobian = self.jacobian
         for i in range(self._gaussian_count):
-            channel, root = self._gaussian[i], self._roots + self._first_root[i]
+            channel = self._gaussian[i]
+            root = self._roots + self._first_root[i]
             whiten_columns(jacobian.rows_in(channel), jacobian.width[channel], root, jacobian.block(channel))

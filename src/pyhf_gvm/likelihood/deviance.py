@@ -60,9 +60,12 @@ class Deviance(Objective):
     _by_parameter: Vector
 
     def __init__(self, cells: Any, bins: Any, auxiliary: Any, plan: Any) -> None:
-        self.jacobian, self.size = Jacobian(cells.layout), cells.layout.size
-        self.yields, self.constraints = Yields(cells, self.jacobian), Constraints(auxiliary)
-        self.curvature, self.densities = YieldCurvature(self.yields), Densities()
+        self.jacobian = Jacobian(cells.layout)
+        self.size = cells.layout.size
+        self.yields = Yields(cells, self.jacobian)
+        self.constraints = Constraints(auxiliary)
+        self.curvature = YieldCurvature(self.yields)
+        self.densities = Densities()
         self.densities.describe(bins, self.jacobian, self.yields.typical)
         shared = self.jacobian, plan.kept, auxiliary.correlated, auxiliary.coupling
         self.information = BinSpace(*shared, plan.absorbed) if len(plan.absorbed) else ParameterSpace(*shared)
@@ -71,10 +74,13 @@ class Deviance(Objective):
         self.preconditioner_cost = plan.cost / self.work
         is_nonlinear = np.zeros(self.size, dtype=bool)
         is_nonlinear[cells.curved_sources // 2] = True
-        self.is_nonlinear, self.is_separable = self.flags(is_nonlinear), self.flags(cells.layout.is_local)
+        self.is_nonlinear = self.flags(is_nonlinear)
+        self.is_separable = self.flags(cells.layout.is_local)
         self.inverse_width = self.vector(np.sqrt(auxiliary.inverse_variance))
-        self._constraint_curvature, self._by_parameter = self.zeros(self.size), self.zeros(self.size)
-        self._by_bin, self._pulls = self.zeros(self.jacobian.bins), self.zeros(self.size)
+        self._constraint_curvature = self.zeros(self.size)
+        self._by_parameter = self.zeros(self.size)
+        self._by_bin = self.zeros(self.jacobian.bins)
+        self._pulls = self.zeros(self.size)
 
     @cython.cfunc
     def load(self, data: Any) -> Nothing:
@@ -164,7 +170,8 @@ class Deviance(Objective):
     def measured_share(self, term: Index) -> float:
         """1 − A, along the direction in which a term is pulled. The Fisher information must be inverted."""
         c, information, pulls = self.constraints, self.information, self._pulls
-        members, size = c.members + c.first_member[term], c.first_member[term + 1] - c.first_member[term]
+        members = c.members + c.first_member[term]
+        size = c.first_member[term + 1] - c.first_member[term]
         unmeasured = information.variance[members[0]] * information.precision[members[0]]
         if size > 1:
             fill(self.size, pulls, 0)
@@ -232,7 +239,8 @@ class Deviance(Objective):
     def log_density(self, truth: Any, toy: Any) -> float:
         """Of drawing a toy, up to a part that does not depend on the truth."""
         c, total = self.constraints, 0.0
-        scales, means = as_vector(truth.scales, c.terms), as_vector(truth.mean_estimates, c.terms)
+        scales = as_vector(truth.scales, c.terms)
+        means = as_vector(truth.mean_estimates, c.terms)
         self.load(toy)
         for g in range(c.terms):
             total += scale_penalty(means[g], c.estimates[g], c.k[g], 0) + c.term_size[g] * log(scales[g])
@@ -304,6 +312,7 @@ class Deviance(Objective):
 
     def channel_parts(self, channel: Index) -> tuple[Any, Any, Any]:
         """After `hessian_parts`: a channel's block of the Jacobian, and `YieldCurvature.halves`."""
-        rows, width = self.jacobian.rows_in(channel), self.jacobian.width[channel]
+        rows = self.jacobian.rows_in(channel)
+        width = self.jacobian.width[channel]
         block = as_array(self.jacobian.block(channel), rows * width).reshape(rows, width)
         return (block, *self.curvature.halves(channel))

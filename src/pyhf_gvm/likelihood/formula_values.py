@@ -103,13 +103,19 @@ class FormulaValues(Memory):
     slope_change: Vector
 
     def __init__(self, tape: Any) -> None:
-        self.count, self.first_node = len(tape.first_node) - 1, self.positions(tape.first_node)
-        self._operation, nodes = self.positions(tape.operation), len(tape.operation)
+        self.count = len(tape.first_node) - 1
+        self.first_node = self.positions(tape.first_node)
+        self._operation = self.positions(tape.operation)
+        nodes = len(tape.operation)
         self.has_corners = OPERATIONS.index("abs") in tape.operation
         self.left, self._right = self.positions(tape.left), self.positions(tape.right)
-        self.value, self.slope = self.vector(tape.constant.copy()), self.zeros(nodes)
-        self._by_left, self._by_right, self._by_both = self.zeros(nodes), self.zeros(nodes), self.zeros(nodes)
-        self._by_left_twice, self._by_right_twice = self.zeros(nodes), self.zeros(nodes)
+        self.value = self.vector(tape.constant.copy())
+        self.slope = self.zeros(nodes)
+        self._by_left = self.zeros(nodes)
+        self._by_right = self.zeros(nodes)
+        self._by_both = self.zeros(nodes)
+        self._by_left_twice = self.zeros(nodes)
+        self._by_right_twice = self.zeros(nodes)
         self._change, self.slope_change = self.zeros(nodes), self.zeros(nodes)
 
     @cython.cfunc
@@ -140,23 +146,35 @@ class FormulaValues(Memory):
     @cython.exceptval(check=False)
     def _apply(self, n: Index) -> Nothing:
         """One node's value and its own derivatives. Those that are always 0 are never written."""
-        operation, a, b = self._operation[n], self.value[self.left[n]], self.value[self._right[n]]
+        operation = self._operation[n]
+        a = self.value[self.left[n]]
+        b = self.value[self._right[n]]
         if operation == _MULTIPLY:
-            self.value[n], self._by_left[n], self._by_right[n], self._by_both[n] = a * b, b, a, 1
+            self.value[n] = a * b
+            self._by_left[n] = b
+            self._by_right[n] = a
+            self._by_both[n] = 1
         elif operation == _ADD:
-            self.value[n], self._by_left[n], self._by_right[n] = a + b, 1, 1
+            self.value[n] = a + b
+            self._by_left[n] = 1
+            self._by_right[n] = 1
         elif operation == _SUBTRACT:
-            self.value[n], self._by_left[n], self._by_right[n] = a - b, 1, -1
+            self.value[n] = a - b
+            self._by_left[n] = 1
+            self._by_right[n] = -1
         elif operation == _DIVIDE:
             self.value[n], self._by_left[n], self._by_right[n] = a / b, 1 / b, -a / (b * b)
             self._by_both[n], self._by_right_twice[n] = -1 / (b * b), 2 * a / (b * b * b)
         elif operation == _POWER:
-            self.value[n], base = libm.pow(a, b), a if a != 0 else _SMALL_BASE if b < 1 else _TINY_BASE
+            self.value[n] = libm.pow(a, b)
+            base = a if a != 0 else _SMALL_BASE if b < 1 else _TINY_BASE
             lowered = self.value[n] / a if a != 0 else libm.pow(base, b - 1)
-            self._by_left[n], self._by_left_twice[n] = b * lowered, b * (b - 1) * lowered / base
+            self._by_left[n] = b * lowered
+            self._by_left_twice[n] = b * (b - 1) * lowered / base
             if self._operation[self._right[n]] != _CONSTANT:
                 logarithm = libm.log(base)
-                self._by_right[n], self._by_both[n] = self.value[n] * logarithm, lowered * (1 + b * logarithm)
+                self._by_right[n] = self.value[n] * logarithm
+                self._by_both[n] = lowered * (1 + b * logarithm)
                 self._by_right_twice[n] = self._by_right[n] * logarithm
         else:
             self.value[n], self._by_left[n], self._by_left_twice[n] = _function(operation, a, self.rounding)

@@ -39,7 +39,9 @@ def cornered_modulus(alpha: float, rounding: float) -> tuple[float, float, float
 @cython.exceptval(check=False)
 def norm_polynomial(c: Vector, stride: Index, alpha: float) -> tuple[float, float, float]:
     """code4 within |α| < 1, and two derivatives, by Horner's scheme. Its coefficients are `stride` apart."""
-    value, slope, half_second = c[5 * stride] * alpha + c[4 * stride], c[5 * stride], 0.0
+    value = c[5 * stride] * alpha + c[4 * stride]
+    slope = c[5 * stride]
+    half_second = 0.0
     for power in range(4):
         half_second = half_second * alpha + slope
         slope = slope * alpha + value

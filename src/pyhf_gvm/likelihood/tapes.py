@@ -51,7 +51,9 @@ class Tape(NamedTuple):
     @classmethod
     def of(cls, formulas: Sequence[Formula], indices: Mapping[str, int]) -> "Tape":
         """`indices` gives each parameter's place in the model."""
-        first_node, rows, constants = [0], [], []
+        first_node = [0]
+        rows = []
+        constants = []
         for formula in formulas:
             first = first_node[-1]
             rows += [(OPERATIONS.index("parameter"), indices[name], first) for name in formula.parameters]
@@ -78,7 +80,8 @@ class Tape(NamedTuple):
     def linearised(self, x: Array) -> tuple[Array, Array]:
         """Each formula's value, and a row with its derivatives."""
         values, slopes = FormulaValues(self).at(np.ascontiguousarray(x, dtype=float))
-        inputs, rows = self.inputs, np.zeros((len(self.first_node) - 1, len(x)))
+        inputs = self.inputs
+        rows = np.zeros((len(self.first_node) - 1, len(x)))
         np.add.at(
             rows, (self.first_node.searchsorted(inputs, "right") - 1, self.left[inputs]), slopes[inputs]
         )

@@ -29,10 +29,15 @@ class Variations(Memory):
 
     def __init__(self, deviance: Deviance, cells: Any, x: Any, steps: Any) -> None:
         """The evaluator must stay at x while this is in use. Every step must be positive."""
-        self._yields, self._steps, yields = deviance.yields, self.vector(steps), deviance.yields
-        self._shift_count, self._norm_count = len(cells.shifts.odd), len(cells.norms.odd)
-        self._shifts, self._norms = self.zeros(3 * self._shift_count), self.zeros(3 * self._norm_count)
-        self._added, self._ratio = self.zeros(yields.jacobian.widest), self.zeros(yields.jacobian.widest)
+        self._yields = deviance.yields
+        self._steps = self.vector(steps)
+        yields = deviance.yields
+        self._shift_count = len(cells.shifts.odd)
+        self._norm_count = len(cells.norms.odd)
+        self._shifts = self.zeros(3 * self._shift_count)
+        self._norms = self.zeros(3 * self._norm_count)
+        self._added = self.zeros(yields.jacobian.widest)
+        self._ratio = self.zeros(yields.jacobian.widest)
         yields.rounding = 0
         for side in range(3):
             point = x + (1, -1, 0)[side] * steps
@@ -45,7 +50,9 @@ class Variations(Memory):
     def of_sample(self, channel: Index, sample: Index) -> tuple[Any, Any]:
         """Its yields, and the slope from down to up for each bin and each of the channel's columns."""
         yields, jacobian = self._yields, self._yields.jacobian
-        rows, width, first = jacobian.rows_in(channel), jacobian.width[channel], yields.first_cell[sample]
+        rows = jacobian.rows_in(channel)
+        width = jacobian.width[channel]
+        first = yields.first_cell[sample]
         slopes = np.zeros((rows, width))
         row = as_vector(slopes, rows * width)
         for cell in range(first, first + rows):
@@ -64,7 +71,9 @@ class Variations(Memory):
     @cython.exceptval(check=False)
     def _add_side(self, channel: Index, sample: Index, cell: Index, side: Index, row: Vector) -> Nothing:
         yields, jacobian = self._yields, self._yields.jacobian
-        shifts, norms, columns = yields.shifts, yields.norms, jacobian.columns_in(channel)
+        shifts = yields.shifts
+        norms = yields.norms
+        columns = jacobian.columns_in(channel)
         fill(columns, self._added, 0)
         fill(columns, self._ratio, 1)
         for e in range(shifts.first[cell], shifts.first[cell + 1]):

@@ -35,10 +35,13 @@ class YieldCurvature(Memory):
 
     def __init__(self, yields: Yields) -> None:
         self.yields, jacobian = yields, yields.jacobian
-        self.score, self.diagonal = self.zeros(jacobian.bins), self.zeros(jacobian.size)
+        self.score = self.zeros(jacobian.bins)
+        self.diagonal = self.zeros(jacobian.size)
         self.sample_score = self.zeros(yields.first_sample[jacobian.channels])
-        self.even_score, self._norm_squares = self.zeros(2 * jacobian.size), self.zeros(jacobian.size)
-        self._row, self._cell_row = self.zeros(jacobian.widest), self.zeros(jacobian.widest)
+        self.even_score = self.zeros(2 * jacobian.size)
+        self._norm_squares = self.zeros(jacobian.size)
+        self._row = self.zeros(jacobian.widest)
+        self._cell_row = self.zeros(jacobian.widest)
         self._unit = self.zeros(jacobian.size)
 
     @cython.cfunc
@@ -80,10 +83,8 @@ class YieldCurvature(Memory):
         for channel in range(jacobian.channels):
             score = self.score + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
-                first, norms = (
-                    yields.first_cell[sample],
-                    (yields.norms.first[sample], yields.norms.first[sample + 1]),
-                )
+                first = yields.first_cell[sample]
+                norms = (yields.norms.first[sample], yields.norms.first[sample + 1])
                 norm_change: float = 0
                 change: float = 0
                 for e in range(norms[0], norms[1]):
@@ -104,7 +105,8 @@ class YieldCurvature(Memory):
         """The rows of a cell's shifts and factors. Returns score × its yield's change along the vector."""
         yields = self.yields
         source, odd, even = yields.shifts.source, yields.shifts.odd, yields.shifts.even
-        factor, factors = yields.factors.source, (yields.factors.first[cell], yields.factors.first[cell + 1])
+        factor = yields.factors.source
+        factors = (yields.factors.first[cell], yields.factors.first[cell + 1])
         relative_change: float = norm_change
         shift_change: float = 0
         for e in range(factors[0], factors[1]):
@@ -112,7 +114,8 @@ class YieldCurvature(Memory):
         multiplier, value = score * yields.multiplier[cell], score * yields.cells[cell]
         if yields.has_formulas and yields.formula_of[cell] >= 0:
             formula_change = self._add_formula_times(cell, score, relative_change, vector, out)
-            norm_change, relative_change = norm_change + formula_change, relative_change + formula_change
+            norm_change = norm_change + formula_change
+            relative_change = relative_change + formula_change
         for e in range(yields.shifts.first[cell], yields.shifts.first[cell + 1]):
             slope = multiplier * (odd[e] + even[e] * yields.modulus_slope[source[e]])
             shift_change += slope * vector[source[e] >> 1]
@@ -133,7 +136,10 @@ class YieldCurvature(Memory):
     ) -> float:
         """The rows of a formula's parameters, given the change of the norms and factors. Returns its own."""
         yields, formulas, inputs = self.yields, self.yields.formulas, self.yields.formula_inputs
-        shifts, formula, own_change, shift_change = yields.shifts, yields.formula_value(cell), 0.0, 0.0
+        shifts = yields.shifts
+        formula = yields.formula_value(cell)
+        own_change = 0.0
+        shift_change = 0.0
         for e in range(shifts.first[cell], shifts.first[cell + 1]):
             slope = shifts.odd[e] + shifts.even[e] * yields.modulus_slope[shifts.source[e]]
             shift_change += slope * vector[shifts.source[e] >> 1]
@@ -152,7 +158,8 @@ class YieldCurvature(Memory):
     def _add_corners_times(self, channel: Index, vector: Vector, out: Vector) -> Nothing:
         """A rounded corner adds sharpness × g gᵀ, with g the gradient past it. No parameter is local."""
         yields, jacobian = self.yields, self.yields.jacobian
-        columns, parameter = jacobian.columns_in(channel), jacobian.shared + jacobian.first_column[channel]
+        columns = jacobian.columns_in(channel)
+        parameter = jacobian.shared + jacobian.first_column[channel]
         for row in range(jacobian.rows_in(channel)):
             b = jacobian.first_bin[channel] + row
             fill(columns, self._row, 0)
@@ -171,17 +178,18 @@ class YieldCurvature(Memory):
     def halves(self, channel: Index) -> Any:
         """Off `diagonal`, a channel's matrix is X + Xᵀ. Returns X's shared rows, and each bin's local."""
         yields, jacobian = self.yields, self.yields.jacobian
-        rows, columns, width = (
-            jacobian.rows_in(channel),
-            jacobian.columns_in(channel),
-            jacobian.width[channel],
-        )
+        rows = jacobian.rows_in(channel)
+        columns = jacobian.columns_in(channel)
+        width = jacobian.width[channel]
         slots, score = width - columns, self.score + jacobian.first_bin[channel]
-        shared_rows, local_rows = np.zeros((columns, columns)), np.zeros((rows, slots, width))
-        shared, local = as_vector(shared_rows, columns * columns), as_vector(local_rows, rows * slots * width)
+        shared_rows = np.zeros((columns, columns))
+        local_rows = np.zeros((rows, slots, width))
+        shared = as_vector(shared_rows, columns * columns)
+        local = as_vector(local_rows, rows * slots * width)
         norms, factors = yields.norms, yields.factors
         for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
-            first, total = yields.first_cell[sample], self.sample_score[sample]
+            first = yields.first_cell[sample]
+            total = self.sample_score[sample]
             fill(width, self._row, 0)
             for row in range(rows):
                 yields.add_cell_gradient(sample, first + row, score[row], self._row, False)
@@ -199,7 +207,8 @@ class YieldCurvature(Memory):
             for e in range(norms.first[sample], norms.first[sample + 1]):
                 self._row[norms.column[e]] -= total * yields.norm_slope[e] / 2
             for e in range(norms.first[sample], norms.first[sample + 1]):
-                target, slope = shared + norms.column[e] * columns, yields.norm_slope[e]
+                target = shared + norms.column[e] * columns
+                slope = yields.norm_slope[e]
                 add_scaled(columns, slope, self._row, target)
                 target[norms.column[e]] -= total * slope * slope / 2
         return shared_rows, local_rows
@@ -211,7 +220,8 @@ class YieldCurvature(Memory):
         yields, formulas, inputs = self.yields, self.yields.formulas, self.yields.formula_inputs
         weight = score / yields.formula_value(cell)
         for e in range(inputs.first[cell], inputs.first[cell + 1]):
-            node, target = inputs.source[e], shared + inputs.column[e] * columns
+            node = inputs.source[e]
+            target = shared + inputs.column[e] * columns
             yields.add_shift_gradient(cell, weight * formulas.slope[node], target)
             self._unit[formulas.left[node]] = 1
             formulas.follow(yields.formula_of[cell], self._unit)

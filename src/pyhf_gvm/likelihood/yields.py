@@ -40,7 +40,8 @@ class Modifiers(Memory):
     even: Vector
 
     def __init__(self, entries: Any) -> None:
-        self.first, self.source = self.positions(entries.first), self.positions(entries.source)
+        self.first = self.positions(entries.first)
+        self.source = self.positions(entries.source)
         self.column = self.positions(entries.column)
         self.odd, self.even = self.vector(entries.odd), self.vector(entries.even)
 
@@ -98,30 +99,38 @@ class Yields(Memory):
     bin_sharpness: Vector
 
     def __init__(self, cells: Any, jacobian: Jacobian) -> None:
-        self.jacobian, size, bins, count = jacobian, jacobian.size, jacobian.bins, len(cells.nominal)
+        self.jacobian = jacobian
+        size = jacobian.size
+        bins = jacobian.bins
+        count = len(cells.nominal)
         self.shifts, self.norms, self.factors = map(Modifiers, (cells.shifts, cells.norms, cells.factors))
-        self.first_sample, self.first_cell = (
-            self.positions(cells.first_sample),
-            self.positions(cells.first_cell),
-        )
-        self.nominal, self.polynomials = self.vector(cells.nominal), self.vector(cells.norm_polynomials)
-        self._norm_count, self._polynomials_by_power = (
-            len(cells.norms.odd),
-            self.vector(cells.norm_polynomials.T),
-        )
-        self._inner_alpha, self.norm_polynomial = self.zeros(2 * size), self.zeros(self._norm_count)
+        self.first_sample = self.positions(cells.first_sample)
+        self.first_cell = self.positions(cells.first_cell)
+        self.nominal = self.vector(cells.nominal)
+        self.polynomials = self.vector(cells.norm_polynomials)
+        self._norm_count = len(cells.norms.odd)
+        self._polynomials_by_power = self.vector(cells.norm_polynomials.T)
+        self._inner_alpha = self.zeros(2 * size)
+        self.norm_polynomial = self.zeros(self._norm_count)
         curved = cells.curved_sources
-        self.curved, self.curved_count, self.is_linear = self.positions(curved), len(curved), cells.is_linear
+        self.curved = self.positions(curved)
+        self.curved_count = len(curved)
+        self.is_linear = cells.is_linear
         self.is_clipped = cells.clipping is not None
         self.has_corners = self.is_clipped or (curved % 2).any()
-        self.totals, self.cells, self.multiplier = self.zeros(bins), self.zeros(count), self.zeros(count)
+        self.totals = self.zeros(bins)
+        self.cells = self.zeros(count)
+        self.multiplier = self.zeros(count)
         self.alpha, self.modulus = self.zeros(2 * size), self.zeros(2 * size)
-        self.modulus_slope, self.modulus_second = self.zeros(2 * size), self.zeros(2 * size)
-        self.norm_slope, self.norm_second = self.zeros(len(cells.norms.odd)), self.zeros(len(cells.norms.odd))
+        self.modulus_slope = self.zeros(2 * size)
+        self.modulus_second = self.zeros(2 * size)
+        self.norm_slope = self.zeros(len(cells.norms.odd))
+        self.norm_second = self.zeros(len(cells.norms.odd))
         self.factor_values, self.typical = self.zeros(size), self.zeros(bins)
         if self.is_clipped:
             self._sample_floor, self._bin_floor, offset = cells.clipping
-            self._bin_offset, self.cell_sharpness = self.vector(offset), self.zeros(count)
+            self._bin_offset = self.vector(offset)
+            self.cell_sharpness = self.zeros(count)
             self.bin_sharpness = self.zeros(bins)
         at_rest = np.zeros(size)
         at_rest[cells.factors.source] = 1
@@ -130,9 +139,11 @@ class Yields(Memory):
         if self.has_formulas:
             tape, of_cell, inputs = cells.formulas
             self.formula_parameters = tape.parameters()
-            self.formulas, self.formula_inputs = FormulaValues(tape), Modifiers(inputs)
+            self.formulas = FormulaValues(tape)
+            self.formula_inputs = Modifiers(inputs)
             self.has_corners |= self.formulas.has_corners
-            self.formula_of, at_rest[tape.left[tape.inputs]] = self.positions(of_cell), 1
+            self.formula_of = self.positions(of_cell)
+            at_rest[tape.left[tape.inputs]] = 1
         self.evaluate(self.vector(at_rest))
         for b in range(bins):
             self.typical[b] = max(fabs(self.totals[b]), 0.01) if fabs(self.totals[b]) < INFINITY else 1
@@ -149,7 +160,8 @@ class Yields(Memory):
         for channel in range(jacobian.channels):
             totals = self.totals + jacobian.first_bin[channel]
             for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
-                norm, first = self._norm_of(sample), self.first_cell[sample]
+                norm = self._norm_of(sample)
+                first = self.first_cell[sample]
                 for cell in range(first, self.first_cell[sample + 1]):
                     self._evaluate_cell(cell, norm)
                     totals[cell - first] += self.cells[cell]
@@ -172,19 +184,19 @@ class Yields(Memory):
             self._inner_alpha[source] = 0 if is_exponential else alpha
             self._any_exponential |= is_exponential
         # Every norm's polynomial in one loop, which runs on vectors. It is 1 where the exponential applies.
-        count, value, slope, second = (
-            self._norm_count,
-            self.norm_polynomial,
-            self.norm_slope,
-            self.norm_second,
-        )
+        count = self._norm_count
+        value = self.norm_polynomial
+        slope = self.norm_slope
+        second = self.norm_second
         for e in range(count):
             value[e] = self._inner_alpha[self.norms.source[e]]
         polynomials = self._polynomials_by_power
         for e in range(count):
             found = norm_polynomial(polynomials + e, count, value[e])
             inverse = 1 / found[0]
-            value[e], slope[e], second[e] = found[0], found[1] * inverse, found[2] * inverse
+            value[e] = found[0]
+            slope[e] = found[1] * inverse
+            second[e] = found[2] * inverse
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -227,14 +239,18 @@ class Yields(Memory):
     @cython.inline
     @cython.exceptval(check=False)
     def _evaluate_cell(self, cell: Index, norm: float) -> Nothing:
-        source, odd, even, shift = self.shifts.source, self.shifts.odd, self.shifts.even, 0.0
+        source = self.shifts.source
+        odd = self.shifts.odd
+        even = self.shifts.even
+        shift = 0.0
         for e in range(self.shifts.first[cell], self.shifts.first[cell + 1]):
             shift += odd[e] * self.alpha[source[e]] + even[e] * self.modulus[source[e]]
         for e in range(self.factors.first[cell], self.factors.first[cell + 1]):
             norm *= self.factor_values[self.factors.source[e]]
         if self.has_formulas and self.formula_of[cell] >= 0:
             norm *= self.formula_value(cell)
-        self.multiplier[cell], self.cells[cell] = norm, (self.nominal[cell] + shift) * norm
+        self.multiplier[cell] = norm
+        self.cells[cell] = (self.nominal[cell] + shift) * norm
 
     @cython.cfunc
     @cython.inline
@@ -269,7 +285,8 @@ class Yields(Memory):
             samples = self.first_sample[channel], self.first_sample[channel + 1]
             for row in range(jacobian.rows_in(channel)):
                 b = jacobian.first_bin[channel] + row
-                total, rounding = self._bin_offset[b], self.rounding * self.typical[b]
+                total = self._bin_offset[b]
+                rounding = self.rounding * self.typical[b]
                 for sample in range(samples[0], samples[1]):
                     total += floored(self.cells[self.first_cell[sample] + row], self._sample_floor, rounding)[
                         0
@@ -304,7 +321,8 @@ class Yields(Memory):
         self.add_shift_gradient(cell, weight, row)
         if self.has_formulas:
             self.add_formula_gradient(cell, weight, row)
-        value, column = weight * self.cells[cell], self.norms.column
+        value = weight * self.cells[cell]
+        column = self.norms.column
         for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
             row[column[e]] += value * self.norm_slope[e]
         if with_factors:

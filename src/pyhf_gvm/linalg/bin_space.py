@@ -60,14 +60,19 @@ class BinSpace(Information):
 
     def __init__(self, jacobian: Jacobian, kept: Any, correlated: Any, coupling: Any, absorbed: Any) -> None:
         super().__init__(jacobian, kept, correlated, coupling)
-        bins, shared = jacobian.bins, len(absorbed) + len(kept)
+        bins = jacobian.bins
+        shared = len(absorbed) + len(kept)
         row_of = np.full(jacobian.size, -1)
         row_of[np.concatenate([absorbed, kept])] = np.arange(shared)
-        self._absorbed_count, self._absorbed = len(absorbed), self.positions(absorbed)
-        self._row_of, self._width = self.positions(row_of), self.vector(np.ones(jacobian.size))
-        self._rows, self._projected = self.zeros(shared * bins), self.zeros(shared * bins)
+        self._absorbed_count = len(absorbed)
+        self._absorbed = self.positions(absorbed)
+        self._row_of = self.positions(row_of)
+        self._width = self.vector(np.ones(jacobian.size))
+        self._rows = self.zeros(shared * bins)
+        self._projected = self.zeros(shared * bins)
         self._kept_rows = self._rows + self._absorbed_count * jacobian.bins
-        self._weighed_kept, self._kept_inverse = self.zeros(len(kept) * bins), self.zeros(len(kept) ** 2)
+        self._weighed_kept = self.zeros(len(kept) * bins)
+        self._kept_inverse = self.zeros(len(kept) ** 2)
         self._factor, self._projector = self.zeros(bins**2), self.zeros(bins**2)
         self._gathered = self.zeros(2 * shared * bins)
         self._by_row, self._by_bin = self.zeros(shared), self.zeros(bins)
@@ -79,7 +84,9 @@ class BinSpace(Information):
             parameter = self._absorbed[i]
             self._width[parameter] = 0 if self.held[parameter] else 1 / sqrt(self.precision[parameter])
         for channel in range(jacobian.channels):
-            block, rows, stride = jacobian.block(channel), jacobian.rows_in(channel), jacobian.width[channel]
+            block = jacobian.block(channel)
+            rows = jacobian.rows_in(channel)
+            stride = jacobian.width[channel]
             for column in range(jacobian.columns_in(channel)):
                 parameter = jacobian.shared[jacobian.first_column[channel] + column]
                 target = self._rows + self._row_of[parameter] * bins + jacobian.first_bin[channel]
@@ -116,7 +123,8 @@ class BinSpace(Information):
     @cython.cfunc
     def solve_shared(self, vector: Vector, pushed: Vector) -> Nothing:
         bins, absorbed, kept = self.jacobian.bins, self._absorbed_count, self.kept_count
-        moved, kept_moved = self._by_row, self._by_row + absorbed
+        moved = self._by_row
+        kept_moved = self._by_row + absorbed
         # What the absorbed parameters would do to the bins on their own, and how the kept ones answer.
         for i in range(absorbed):
             moved[i] = -self._width[self._absorbed[i]] * vector[self._absorbed[i]]
@@ -163,7 +171,8 @@ class BinSpace(Information):
         for i in range(count):
             if not 0 <= self._row_of[parameters[i]] < self._absorbed_count:
                 return False
-        rows, projected = self._gathered, self._gathered + count * bins
+        rows = self._gathered
+        projected = self._gathered + count * bins
         for i in range(count):
             copy(bins, self._rows + self._row_of[parameters[i]] * bins, rows + i * bins)
             copy(bins, self._projected + self._row_of[parameters[i]] * bins, projected + i * bins)

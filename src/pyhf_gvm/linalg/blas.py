@@ -60,7 +60,8 @@ def row_products(
     rows: Size, other_rows: Size, length: Size, first: Vector, second: Vector, out: Vector
 ) -> Nothing:
     """out = A Bᵀ: the product of each row of the first with each row of the second."""
-    one, zero = cython.declare(cython.double, 1.0), cython.declare(cython.double, 0.0)
+    one = cython.declare(cython.double, 1.0)
+    zero = cython.declare(cython.double, 0.0)
     m, n, k = at(other_rows), at(rows), at(length)
     if rows and other_rows:
         dgemm("T", "N", m, n, k, at(one), second, k, first, k, at(zero), out, m)

@@ -23,7 +23,8 @@ class Blue:
         self.values, self.design, self.total, self.widths = values, design, total, total.widths
         self._whitened = total.whitened(design)
         self._root = np.linalg.inv(np.linalg.qr(self._whitened, mode="r"))
-        self.errors, self.estimate = np.linalg.norm(self._root, axis=1), np.zeros(design.shape[1])
+        self.errors = np.linalg.norm(self._root, axis=1)
+        self.estimate = np.zeros(design.shape[1])
         self.residuals = values
         # The later passes keep the digits when the values are far larger than their errors.
         for _ in range(3):
@@ -80,18 +81,22 @@ class Blue:
     @cached_property
     def _offsets(self) -> tuple[Array, Array]:
         """Dropping a measurement is the same as giving it a free offset. Its estimate and its precision."""
-        whitener, residuals = self.total.whitener, self.total.whitened(self.residuals)
+        whitener = self.total.whitener
+        residuals = self.total.whitened(self.residuals)
         whole = np.einsum("ij,ij->j", whitener, whitener)
-        precisions, pushes = whole - (self.absorbed**2).sum(axis=0), residuals @ whitener
+        precisions = whole - (self.absorbed**2).sum(axis=0)
+        pushes = residuals @ whitener
         if len(rough := np.flatnonzero(precisions < _CANCELLED * whole)):
             checks = self._unexplained(1.0 * (np.arange(len(whole))[:, None] == rough))
-            precisions[rough], pushes[rough] = (checks**2).sum(axis=0), residuals @ checks
+            precisions[rough] = (checks**2).sum(axis=0)
+            pushes[rough] = residuals @ checks
         precisions[precisions * self.widths**2 < _UNCHECKED**2] = np.nan
         return pushes / precisions, precisions
 
     def without(self, index: int) -> tuple[Array, Array] | None:
         """The estimate and its errors without one measurement; None if an observable needs it."""
-        (offsets, precisions), weight = self._offsets, self.weights[:, index]
+        offsets, precisions = self._offsets
+        weight = self.weights[:, index]
         if math.isnan(precisions[index]):
             return None
         return self.estimate - weight * offsets[index], np.sqrt(

@@ -57,7 +57,8 @@ class Factorisation:
 
 def mirrored(matrix: Array) -> Array:
     """The matrix with its empty triangle filled from the other, if just one is all zero."""
-    upper, lower = np.triu(matrix, 1), np.tril(matrix, -1)
+    upper = np.triu(matrix, 1)
+    lower = np.tril(matrix, -1)
     return matrix if upper.any() == lower.any() else matrix + upper.T + lower.T
 
 
@@ -119,10 +120,12 @@ def connected_blocks(is_linked: Mask) -> Indices:
 
 def factorise_blocks(covariance: Array, blocks: list[Indices]) -> Factorisation:
     """The same split among these bins alone, block by block, so that no parameter acts on two blocks."""
-    size, parts = len(covariance), [factorise(covariance[np.ix_(own, own)]) for own in blocks]
+    size = len(covariance)
+    parts = [factorise(covariance[np.ix_(own, own)]) for own in blocks]
 
     def in_bins(directions: list[Array]) -> Array:
-        rows, first = np.zeros((sum(map(len, directions)), size)), 0
+        rows = np.zeros((sum(map(len, directions)), size))
+        first = 0
         for own, each in zip(blocks, directions, strict=True):
             rows[first : (first := first + len(each)), own] = each
         return rows

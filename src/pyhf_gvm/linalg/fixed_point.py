@@ -18,7 +18,9 @@ def fixed_point(
 
     Each step takes its length from the secant of the last two, which damps a result that swings to and fro.
     """
-    x, length, best = start, 1.0, (np.inf, start)
+    x = start
+    length = 1.0
+    best = (np.inf, start)
     former: tuple[Array, Array] | None = None
     for _ in range(_MOST_ROUNDS):
         gap = (result_at(x) - x) / widths
@@ -30,5 +32,6 @@ def fixed_point(
             moved, change = (x - former[0]) / widths, gap - former[1]
             secant = -(moved @ change) / (change @ change or 1)
             length = min(secant if secant > 0 else 1.0, _LONGEST_STEP, 2 * length)
-        former, x = (x, gap), x + length * gap * widths
+        former = (x, gap)
+        x = x + length * gap * widths
     return best[1], best[0]

@@ -24,8 +24,11 @@ class Functions(Memory):
     _column: Vector
 
     def __init__(self, size: Index, first: Any, parameters: Any, slopes: Any) -> None:
-        self.count, self._size, self._first = len(first) - 1, size, self.positions(first)
-        self._parameter, self._slope = self.positions(parameters), self.vector(slopes)
+        self.count = len(first) - 1
+        self._size = size
+        self._first = self.positions(first)
+        self._parameter = self.positions(parameters)
+        self._slope = self.vector(slopes)
         self._gradient, self._column = self.zeros(size), self.zeros(size)
 
     @staticmethod

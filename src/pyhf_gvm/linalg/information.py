@@ -72,9 +72,13 @@ class Information(Memory):
         self.jacobian, size, bins = jacobian, jacobian.size, jacobian.bins
         place = np.full(size, -1)
         place[kept] = np.arange(len(kept))
-        self.kept_count, self.kept, self.place = len(kept), self.positions(kept), self.positions(place)
-        self.correlated_count, self.correlated = len(correlated), self.positions(correlated)
-        self.coupling, self.coupling_scale = self.vector(coupling), self.zeros(len(correlated))
+        self.kept_count = len(kept)
+        self.kept = self.positions(kept)
+        self.place = self.positions(place)
+        self.correlated_count = len(correlated)
+        self.correlated = self.positions(correlated)
+        self.coupling = self.vector(coupling)
+        self.coupling_scale = self.zeros(len(correlated))
         self.block = self.zeros(len(kept) ** 2)
         self.weight, self.reduced_weight = self.zeros(bins), self.zeros(bins)
         self.bin_precision, self._bin_vector = self.zeros(bins), self.zeros(bins)
@@ -91,11 +95,9 @@ class Information(Memory):
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.weight[b]
         for i in range(jacobian.locals):
-            parameter, b, slope = (
-                jacobian.local[i],
-                jacobian.local_bin[i],
-                jacobian.entries[jacobian.local_entry[i]],
-            )
+            parameter = jacobian.local[i]
+            b = jacobian.local_bin[i]
+            slope = jacobian.entries[jacobian.local_entry[i]]
             least = _FREE_LOCAL_PRECISION * slope * slope * self.weight[b] + _NO_INFORMATION
             self._local_variance[i] = 0 if self.held[parameter] else 1 / (self.precision[parameter] or least)
             self.reduced_weight[b] += slope * slope * self._local_variance[i]
@@ -141,7 +143,8 @@ class Information(Memory):
             pushed[jacobian.local_bin[i]] -= slope * self._local_variance[i] * vector[jacobian.local[i]]
         self.solve_shared(out, pushed)
         for i in range(jacobian.locals):
-            slope, parameter = jacobian.entries[jacobian.local_entry[i]], jacobian.local[i]
+            slope = jacobian.entries[jacobian.local_entry[i]]
+            parameter = jacobian.local[i]
             out[parameter] = self._local_variance[i] * (
                 vector[parameter] + slope * pushed[jacobian.local_bin[i]]
             )
@@ -152,20 +155,24 @@ class Information(Memory):
         jacobian = self.jacobian
         self.invert_shared()
         for i in range(jacobian.locals):
-            own, slope = self._local_variance[i], jacobian.entries[jacobian.local_entry[i]]
+            own = self._local_variance[i]
+            slope = jacobian.entries[jacobian.local_entry[i]]
             measured = slope * slope * self.bin_precision[jacobian.local_bin[i]]
             self.variance[jacobian.local[i]] = own * (1 - own * measured)
 
     @cython.cfunc
     def log_determinant(self) -> float:
         """Over the parameters that are not held, without any flat direction."""
-        jacobian, size, total = self.jacobian, self.kept_count, self.absorbed_log_determinant()
+        jacobian = self.jacobian
+        size = self.kept_count
+        total = self.absorbed_log_determinant()
         for i in range(jacobian.locals):
             total -= log(self._local_variance[i] or 1)
         for b in range(jacobian.bins if jacobian.locals else 0):
             total += log(self.weight[b] / self.reduced_weight[b])
         for i in range(size):
-            pivot, diagonal = self.block[i * size + i] ** 2, 0.0
+            pivot = self.block[i * size + i] ** 2
+            diagonal = 0.0
             for above in range(i + 1):
                 diagonal += self.block[above * size + i] ** 2
             total += log(pivot) if pivot > _FLAT_PIVOT * diagonal else 0

@@ -29,8 +29,11 @@ class Jacobian(Memory):
     _row: Vector
 
     def __init__(self, layout: Any) -> None:
-        self.size, self.bins, self.channels = layout.size, layout.first_bin[-1], len(layout.slots)
-        self.locals, self.widest = len(layout.local), layout.widths.max()
+        self.size = layout.size
+        self.bins = layout.first_bin[-1]
+        self.channels = len(layout.slots)
+        self.locals = len(layout.local)
+        self.widest = layout.widths.max()
         self.first_bin = self.positions(layout.first_bin)
         self.first_column = self.positions(layout.first_column)
         self.first_entry = self.positions(layout.first_entry)
@@ -63,8 +66,10 @@ class Jacobian(Memory):
     def add_times(self, vector: Vector, out: Vector, with_locals: Bool) -> Nothing:
         """out += J v: from parameters to bins."""
         for channel in range(self.channels):
-            rows, columns = self.rows_in(channel), self.columns_in(channel)
-            parameter, own_bins = self.shared + self.first_column[channel], out + self.first_bin[channel]
+            rows = self.rows_in(channel)
+            columns = self.columns_in(channel)
+            parameter = self.shared + self.first_column[channel]
+            own_bins = out + self.first_bin[channel]
             for column in range(columns):
                 self._row[column] = vector[parameter[column]]
             add_product(rows, columns, self.block(channel), self.width[channel], self._row, own_bins)
@@ -76,8 +81,10 @@ class Jacobian(Memory):
     def add_transposed_times(self, vector: Vector, out: Vector, with_locals: Bool) -> Nothing:
         """out += Jᵀ v: from bins to parameters."""
         for channel in range(self.channels):
-            rows, columns = self.rows_in(channel), self.columns_in(channel)
-            parameter, own_bins = self.shared + self.first_column[channel], vector + self.first_bin[channel]
+            rows = self.rows_in(channel)
+            columns = self.columns_in(channel)
+            parameter = self.shared + self.first_column[channel]
+            own_bins = vector + self.first_bin[channel]
             fill(columns, self._row, 0)
             add_transposed_product(
                 rows, columns, self.block(channel), self.width[channel], own_bins, self._row
@@ -95,7 +102,8 @@ class Jacobian(Memory):
         for channel in range(self.channels):
             parameter = self.shared + self.first_column[channel]
             for row in range(self.rows_in(channel)):
-                entry, own = self.block(channel) + row * self.width[channel], self.first_bin[channel] + row
+                entry = self.block(channel) + row * self.width[channel]
+                own = self.first_bin[channel] + row
                 for column in range(self.columns_in(channel)):
                     out[parameter[column]] += weight[own] * entry[column] * entry[column]
         for i in range(self.locals):

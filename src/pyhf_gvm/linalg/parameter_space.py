@@ -39,8 +39,10 @@ class ParameterSpace(Information):
 
     def __init__(self, jacobian: Jacobian, shared: Any, correlated: Any, coupling: Any) -> None:
         super().__init__(jacobian, shared, correlated, coupling)
-        self._inverse, self._kept_vector = self.zeros(len(shared) ** 2), self.zeros(len(shared))
-        self._among_columns, self._weighted = self.zeros(jacobian.widest**2), self.zeros(jacobian.bins)
+        self._inverse = self.zeros(len(shared) ** 2)
+        self._kept_vector = self.zeros(len(shared))
+        self._among_columns = self.zeros(jacobian.widest**2)
+        self._weighted = self.zeros(jacobian.bins)
         self._summed = self.zeros(len(shared))
         self._rows = self.zeros(_ROWS_AT_ONCE * jacobian.widest)
         self._products = self.zeros(_ROWS_AT_ONCE * jacobian.widest)
@@ -49,7 +51,8 @@ class ParameterSpace(Information):
     def _weighted_rows(self, channel: Index, first: Index) -> Index:
         """Put the next rows of √W J in `_rows`, and return their number."""
         jacobian = self.jacobian
-        count, columns = min(jacobian.rows_in(channel) - first, _ROWS_AT_ONCE), jacobian.columns_in(channel)
+        count = min(jacobian.rows_in(channel) - first, _ROWS_AT_ONCE)
+        columns = jacobian.columns_in(channel)
         for row in range(count):
             root = sqrt(self.reduced_weight[jacobian.first_bin[channel] + first + row])
             source = jacobian.block(channel) + (first + row) * jacobian.width[channel]
@@ -63,10 +66,8 @@ class ParameterSpace(Information):
         fill(size * size, self.block, 0)
         self._is_inverted = False
         for channel in range(jacobian.channels):
-            columns, parameter = (
-                jacobian.columns_in(channel),
-                jacobian.shared + jacobian.first_column[channel],
-            )
+            columns = jacobian.columns_in(channel)
+            parameter = jacobian.shared + jacobian.first_column[channel]
             fill(columns * columns, self._among_columns, 0)
             first: Index = 0
             while first < jacobian.rows_in(channel):

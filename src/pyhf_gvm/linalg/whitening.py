@@ -16,7 +16,9 @@ class DenseCovariance:
     """Raises `LinAlgError` unless the matrix is positive definite."""
 
     def __init__(self, matrix: Array) -> None:
-        self.matrix, self.widths, self.whitener = matrix, np.sqrt(matrix.diagonal()), whitener_of(matrix)
+        self.matrix = matrix
+        self.widths = np.sqrt(matrix.diagonal())
+        self.whitener = whitener_of(matrix)
 
     def whitened(self, columns: Array) -> Array:
         return self.whitener @ columns
@@ -30,7 +32,8 @@ class LowRankCovariance:
     """diag(variances) + responsesᵀ responses, at a cost that grows with the number of responses."""
 
     def __init__(self, variances: Array, responses: Array) -> None:
-        self._own_widths, self._responses = np.sqrt(variances), responses
+        self._own_widths = np.sqrt(variances)
+        self._responses = responses
         self.widths = np.sqrt(variances + (responses**2).sum(axis=0))
         # In units of the own widths, Z shrinks these directions and leaves all others.
         _, sizes, self._directions = np.linalg.svd(responses / self._own_widths, full_matrices=False)

@@ -57,7 +57,9 @@ class Curve:
 
         It is infinite once the curve has levelled off, as where other parameters absorb this one.
         """
-        position, height, origin = self.positions[side], self.heights[side], self.origin
+        position = self.positions[side]
+        height = self.heights[side]
+        origin = self.origin
         inner = side + 1 if side == 0 else side - 1
         farthest = 4 * (position - origin)
         rise = height - self.heights[inner]
@@ -71,8 +73,10 @@ class Curve:
         return position + min(step, farthest, key=abs)
 
     def _refine(self, left: int, level: float, attempt: int) -> Crossing:
-        (low, high), (below, above) = self.positions[left : left + 2], self.heights[left : left + 2]
-        rising, middle = above > below, (low + high) / 2
+        low, high = self.positions[left : left + 2]
+        below, above = self.heights[left : left + 2]
+        rising = above > below
+        middle = (low + high) / 2
         near, far = sorted(max(abs(end - self.origin), self.width) for end in (low, high))
         if high - low <= _RESOLUTION * near or middle in (low, high):
             return Crossing(low if rising else high, True)

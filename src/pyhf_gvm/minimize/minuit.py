@@ -23,7 +23,9 @@ def migrad(
     # Minuit maps a bounded parameter through a sine, whose gradient vanishes at the bounds.
     inside = np.where(lower == upper, lower, np.clip(start, lower + 0.01 * widths, upper - 0.01 * widths))
     minuit = Minuit(lambda x: float(np.nan_to_num(deviance(x), nan=1e300)), inside, grad=gradient)
-    minuit.errors, minuit.strategy, minuit.tol = widths, 0, 1e-3
+    minuit.errors = widths
+    minuit.strategy = 0
+    minuit.tol = 1e-3
     minuit.limits = list(zip(lower, upper, strict=True))
     minuit.migrad(ncall=100_000)
     return np.array(minuit.values), minuit.valid

@@ -83,9 +83,15 @@ class Newton(Memory):
     def __init__(self, objective: Objective, settings: Any) -> None:
         self.objective, size = objective, objective.size
         self.size, self.give_up_above = size, INFINITY
-        self.lower, self.upper, self.gradient = self.zeros(size), self.zeros(size), self.zeros(size)
-        self._step, self._direction, self._trial = self.zeros(size), self.zeros(size), self.zeros(size)
-        self._right_side, self._residual, self._search = self.zeros(size), self.zeros(size), self.zeros(size)
+        self.lower = self.zeros(size)
+        self.upper = self.zeros(size)
+        self.gradient = self.zeros(size)
+        self._step = self.zeros(size)
+        self._direction = self.zeros(size)
+        self._trial = self.zeros(size)
+        self._right_side = self.zeros(size)
+        self._residual = self.zeros(size)
+        self._search = self.zeros(size)
         self._preconditioned, self._product = self.zeros(size), self.zeros(size)
         self.held = self.flags(np.zeros(size))
         self._switch_to_hessian = settings.switch_to_hessian
@@ -111,7 +117,8 @@ class Newton(Memory):
         self.converged = self.gave_up = False
         self._is_far, self._tolerance = is_far, tolerance
         self._stale_products = INFINITY
-        value, first_distance = self.objective.value(x), self._distance_to_known(x)
+        value = self.objective.value(x)
+        first_distance = self._distance_to_known(x)
         for iteration in range(self._most_iterations):
             PyErr_CheckSignals()
             self.iterations += 1
@@ -126,7 +133,8 @@ class Newton(Memory):
                 self.gave_up = True
                 break
             reached, length = self._line_search(x, value, decrement)
-            fall, value = 2 * (value - reached), reached
+            fall = 2 * (value - reached)
+            value = reached
             if not self._is_far and length == 0:
                 self.converged = decrement < self._rounding_noise + 1e-10 * value
                 break
@@ -200,7 +208,8 @@ class Newton(Memory):
     @cython.exceptval(check=False)
     def _room(self, x: Vector, i: Index) -> float:
         """The share of `_direction` after which a variable meets its bound, if that is less than 1."""
-        reached, move = x[i] + self._step[i], self._direction[i]
+        reached = x[i] + self._step[i]
+        move = self._direction[i]
         if reached + move < self.lower[i] and move < 0:
             return max((self.lower[i] - reached) / move, 0)
         if reached + move > self.upper[i] and move > 0:
@@ -218,12 +227,10 @@ class Newton(Memory):
             copy(size, search, solution)
             return
         wanted = max(first * min(self._forcing, first), self._tolerance / 10)
-        radius_squared, solution_squared, overlap, search_squared = (
-            self._longest_newton_step**2 * first,
-            0.0,
-            0.0,
-            first,
-        )
+        radius_squared = self._longest_newton_step**2 * first
+        solution_squared = 0.0
+        overlap = 0.0
+        search_squared = first
         copy(size, self._right_side, residual)
         fill(size, solution, 0)
         for _ in range(self._most_cg_steps):
@@ -265,7 +272,8 @@ class Newton(Memory):
             for i in range(self.size):
                 self._trial[i] = x[i] + length * self._step[i]
             self.clip(self._trial)
-            reached, promised = self.objective.value(self._trial), length * decrement
+            reached = self.objective.value(self._trial)
+            promised = length * decrement
             if reached < value - self._sufficient_decrease * promised:
                 copy(self.size, self._trial, x)
                 return reached, length

@@ -28,7 +28,8 @@ class Logged:
         if _this_process() == self.caller:
             # Dask's workers can be threads of the caller, whose handlers hear them directly.
             return self.function(task), []
-        log, collector = logging.getLogger(_PACKAGE), _Collector()
+        log = logging.getLogger(_PACKAGE)
+        collector = _Collector()
         log.setLevel(self.level)
         log.addHandler(collector)
         try:

@@ -70,7 +70,8 @@ def _files(tables: list[_Table], style: Style) -> dict[str, str]:
     ]
     qualifiers = [{"name": name, "value": value, "units": unit} for name, value, unit in run if value]
     keywords = [{"name": "cmenergies", "values": [1000 * style.energy]}] if style.energy else []
-    files, entries = {}, dict[str, Any]()
+    files = {}
+    entries = dict[str, Any]()
     for number, table in enumerate(tables, 1):
         name = _ascii(table.name)[:_LONGEST_NAME]
         name = f"{name[: _LONGEST_NAME - 8]} ({number})" if name in entries else name
@@ -137,7 +138,7 @@ def _of_grid(grid: Grid, style: Style) -> Iterator[_Table]:
     places = [
         _named(style, name, [point.values[i] for point in points]) for i, name in enumerate(grid.labels)
     ]
-    about = f" Calibration: {grid.bartlett}." + " From Asimov data." * grid.is_asimov
+    about = f" Calibration: {grid.bartlett}." + (" From Asimov data." if grid.is_asimov else "")
     rows = [
         [
             f"<{value:.3g}" if is_bound else value
@@ -166,7 +167,7 @@ def _of_grid(grid: Grid, style: Style) -> Iterator[_Table]:
                 x, y = (
                     _named(style, label, values) for label, values in zip(found.labels, piece.T, strict=True)
                 )
-                title = f"Contour, {name}" + f", piece {number}" * (len(pieces) > 1)
+                title = f"Contour, {name}" + (f", piece {number}" if len(pieces) > 1 else "")
                 yield _Table(
                     title,
                     f"The {_ascii(name)} exclusion contour at {100 * (1 - grid.level):.4g}% CL.{about}",
@@ -188,12 +189,14 @@ def _of_yields(result: Yields, style: Style) -> Iterator[_Table]:
                 _variable(style.labels.get(sample, sample), values, channel.sample_uncertainties[sample])
             )
         about = f"{result.stage} yields in {style.labels.get(name, name)}, with their total uncertainties."
-        about += " Masked bins are predicted, not fitted." * bool(channel.masked.any())
+        if channel.masked.any():
+            about += " Masked bins are predicted, not fitted."
         yield _Table(f"{result.stage} yields in {name}", about, [_bins(name, channel, style)], columns)
 
 
 def _bins(name: str, channel: ChannelYields, style: Style) -> Variable:
-    axis, count = style.axes.get(name, {}), len(channel.total)
+    axis = style.axes.get(name, {})
+    count = len(channel.total)
     variable = _variable(axis.get("label", "bin"), channel.labels or range(count), unit=axis.get("unit"))
     if edges := style.edges(name, count):
         variable["values"] = [{"low": low, "high": high} for low, high in pairwise(edges)]

@@ -76,10 +76,13 @@ def prediction(model: Any, fit: FitResult | None = None, *, label: str | None = 
 
 
 def _before_the_fit(model: CompiledModel) -> tuple[Array, Array, Array]:
-    constraints, auxiliary = model.likelihood.constraints, np.zeros(len(model.init))
+    constraints = model.likelihood.constraints
+    auxiliary = np.zeros(len(model.init))
     auxiliary[constraints.constrained] = model.auxdata[: len(constraints.constrained)]
-    values, widths = constraints.preferred(auxiliary, model.init), constraints.widths.copy()
-    values[model.fixed], widths[model.fixed] = model.init[model.fixed], 0
+    values = constraints.preferred(auxiliary, model.init)
+    widths = constraints.widths.copy()
+    values[model.fixed] = model.init[model.fixed]
+    widths[model.fixed] = 0
     correlation = np.eye(len(values))
     for term in model.terms:
         if term.correlation is not None:

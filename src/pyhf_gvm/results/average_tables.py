@@ -26,8 +26,10 @@ def result_table(
     rows: list[list[Cell]] = []
     has_own_units = len({result.unit for result in observables.values()}) > 1
     for name, result in observables.items():
-        label, blue = name + f" [{result.unit}]" * (has_own_units and bool(result.unit)), result.blue
-        error, by_blue = narrowest(result.intervals), "{} ± {}".format(*with_error(blue.value, blue.error))
+        label = name + (f" [{result.unit}]" if has_own_units and bool(result.unit) else "")
+        blue = result.blue
+        error = narrowest(result.intervals)
+        by_blue = "{} ± {}".format(*with_error(blue.value, blue.error))
         is_blue = not has_epsilon and np.allclose(
             np.subtract(result.intervals, blue.value), [-blue.error, blue.error], rtol=2e-3, atol=0
         )
@@ -75,7 +77,8 @@ def _per_observable(observables: Observables, columns: list[str]) -> list[str]:
 
 def breakdown_tables(observables: Observables, has_epsilon: bool, *, by_group: bool) -> list[Table]:
     """As many as it takes for each to fit on a page."""
-    names, step = list(observables), _COLUMNS_ON_A_PAGE // (1 + has_epsilon)
+    names = list(observables)
+    step = _COLUMNS_ON_A_PAGE // (1 + has_epsilon)
     return [
         _breakdown_table(
             {name: observables[name] for name in names[first : first + step]},
@@ -96,14 +99,15 @@ def _breakdown_table(observables: Observables, of: int, has_epsilon: bool, by_gr
     ]
     if rows:
         rows.append(["(total)", *(Rounded(each.error, each.error) for each in estimates)])
-    notes = ["GVM: at the fitted scales, before the Bartlett correction."] * has_epsilon
+    notes = ["GVM: at the fitted scales, before the Bartlett correction."] if has_epsilon else []
     if any(
         value < -1e-3 * each.error for p, each in zip(parts, estimates, strict=True) for value in p.values()
     ):
         notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
     kind = "group" if by_group else "source"
     columns = [column for name in observables for column in (name, "GVM")[: 1 + has_epsilon]]
-    notes += ["Each observable has a column for BLUE, and one for the GVM."] * (has_epsilon and of > 1)
+    if has_epsilon and of > 1:
+        notes.append("Each observable has a column for BLUE, and one for the GVM.")
     return Table(f"Error by {kind}", [kind, *(columns if of > 1 else _methods(has_epsilon))], rows, notes)
 
 
@@ -140,7 +144,8 @@ def _hundredths(value: float | None) -> Cell:
 def measurement_table(
     measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
 ) -> Table:
-    methods, is_wide = _methods(has_epsilon), _is_wide(observables, has_epsilon)
+    methods = _methods(has_epsilon)
+    is_wide = _is_wide(observables, has_epsilon)
     has_weights = not is_wide or all(each.observable for each in measurements)
     rows: list[list[Cell]] = []
     for each in measurements:
@@ -153,13 +158,13 @@ def measurement_table(
             for result in (shown if has_weights else ())
             for estimate in (result.blue, result.fitted)[: len(methods)]
         ]
-        fitted = [Rounded(each.fitted_error, each.error, each.value)] * has_epsilon
+        fitted = [Rounded(each.fitted_error, each.error, each.value)] if has_epsilon else []
         pulls = map(_hundredths, (each.blue_pull, each.pull)[: len(methods)])
         rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
-    columns = ["measurement", "value", "error", *["fitted error"] * has_epsilon]
+    columns = ["measurement", "value", "error", *(["fitted error"] if has_epsilon else [])]
     columns += [f"{method} pull" for method in methods]
     of_weights = [f"{method} weight" for method in methods] * has_weights
-    notes = ["A weight is that in the measurement's own observable."] * (is_wide and has_weights)
+    notes = ["A weight is that in the measurement's own observable."] if is_wide and has_weights else []
     return Table(
         "Measurements",
         columns + (of_weights if is_wide else _per_observable(observables, of_weights)),
@@ -193,8 +198,9 @@ def left_out_table(
             rows.append([each.name, *names * is_wide])
             for name in names:
                 rows[-1] += with_error(left.blue_values[name], error := left.blue_errors[name])
-                rows[-1] += [Rounded(left.values[name], error) if left.values else None] * has_epsilon
-    columns = ["BLUE", "error", *["GVM"] * has_epsilon]
+                if has_epsilon:
+                    rows[-1].append(Rounded(left.values[name], error) if left.values else None)
+    columns = ["BLUE", "error", *(["GVM"] if has_epsilon else [])]
     columns = ["moves most", *columns] if is_wide else _per_observable(observables, columns)
     return Table("Leaving one out", ["without", *columns], rows)
 
@@ -207,9 +213,16 @@ def pair_table(pairs: Sequence[Pair], has_epsilon: bool) -> Table:
             pair.difference,
             _hundredths(pair.sigmas),
             pair.p_value,
-            *[_hundredths(pair.fitted_sigmas)] * has_epsilon,
+            *([_hundredths(pair.fitted_sigmas)] if has_epsilon else []),
         ]
         for pair in pairs[:_PAIRS_SHOWN]
     ]
-    columns = ["first", "second", "difference", "σ", "p-value", *["σ at the fitted scales"] * has_epsilon]
+    columns = [
+        "first",
+        "second",
+        "difference",
+        "σ",
+        "p-value",
+        *(["σ at the fitted scales"] if has_epsilon else []),
+    ]
     return Table("Least compatible pairs", columns, rows)

@@ -54,12 +54,14 @@ class Average(Result):
 
     def _tables(self) -> list[Table]:
         """The result, then the breakdown, the sources, the measurements and the checks."""
-        has_epsilon, names = self.has_epsilon, list(self.observables)
+        has_epsilon = self.has_epsilon
+        names = list(self.observables)
         title = (self.name or "Average") + (f" [{self.unit}]" if self.unit else "")
         sources = [f'"{source.name}"' for source in self.sources[:_NAMED_SOURCES]]
         notes = [
-            "BLUE: one standard deviation." + f" GVM: the {100 * self.cl:.4g}% confidence set." * has_epsilon,
-            f"Sources read: {', '.join(sources + ['…'] * (len(self.sources) > _NAMED_SOURCES))}.",
+            "BLUE: one standard deviation."
+            + (f" GVM: the {100 * self.cl:.4g}% confidence set." if has_epsilon else ""),
+            f"Sources read: {', '.join(sources + (['…'] if len(self.sources) > _NAMED_SOURCES else []))}.",
             *scale_notes({source.name: source.scale_count for source in self.sources if source.scale_count}),
             *self.notes,
         ]
@@ -68,7 +70,7 @@ class Average(Result):
         if len(names) > _MOST_CORRELATED:
             notes.append(f"The correlations{' and breakdowns' * (not detailed)} are in the JSON form only.")
         tests = {"BLUE": self.blue_goodness_of_fit} | ({"GVM": self.goodness_of_fit} if has_epsilon else {})
-        of_correlations = "Correlations" + " at the fitted scales" * has_epsilon
+        of_correlations = "Correlations" + (" at the fitted scales" if has_epsilon else "")
         tables = [
             average_tables.result_table(title, results, has_epsilon, self.cl, notes),
             average_tables.fit_quality_table(tests),

@@ -191,7 +191,8 @@ class Interval(Result):
         ]
         notes = [correction_note(self.bartlett, self.bartlett_factor)]
         notes += toy_notes(self.toys, self.half_width_error)
-        notes += ["An end is the parameter's bound."] * self.at_bound
+        if self.at_bound:
+            notes.append("An end is the parameter's bound.")
         return [
             Table(f"{100 * self.cl:.4g}% confidence set", ["parameter", "value", "low", "high"], rows, notes)
         ]
@@ -209,7 +210,8 @@ class Intervals(Result):
 
     def _tables(self) -> list[Table]:
         """A row for each piece of each, and then their correlations."""
-        first, rows = self.intervals[0], []
+        first = self.intervals[0]
+        rows = []
         for each in self.intervals:
             rows += [[*row, with_interval(each.value, each.pieces)] for row in each._tables()[0].rows]
         notes = [f"Bartlett recipe: {first.bartlett}."]

@@ -138,7 +138,7 @@ class Significance(Result):
             *toy_notes(self.toys, self.p_value_error),
         ]
         tables = [Table("Discovery significance", ["", "significance / σ", "p-value"], rows, notes)]
-        return tables + [strain_table("The fit without signal", self.strained)] * bool(self.strained)
+        return tables + ([strain_table("The fit without signal", self.strained)] if self.strained else [])
 
 
 @dataclass(frozen=True)

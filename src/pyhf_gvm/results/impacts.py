@@ -90,9 +90,9 @@ class Breakdown(Result):
                 name,
                 Rounded(size, self.total),
                 Rounded(100 * size * abs(size) / self.total**2, 10),
-                *["yes" * (name in self.widened)] * bool(self.widened),
+                *([("yes" if name in self.widened else "")] if self.widened else []),
             ]
             for name, size in parts
         ]
-        header = ["part", "uncertainty", "share of the variance (%)"] + ["has ε"] * bool(self.widened)
+        header = ["part", "uncertainty", "share of the variance (%)"] + (["has ε"] if self.widened else [])
         return [Table(f"Uncertainty of {stated(self.poi, self.value, self.total)}", header, rows)]

@@ -20,7 +20,9 @@ class Split(Intervals):
 
     def _tables(self) -> list[Table]:
         """The intervals, with the common one and the test under them; then the correlations."""
-        (sets, *rest), common, test = super()._tables(), self.common, self.compatibility
+        sets, *rest = super()._tables()
+        common = self.common
+        test = self.compatibility
         notes = [
             f"Together: {common.parameter} = {with_interval(common.value, common.pieces)}.",
             f"Compatibility: χ²/ndof = {test.statistic:.2f}/{test.ndof}, p = {test.p_value:.3g}.",
@@ -71,7 +73,7 @@ class RegionLimits(Result):
                 each.name,
                 each.observed,
                 *with_error(each.background, each.background_uncertainty),
-                *[each.cross_section] * has_luminosity,
+                *([each.cross_section] if has_luminosity else []),
                 *(Rounded(limit, each.events) for limit in (each.events, *each.expected_events[1:4])),
                 Rounded(each.clb, 1),
                 p_cell(each.p_value, each.is_upper_bound),
@@ -79,7 +81,7 @@ class RegionLimits(Result):
             ]
             for each in self.regions
         ]
-        header = ["region", "observed", "background", "±", *["σ_vis limit / fb"] * has_luminosity]
+        header = ["region", "observed", "background", "±", *(["σ_vis limit / fb"] if has_luminosity else [])]
         header += ["S observed", "S −1σ", "S expected", "S +1σ", "CLb", "p0", "Z / σ"]
         notes = ["S: the limit on signal events.", f"Control regions: {', '.join(self.control) or 'none'}."]
         return [Table(f"Model-independent limits at {100 * (1 - self.level):.4g}% CL", header, rows, notes)]

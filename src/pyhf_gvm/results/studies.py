@@ -75,10 +75,12 @@ class Sensitivity(Result):
     def _tables(self) -> list[Table]:
         """A row for each systematic."""
         header = ["systematic", *(TARGET_NAMES[target] for target in self.tests)]
-        header += ["pull", "fitted / nominal width"] * bool(self.tests)
-        header += ["value", "uncertainty", "shift / σ", "widening (%)"] * ("interval" in self.targets)
+        if self.tests:
+            header += ["pull", "fitted / nominal width"]
+        if "interval" in self.targets:
+            header += ["value", "uncertainty", "shift / σ", "widening (%)"]
         has_losses = any(row.lost_at for row in self.rows)
-        rows = [self._row(row) + [losses(row.lost_at)] * has_losses for row in self.rows]
+        rows = [self._row(row) + ([losses(row.lost_at)] if has_losses else []) for row in self.rows]
         notes = []
         if self.tests:
             now = ", ".join(f"{TARGET_NAMES[target]} = {getattr(self, target):.4g}" for target in self.tests)
@@ -88,10 +90,13 @@ class Sensitivity(Result):
             notes.append("≈: estimated from the linearised model. Raise top to refit more.")
         estimate = stated(self.poi, self.value, self.uncertainty)
         title = f"What ε = {self.epsilon:g} on each systematic in turn does to {estimate}"
-        return [Table(title, header + ["lost at ε"] * has_losses, rows, notes)]
+        return [Table(title, header + (["lost at ε"] if has_losses else []), rows, notes)]
 
     def _row(self, row: SensitivityRow) -> list[Cell]:
-        cells: list[Cell] = [row.name + " (≈)" * row.is_estimate, *(getattr(row, t) for t in self.tests)]
+        cells: list[Cell] = [
+            row.name + (" (≈)" if row.is_estimate else ""),
+            *(getattr(row, t) for t in self.tests),
+        ]
         cells += _strain_cells(row.strain)[1:] * bool(self.tests)
         if row.value is None or row.uncertainty is None or row.shift is None or row.widening is None:
             return cells

@@ -223,7 +223,7 @@ def _csv(rows: Sequence[Sequence[Cell]]) -> str:
         if isinstance(cell, str):
             # A spreadsheet would run these as formulas.
             is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
-            return "'" * is_formula + printable(cell)
+            return ("'" if is_formula else "") + printable(cell)
         return cell.value if isinstance(cell, Rounded) else cell
 
     stream = io.StringIO()

@@ -55,14 +55,14 @@ def tension_table(tensions: list[Tension]) -> Table:
             _named(tuple(other.name for other in each.against)) or "their fit",
             each.ndof,
             Rounded(each.blue_sigma, 1),
-            *[Rounded(each.sigma, 1)] * has_epsilon,
+            *([Rounded(each.sigma, 1)] if has_epsilon else []),
             each.p_value,
         ]
         for each in tensions
     ]
-    columns = ["measurements", "against", "ndof", *["σ as quoted", "σ with ε"] * has_epsilon]
+    columns = ["measurements", "against", "ndof", *(["σ as quoted", "σ with ε"] if has_epsilon else [])]
     notes = ["σ is two-sided.", *scale_notes(tensions[0].scale_counts)] if tensions else []
-    return Table("Tension", [*columns, *["σ"] * (not has_epsilon), "p-value"], rows, notes)
+    return Table("Tension", [*columns, *(["σ"] if not has_epsilon else []), "p-value"], rows, notes)
 
 
 def _named(names: tuple[str, ...]) -> str:
@@ -75,7 +75,7 @@ def scale_notes(counts: Mapping[str, int]) -> list[str]:
     single = [f'1 for "{name}"' for name, count in counts.items() if count == 1]
     if len(single) > 3:
         single = [f"1 each for {len(single)} {'other ' * bool(several)}sources"]
-    return [f"Scales: {', '.join(several + single)}."] * bool(counts)
+    return [f"Scales: {', '.join(several + single)}."] if counts else []
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,8 @@ class EpsilonSelection(Result):
         """A row for each step."""
         rows: list[list[Cell]] = []
         for step in self.steps:
-            test, rival = step.goodness_of_fit, list(step.candidates.items())[1:2]
+            test = step.goodness_of_fit
+            rival = list(step.candidates.items())[1:2]
             rows.append([step.source or "(as it stands)", test.p_value, Rounded(test.sigma, 1)])
             rows[-1].append(with_interval(step.interval.value, step.interval.pieces))
             rows[-1] += [f"{name} ({sigma:.2f}σ)" for name, sigma in rival] or [None]

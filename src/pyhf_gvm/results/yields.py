@@ -39,7 +39,7 @@ class ChannelYields:
         has_sum = len(self.total) > 1 and self.observed_uncertainty is None
 
         def cells(values: Array, errors: Array, summed_error: float) -> list[tuple[Cell, Cell]]:
-            pairs = [*zip(values, errors, strict=True), *[(values.sum(), summed_error)] * has_sum]
+            pairs = [*zip(values, errors, strict=True), *([(values.sum(), summed_error)] if has_sum else [])]
             return [
                 with_error(value, error) if error else (Rounded(value, abs(value)), 0)
                 for value, error in pairs
@@ -50,7 +50,7 @@ class ChannelYields:
             for name, values in self.samples.items()
         }
         lines["(total)"] = cells(self.total, self.uncertainty, self.summed_uncertainty)
-        counts = [*self.observed, *[self.observed.sum()] * has_sum]
+        counts = [*self.observed, *([self.observed.sum()] if has_sum else [])]
         errors = (
             [None] * len(counts) if self.observed_uncertainty is None else self.observed_uncertainty.tolist()
         )
@@ -58,10 +58,19 @@ class ChannelYields:
             ("blind", None) if np.isnan(n) else with_error(n, error) if error else (_count(n), None)
             for n, error in zip(counts, errors, strict=True)
         ]
-        bins = [*(self.labels or [f"bin {i}" for i in range(len(self.total))]), *["all bins"] * has_sum]
-        kind, rows, columns, grid = "sample", list(lines), bins, list(lines.values())
+        bins = [
+            *(self.labels or [f"bin {i}" for i in range(len(self.total))]),
+            *(["all bins"] if has_sum else []),
+        ]
+        kind = "sample"
+        rows = list(lines)
+        columns = bins
+        grid = list(lines.values())
         if len(self.total) > _WIDEST:
-            kind, rows, columns, grid = "bin", bins, list(lines), list(map(list, zip(*grid, strict=True)))
+            kind = "bin"
+            rows = bins
+            columns = list(lines)
+            grid = list(map(list, zip(*grid, strict=True)))
         body = [
             [name, *(cell for pair in line for cell in pair)] for name, line in zip(rows, grid, strict=True)
         ]
@@ -97,7 +106,7 @@ class Yields(Result):
 
     def _tables(self) -> list[Table]:
         """One for each channel."""
-        data = ", with Asimov data" * self.is_asimov
+        data = ", with Asimov data" if self.is_asimov else ""
         return [each.table(f"{self.stage} yields in {name}{data}") for name, each in self.channels.items()]
 
     def covariance_table(self) -> Table:

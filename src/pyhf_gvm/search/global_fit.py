@@ -42,7 +42,8 @@ _ITERATIONS_PER_PARAMETER = cython.declare(Index, 200)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _MOST_MOVES = cython.declare(Index, 50)
-_TIGHT, _LOOSE = cython.declare(cython.double, 0.01), cython.declare(cython.double, 100.0)
+_TIGHT = cython.declare(cython.double, 0.01)
+_LOOSE = cython.declare(cython.double, 100.0)
 """The scales at which a term stays out of a tension, and takes it on."""
 
 
@@ -93,16 +94,18 @@ class GlobalFit(Memory):
         self._size, size, terms = deviance.size, deviance.size, deviance.constraints.terms
         self._local = LocalFit(deviance, newton_settings)
         self._newton = self._local.newton
-        self._valleys, self._tails, self._scatter = Valleys(deviance), Tails(deviance), Scatter(deviance)
-        self._mirrors, self._swellings = Mirrors(deviance), Swellings(deviance)
+        self._valleys = Valleys(deviance)
+        self._tails = Tails(deviance)
+        self._scatter = Scatter(deviance)
+        self._mirrors = Mirrors(deviance)
+        self._swellings = Swellings(deviance)
         self._swollen = Shortlist(settings.most_swellings)
         self._jumps = Shortlist(settings.most_valleys)
-        self._growing, self._strained = Shortlist(settings.most_tails), Shortlist(settings.most_tails)
-        self._fixed, self._k, self._estimates = (
-            self.flags(np.zeros(size)),
-            self.zeros(terms),
-            self.zeros(terms),
-        )
+        self._growing = Shortlist(settings.most_tails)
+        self._strained = Shortlist(settings.most_tails)
+        self._fixed = self.flags(np.zeros(size))
+        self._k = self.zeros(terms)
+        self._estimates = self.zeros(terms)
         # Without ε, random restarts are left out where their budget would not pay for one fit.
         if terms or settings.random_work / deviance.work > _ITERATIONS_OF_A_FIT:
             self._tense_iterations = min(
@@ -149,7 +152,9 @@ class GlobalFit(Memory):
         copy(size, self._start, self._trial)
         for i in range(size):
             self._fixed[i] = newton.lower[i] == newton.upper[i]
-        self._tolerance, self._margin, self._rivals = problem.tolerance, margin, []
+        self._tolerance = problem.tolerance
+        self._margin = margin
+        self._rivals = []
         newton.iterations = 0
         self._scatter.rewind()
 

@@ -10,7 +10,8 @@ if not cython.compiled:
     from pyhf_gvm.linalg.memory import INFINITY, Bool, Index, Memory, Vector, copy, fabs
     from pyhf_gvm.minimize.newton import Newton
 
-_FIRST_ROUNDING, _LAST_ROUNDING = cython.declare(cython.double, 1e-2), cython.declare(cython.double, 1e-8)
+_FIRST_ROUNDING = cython.declare(cython.double, 1e-2)
+_LAST_ROUNDING = cython.declare(cython.double, 1e-8)
 """Of a corner. A fit sharpens it tenfold at a time."""
 _GENTLE_BARRIER = cython.declare(cython.double, 0.1)
 _WALL_GROWTH = cython.declare(cython.double, 30.0)
@@ -27,7 +28,8 @@ class LocalFit(Memory):
 
     def __init__(self, deviance: Deviance, settings: Any) -> None:
         self.deviance, self._densities = deviance, deviance.densities
-        self.newton, self._start = Newton(deviance, settings), self.zeros(deviance.size)
+        self.newton = Newton(deviance, settings)
+        self._start = self.zeros(deviance.size)
 
     @cython.cfunc
     def run(self, x: Vector, tolerance: float) -> float:
@@ -57,7 +59,9 @@ class LocalFit(Memory):
             self.newton.descend(x, tolerance, is_far)
             if self.newton.gave_up:
                 break
-            self.newton.known_minimum, rounding, is_far = cython.NULL, rounding / 10, False
+            self.newton.known_minimum = cython.NULL
+            rounding = rounding / 10
+            is_far = False
         yields.rounding = 0
         return self.deviance.value(x)
 
@@ -89,7 +93,9 @@ class LocalFit(Memory):
     @cython.cfunc
     def _move_walls(self, tolerance: float) -> Bool:
         """The method of multipliers: move and stiffen a wall until its yield is 0. False if all are."""
-        densities, totals, error = self._densities, self.deviance.yields.totals, 0.0
+        densities = self._densities
+        totals = self.deviance.yields.totals
+        error = 0.0
         for b in range(densities.jacobian.bins):
             if (depth := self._depth(b)) > 0:
                 error = max(error, fabs(totals[b]) * max(densities.stiffness[b] * depth, 1))

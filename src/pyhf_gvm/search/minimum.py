@@ -27,7 +27,8 @@ def local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Min
 
 def by_minuit(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
     """Minuit knows of no other minima, and stops a negative yield only softly, so this is only a start."""
-    deviance, start = likelihood.deviance, problem.clip(start)
+    deviance = likelihood.deviance
+    start = problem.clip(start)
 
     def value(x: Array) -> float:
         return deviance.at(np.array(x), problem.data)

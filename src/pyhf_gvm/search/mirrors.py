@@ -49,11 +49,15 @@ class Mirrors(Memory):
 
     def __init__(self, deviance: Deviance) -> None:
         self._deviance, parameters = deviance, deviance.yields.formula_parameters
-        self.count, self._parameters = len(parameters), self.positions(np.fromiter(parameters, np.intp))
+        self.count = len(parameters)
+        self._parameters = self.positions(np.fromiter(parameters, np.intp))
         self._reach = self.zeros(self.count)
         self._is_rooted = self.flags(np.fromiter(parameters.values(), bool))
-        self._is_parabola, bins = self.flags(np.zeros(self.count)), deviance.jacobian.bins
-        self._at_best, self._slope, self._bend = self.zeros(bins), self.zeros(bins), self.zeros(bins)
+        self._is_parabola = self.flags(np.zeros(self.count))
+        bins = deviance.jacobian.bins
+        self._at_best = self.zeros(bins)
+        self._slope = self.zeros(bins)
+        self._bend = self.zeros(bins)
 
     @cython.cfunc
     def note_best(self) -> Nothing:
@@ -63,7 +67,8 @@ class Mirrors(Memory):
     @cython.cfunc
     def propose(self, which: Index, lower: Vector, upper: Vector, lowest: float, x: Vector) -> Bool:
         """Move one parameter of x, the best point, to its mirror image. True if that is another basin."""
-        deviance, i = self._deviance, self._parameters[which]
+        deviance = self._deviance
+        i = self._parameters[which]
         is_squared: Bool = self._is_rooted[which] and x[i] >= 0
         start: float = sqrt(x[i]) if is_squared else x[i]
         low: float = sqrt(max(lower[i], 0.0)) if is_squared else lower[i]
@@ -100,7 +105,8 @@ class Mirrors(Memory):
     def scatter(self, random: Scatter, x: Vector) -> Nothing:
         """Move them all at once, each to somewhere around its vertex."""
         for which in range(self.count):
-            i, reach = self._parameters[which], self._reach[which]
+            i = self._parameters[which]
+            reach = self._reach[which]
             if reach != 0:
                 x[i] += reach / 2 + (fabs(reach) + fabs(x[i])) * (4 * random.uniform() - 2)
 
@@ -128,7 +134,8 @@ class Mirrors(Memory):
         if not bends > _STRAIGHT * slopes:
             return 0
         # From the vertex itself, which may be a saddle, go as far as changes the yields by 1σ.
-        steps, least = -2 * mixed / bends, sqrt(2 / sqrt(bends))
+        steps = -2 * mixed / bends
+        least = sqrt(2 / sqrt(bends))
         return steps if fabs(steps) > least else least
 
 

@@ -19,7 +19,8 @@ class Shortlist(Memory):
     _capacity: Index
 
     def __init__(self, capacity: Index) -> None:
-        self._capacity, self.index = capacity, self.positions(np.zeros(capacity + 1))
+        self._capacity = capacity
+        self.index = self.positions(np.zeros(capacity + 1))
         self.value, self.score = self.zeros(capacity + 1), self.zeros(capacity + 1)
 
     @cython.cfunc
@@ -27,7 +28,8 @@ class Shortlist(Memory):
     def offer(self, index: Index, value: float, score: float) -> Nothing:
         place = self.count
         while place and self.score[place - 1] > score:
-            self.index[place], self.value[place] = self.index[place - 1], self.value[place - 1]
+            self.index[place] = self.index[place - 1]
+            self.value[place] = self.value[place - 1]
             self.score[place] = self.score[place - 1]
             place -= 1
         self.index[place], self.value[place], self.score[place] = index, value, score

@@ -11,7 +11,8 @@ if not cython.compiled:
     from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, dot, exp, fabs, fill, log1p
     from pyhf_gvm.search.shortlist import Shortlist
 
-_STRIDE, _STRIDES = cython.declare(cython.double, 3.0), cython.declare(Index, 10)
+_STRIDE = cython.declare(cython.double, 3.0)
+_STRIDES = cython.declare(Index, 10)
 """Each α is tried at ±3, ±6 and so on."""
 _LEAST_GROWTH = cython.declare(cython.double, 0.03)
 """The logarithm of a factor that still is all but straight at the last of those."""
@@ -65,13 +66,16 @@ class Swellings(Memory):
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
                 total = dot(jacobian.rows_in(channel), score, yields.cells + yields.first_cell[sample])
                 for e in range(norms.first[sample], norms.first[sample + 1]):
-                    odd, even, alpha = norms.odd[e], norms.even[e], yields.alpha[norms.source[e]]
+                    odd = norms.odd[e]
+                    even = norms.even[e]
+                    alpha = yields.alpha[norms.source[e]]
                     if fabs(odd) + fabs(even) < _LEAST_GROWTH:
                         continue
                     at_zero = total * exp(-odd * alpha - even * fabs(alpha))
                     for side in range(2):
                         own = self._change + (2 * (norms.source[e] >> 1) + side) * _STRIDES
-                        moved, growth = at_zero, exp(_STRIDE * (even + (2 * side - 1) * odd))
+                        moved = at_zero
+                        growth = exp(_STRIDE * (even + (2 * side - 1) * odd))
                         for step in range(_STRIDES):
                             moved *= growth
                             own[step] += moved - total

@@ -44,7 +44,8 @@ class Tails(Memory):
             if price > deviance + highest:
                 continue
             self._invert(fixed)
-            cost, measured = c.pull_squared[g] / c.scales[g], self._deviance.measured_share(g)
+            cost = c.pull_squared[g] / c.scales[g]
+            measured = self._deviance.measured_share(g)
             gain = min(cost / measured, deviance)
             self.temptation = max(self.temptation, (gain + self._excess_penalty(g)) / price)
             if gain > price - highest:
@@ -85,7 +86,8 @@ class Tails(Memory):
     @cython.exceptval(check=False)
     def _excess_penalty(self, term: Index) -> float:
         """What a term already pays for its scale; nothing to speak of below 1."""
-        scale, estimate = self._constraints.scales[term], self._estimates[term]
+        scale = self._constraints.scales[term]
+        estimate = self._estimates[term]
         return (
             scale_penalty(scale, estimate, self._k[term], self._constraints.term_size[term])
             if scale > estimate
@@ -97,7 +99,8 @@ class Tails(Memory):
         """The rise if a term's one parameter went back to its auxiliary value, and another took over."""
         c, information = self._constraints, self._deviance.information
         own = c.members[c.first_member[term]]
-        column, pull = information.column(own), c.x[own] - c.auxiliary[own]
+        column = information.column(own)
+        pull = c.x[own] - c.auxiliary[own]
         if not column[own] > 0:
             return INFINITY
         held_rise = pull * pull / column[own] - self._excess_penalty(term)
@@ -127,8 +130,13 @@ class Tails(Memory):
 
         In the linearised model, a scale r times larger gains cost × (r − 1) / (1 + measured × (r − 1)).
         """
-        fitted, size = self._constraints.scales[term], self._constraints.term_size[term]
-        ratio, previous, steepest, lowest, scale = 1.0, 0.0, -INFINITY, INFINITY, 0.0
+        fitted = self._constraints.scales[term]
+        size = self._constraints.term_size[term]
+        ratio = 1.0
+        previous = 0.0
+        steepest = -INFINITY
+        lowest = INFINITY
+        scale = 0.0
         if cost < measured * measured / 2:
             return lowest, scale
         growth = exp(log(2 + cost / (measured * measured)) / _SCALE_STEPS)
@@ -139,6 +147,7 @@ class Tails(Memory):
             rise = penalty - cost * (ratio - 1) / (1 + measured * (ratio - 1))
             steepest = max(steepest, rise - previous)
             if rise - previous < _SHOULDER * steepest and rise < lowest:
-                lowest, scale = rise, ratio * fitted
+                lowest = rise
+                scale = ratio * fitted
             previous = rise
         return lowest, scale

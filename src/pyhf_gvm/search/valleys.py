@@ -50,9 +50,12 @@ class Valleys(Memory):
 
     def __init__(self, deviance: Deviance) -> None:
         self._deviance = deviance
-        self._count, self._alphas = len(_ALPHAS), self.vector(_ALPHAS)
-        self._coefficients, self._basis = self.zeros(deviance.size * _BASIS), self.zeros(_BASIS)
-        self._table, self._rise = self.zeros(self._count * _BASIS), self.zeros(self._count)
+        self._count = len(_ALPHAS)
+        self._alphas = self.vector(_ALPHAS)
+        self._coefficients = self.zeros(deviance.size * _BASIS)
+        self._basis = self.zeros(_BASIS)
+        self._table = self.zeros(self._count * _BASIS)
+        self._rise = self.zeros(self._count)
         for i in range(self._count):
             _fill_basis(self._alphas[i], self._table + i * _BASIS)
 
@@ -88,15 +91,15 @@ class Valleys(Memory):
     @cython.cfunc
     def lopsidedness(self) -> float:
         """The largest share of a bin's yield by which a modifier's up and down variations fail to cancel."""
-        yields, jacobian, largest = self._deviance.yields, self._deviance.jacobian, 0.0
+        yields = self._deviance.yields
+        jacobian = self._deviance.jacobian
+        largest = 0.0
         shifts, norms = yields.shifts, yields.norms
         for channel in range(jacobian.channels):
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
                 for row in range(jacobian.rows_in(channel)):
-                    cell, typical = (
-                        yields.first_cell[sample] + row,
-                        yields.typical[jacobian.first_bin[channel] + row],
-                    )
+                    cell = yields.first_cell[sample] + row
+                    typical = yields.typical[jacobian.first_bin[channel] + row]
                     for e in range(shifts.first[cell], shifts.first[cell + 1]):
                         largest = max(largest, fabs(shifts.even[e]) / typical)
                     for e in range(norms.first[sample], norms.first[sample + 1]):
@@ -107,7 +110,8 @@ class Valleys(Memory):
     def responses(self, score: Any, values: Any) -> Any:
         """How Σ score × yield changes as each α alone moves to its entry of `values`."""
         size = self._deviance.size
-        target, change = as_vector(values, size), np.zeros(size)
+        target = as_vector(values, size)
+        change = np.zeros(size)
         self._deviance.densities.by_plain_yields(
             as_vector(score, self._deviance.jacobian.bins), self._deviance.curvature.score
         )
@@ -134,7 +138,8 @@ class Valleys(Memory):
                         own[1] += pushed * shifts.even[e]
                 total = dot(jacobian.rows_in(channel), score, yields.cells + first)
                 for e in range(norms.first[sample], norms.first[sample + 1]):
-                    alpha, present = yields.alpha[norms.source[e]], yields.norm_polynomial[e]
+                    alpha = yields.alpha[norms.source[e]]
+                    present = yields.norm_polynomial[e]
                     if fabs(alpha) >= 1 or norms.source[e] & 1:
                         present = exp(norms.odd[e] * alpha + norms.even[e] * fabs(alpha))
                     own = self._coefficients + (norms.source[e] >> 1) * 8
@@ -150,7 +155,8 @@ class Valleys(Memory):
     @cython.exceptval(check=False)
     def _is_convex(self, parameter: Index) -> Bool:
         """Whether the response's second derivative is everywhere well below the constraint's."""
-        own, constraints = self._coefficients + parameter * 8, self._deviance.constraints
+        own = self._coefficients + parameter * 8
+        constraints = self._deviance.constraints
         largest = 3.75 * fabs(own[1])
         for power in range(2, 7):
             largest += power * (power - 1) * fabs(own[power + 1])
@@ -166,7 +172,8 @@ class Valleys(Memory):
     def _tabulate(self, parameter: Index) -> Nothing:
         """The rise of −2 ln L at each of the αs."""
         constraints = self._deviance.constraints
-        alpha, term = constraints.x[parameter], constraints.term_of[parameter]
+        alpha = constraints.x[parameter]
+        term = constraints.term_of[parameter]
         slope = constraints.weighted[parameter] / constraints.scales[term]
         stiffness = constraints.inverse_variance[parameter] / constraints.scales[term]
         present = self._response(parameter, alpha)
@@ -186,7 +193,8 @@ class Valleys(Memory):
         self, parameter: Index, side: Index, lower: float, upper: float, shortlist: Shortlist
     ) -> Nothing:
         """The nearest dip in one direction. The held scores overrate a long way, so it is taken near ±1."""
-        alpha, rise = self._deviance.constraints.x[parameter], self._rise
+        alpha = self._deviance.constraints.x[parameter]
+        rise = self._rise
         is_past_hill: Bool = False
         lowest, start = INFINITY, 0.0
         for step in range(self._count):
@@ -215,8 +223,10 @@ class Valleys(Memory):
 @cython.exceptval(check=False)
 def _fill_basis(alpha: float, out: Vector) -> Nothing:
     """Beyond ±1 a norm follows its tangent there, which is good enough."""
-    inside, power = min(max(alpha, -1), 1), 1.0
-    out[0], out[1] = alpha, smooth_modulus(alpha)[0]
+    inside = min(max(alpha, -1), 1)
+    power = 1.0
+    out[0] = alpha
+    out[1] = smooth_modulus(alpha)[0]
     for degree in range(1, 7):
         out[degree + 1] = power * (inside + degree * (alpha - inside))
         power *= inside

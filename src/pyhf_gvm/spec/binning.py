@@ -60,7 +60,9 @@ class Binning:
     @cached_property
     def places(self) -> Indices:
         """For each of the spec's bins, the likelihood's bin that counts it; -1 if none does."""
-        places, own, first = np.full(sum(self.sizes.values()), -1), channel_slices(self.sizes), 0
+        places = np.full(sum(self.sizes.values()), -1)
+        own = channel_slices(self.sizes)
+        first = 0
         for pieces, length in zip(self.channels, self.lengths, strict=True):
             for channel, bins in pieces:
                 places[own[channel]][list(bins)] = range(first, first + length)

@@ -38,7 +38,8 @@ def true_parameters(model: CompiledModel, poi_value: float | None, fit: FitResul
 
 def with_asimov(spec: Json, model: CompiledModel, x: Array) -> Spec:
     """The workspace with the data that `model` expects at x, auxiliary ones included."""
-    data, sets = expected_data(model, x), model.parameters.sets
+    data = expected_data(model, x)
+    sets = model.parameters.sets
     auxiliary = model.likelihood.constraints.expected(x)
     moved = {
         name: values
@@ -64,7 +65,8 @@ def with_data_of(spec: Json, asimov: Json) -> Spec:
 
 def with_injected(spec: Json, model: CompiledModel, strength: float) -> Spec:
     """The workspace with the pre-fit signal of this strength added to its observations."""
-    with_signal, without = true_parameters(model, strength), model.init.copy()
+    with_signal = true_parameters(model, strength)
+    without = model.init.copy()
     if model.poi_name:
         without[model.parameters.index(model.poi_name)] = 0
     signal = model.unmasked.deviance.expected(with_signal) - model.unmasked.deviance.expected(without)

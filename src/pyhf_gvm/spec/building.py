@@ -45,7 +45,8 @@ def simplified_workspace(
 def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec:
     """The workspace that gives this model, with its present settings, and this data."""
     sizes = model.channel_sizes
-    bins, values = sum(sizes.values()), np.asarray(data, dtype=float)
+    bins = sum(sizes.values())
+    values = np.asarray(data, dtype=float)
     if values.shape not in ((bins,), (bins + len(model.auxdata),)):
         raise InputError(
             f"the data have shape {values.shape}, for {bins} bins and {len(model.auxdata)} auxiliary values."
@@ -55,7 +56,8 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
     if (model.settings.clip_sample_data, model.settings.clip_bin_data) != (None, None):
         log.warning("A workspace cannot hold clipping. Pass it to model() again.")
     counts = np.split(values[:bins], np.cumsum(list(sizes.values())))
-    auxdata, is_asimov = values[bins:] if len(values) > bins else model.auxdata, isinstance(data, AsimovData)
+    auxdata = values[bins:] if len(values) > bins else model.auxdata
+    is_asimov = isinstance(data, AsimovData)
     if (auxdata[len(model.likelihood.constraints.constrained) :] != 1).any() and not is_asimov:
         raise InputError("a workspace cannot hold variance estimates other than 1. Pass the main data only.")
     configs = _configs(model, auxdata)

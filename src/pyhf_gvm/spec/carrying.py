@@ -52,7 +52,8 @@ def carried_groups(
     groups = []
     for whole in groups_in(before, old):
         if members := (group := whole.keeping(moved)).members:
-            first, name = members[0], group.name
+            first = members[0]
+            name = group.name
             if name == old.labels[first]:
                 name = parameters.labels[moved[first]]
             elif name == old.owners[first].name:

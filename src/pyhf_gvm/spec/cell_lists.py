@@ -97,9 +97,12 @@ class _Gatherer:
         is_whole = len(bins) == len(nominal)
         self.nominal.extend(nominal if is_whole else [nominal[i] for i in bins])
         kept: Any = slice(None) if is_whole else bins
-        shifts, factors, norms_before = [], [], len(self.norm_sources)
+        shifts = []
+        factors = []
+        norms_before = len(self.norm_sources)
         for kind, named in modifiers.items():
-            modifier, corner = MODIFIERS[kind], self.corners[kind]
+            modifier = MODIFIERS[kind]
+            corner = self.corners[kind]
             if modifier.effect == "shift":
                 owners = chain.from_iterable(self.sets[name].indices for name in named)
                 parameters = np.fromiter(
@@ -165,7 +168,8 @@ def cells_of(
     coupled_bins: Mask,
 ) -> Cells:
     """The parameters in `keep_shared`, and those that act on `coupled_bins`, are never local."""
-    named, gatherer = {each["name"]: each for each in channels}, _Gatherer(parameters, settings)
+    named = {each["name"]: each for each in channels}
+    gatherer = _Gatherer(parameters, settings)
     for piece in chain.from_iterable(binning.channels):
         gatherer.add_piece(named[piece.channel], piece.bins)
     bins = np.array(binning.lengths)
@@ -177,7 +181,9 @@ def cells_of(
     clipping = settings.clipping(
         (all_samples * np.array([*map(len, binning.channels)]) - samples).repeat(bins)
     )
-    shifts, norms, factors = gatherer.shifts.joined(), gatherer.norms(), gatherer.factors.joined()
+    shifts = gatherer.shifts.joined()
+    norms = gatherer.norms()
+    factors = gatherer.factors.joined()
 
     bin_of_cell = np.arange(first_cell[-1]) + (first_bin[:-1].repeat(samples) - first_cell[:-1]).repeat(
         np.diff(first_cell)
@@ -206,7 +212,8 @@ def _cell_formulas(texts: dict[int, str], cells: int, parameters: Parameters) ->
     if not texts:
         return None
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts.values()))}
-    formulas, of_cell = list(map(parse, numbers)), np.full(cells, -1)
+    formulas = list(map(parse, numbers))
+    of_cell = np.full(cells, -1)
     tape = Tape.of(formulas, {name: parameters.index(name) for each in formulas for name in each.parameters})
     of_cell[list(texts)] = [numbers[text] for text in texts.values()]
     counts = np.array([*(len(each.parameters) for each in formulas), 0])[of_cell]
@@ -240,7 +247,9 @@ def lay_out(
     """Give each entry its column. `by_channel` has entries, their parameters and each channel's first."""
     local_slot = np.arange(len(local)) - local_bin.searchsorted(local_bin)
     slots = np.maximum.reduceat(np.bincount(local_bin, minlength=first_bin[-1]), first_bin[:-1])
-    first_local, column_of, shared = local_bin.searchsorted(first_bin).tolist(), np.zeros(size, np.intc), []
+    first_local = local_bin.searchsorted(first_bin).tolist()
+    column_of = np.zeros(size, np.intc)
+    shared = []
     for channel in range(len(slots)):
         parts = [
             (entries, each, slice(first[channel], first[channel + 1])) for entries, each, first in by_channel
@@ -251,7 +260,8 @@ def lay_out(
             is_used[parameter[part]] = True
         is_used[local[own]] = False
         shared.append(columns := is_used.nonzero()[0])
-        column_of[columns], column_of[local[own]] = np.arange(len(columns)), len(columns) + local_slot[own]
+        column_of[columns] = np.arange(len(columns))
+        column_of[local[own]] = len(columns) + local_slot[own]
         for entries, parameter, part in parts:
             entries.column[part] = column_of[parameter[part]]
     first_column = np.cumsum([0, *map(len, shared)])

@@ -222,7 +222,8 @@ def _likelihood(
         constraints = Auxiliary(similar.constraints.sigmas, similar.constraints.factors, terms)
         if not similar.cells.layout.is_local[constraints.correlated].any():
             return terms, Likelihood(similar.cells, similar.bins, constraints)
-    bins, keep_shared = _bins(spec, binning), constraints.correlated.tolist()
+    bins = _bins(spec, binning)
+    keep_shared = constraints.correlated.tolist()
     cells = cells_of(
         spec["channels"],
         binning,

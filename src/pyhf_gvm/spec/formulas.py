@@ -84,7 +84,8 @@ class _Parser:
     """Recursive descent, with the usual order of operations. Constants are worked out as they come."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._tokens = text, list(_TOKEN.finditer(text.translate(_TYPOGRAPHY)))
+        self._text = text
+        self._tokens = list(_TOKEN.finditer(text.translate(_TYPOGRAPHY)))
         self._place = self._depth = 0
         names = dict.fromkeys(filter(None, map(_parameter_in, self._tokens)))
         self._inputs = {name: place for place, name in enumerate(names)}

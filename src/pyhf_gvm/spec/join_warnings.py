@@ -37,7 +37,8 @@ def warn_of_losses(joined: Json, second: Json, join: str, merge_channels: bool) 
     else:
         warn_of_discarded("channels", _differing(second["channels"], joined["channels"]), join)
     warn_of_discarded("observations", _differing(second["observations"], joined["observations"]), join)
-    kept, given = _by_name(gaussian_channels(joined)), _by_name(gaussian_channels(second))
+    kept = _by_name(gaussian_channels(joined))
+    given = _by_name(gaussian_channels(second))
     changed = [name for name in bins_of(second) if kept.get(name) != given.get(name)]
     warn_of_discarded("distributions (Poisson, or Gaussian with a covariance) of channels", changed, join)
     _warn_of_lost_settings(joined, second, join)
@@ -51,7 +52,8 @@ def warn_of_discarded(what: str, names: list[str], join: str) -> None:
 
 
 def _warn_of_lost_settings(joined: Json, second: Json, join: str) -> None:
-    theirs, used = _by_name(second["measurements"]), _modifier_names(second)
+    theirs = _by_name(second["measurements"])
+    used = _modifier_names(second)
     for position, measurement in enumerate(joined["measurements"]):
         # The first is the default, so it stands in for the other side's whatever their names.
         counterpart = theirs.get(measurement["name"], second["measurements"][0] if position == 0 else None)

@@ -123,7 +123,8 @@ def _joined(first: Json, second: Json, join: str, merge_channels: bool) -> Spec:
 
     def merged_measurement(ours: Json, theirs: Json) -> Json:
         with naming(f'measurement "{ours["name"]}"'):
-            own, other = ours["config"], theirs["config"]
+            own = ours["config"]
+            other = theirs["config"]
             wanted = [c for c in other["parameters"] if join == "outer" or c["name"] in only_second]
             configs = _union("parameter", own["parameters"], wanted, join)
             return {**ours, "config": {**own, "parameters": configs}}

@@ -20,6 +20,7 @@ def measurement_index(spec: Json, measurement: str | int | None) -> int:
 def with_poi(spec: Json, measurement: str | int | None, poi: str) -> Spec:
     """The workspace with another parameter of interest in one measurement."""
     parameters_in(spec).index(poi)
-    measurements, index = list(spec["measurements"]), measurement_index(spec, measurement)
+    measurements = list(spec["measurements"])
+    index = measurement_index(spec, measurement)
     measurements[index] = {**measurements[index], "config": {**measurements[index]["config"], "poi": poi}}
     return {**spec, "measurements": measurements}

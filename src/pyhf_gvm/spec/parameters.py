@@ -46,7 +46,8 @@ def parameters_of(channels: Sequence[Json], configs: Sequence[Json]) -> Paramete
 
 def _of_formulas(channels: Sequence[Json], settings: Json, known: Parameters) -> dict[str, ParameterSet]:
     """The parameters that only formulae use. They must be configured, or a typing error would make one."""
-    formula_type, sets = MODIFIERS[FormulaFactor.name], dict[str, ParameterSet]()
+    formula_type = MODIFIERS[FormulaFactor.name]
+    sets = dict[str, ParameterSet]()
     modifiers = (m for channel in channels for sample in channel["samples"] for m in sample["modifiers"])
     formulas = [each for each in modifiers if each["type"] == formula_type.name]
     users = {name: each["name"] for each in formulas for name in formula_type.parameter_names(each)}
@@ -94,7 +95,8 @@ def _name_clash(name: str, first: str, second: str) -> InputError:
 
 
 def _configured(default: ParameterSet, config: Json) -> ParameterSet:
-    name, modifier_type = default.name, MODIFIERS[default.kind]
+    name = default.name
+    modifier_type = MODIFIERS[default.kind]
     if missing := [key for key in modifier_type.required_settings if key not in config]:
         example = json.dumps({"name": default.kind, **modifier_type.required_settings})
         raise InputError(

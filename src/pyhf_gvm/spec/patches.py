@@ -207,7 +207,8 @@ def _applied(document: Any, operation: Json) -> tuple[Any, int]:
     import jsonpatch
 
     try:
-        steps, size = [operation], 0
+        steps = [operation]
+        size = 0
         if operation["op"] in ("move", "copy") and "from" in operation:
             value = jsonpatch.JsonPointer(operation["from"]).resolve(document)
             size = _size(value) if operation["op"] == "copy" else 0

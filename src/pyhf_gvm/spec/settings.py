@@ -53,7 +53,8 @@ def apply_settings(spec: Json, settings: Json) -> Spec:
     """
     settings = plain_copy(settings)
     _validate(settings)
-    covariances, correlations = settings.get("covariances", []), settings.get("correlations", [])
+    covariances = settings.get("covariances", [])
+    correlations = settings.get("correlations", [])
     for entry in covariances:
         spec = with_covariance(spec, **entry)
     for entry in correlations:

@@ -56,7 +56,8 @@ def _sensitivity(channel: Json, poi: str) -> float:
 
 
 def _group_of_channels(spec: Json, poi: str, groups: Groups, with_signal: Collection[str]) -> dict[str, str]:
-    sizes, group_of = channel_sizes(spec), dict[str, str]()
+    sizes = channel_sizes(spec)
+    group_of = dict[str, str]()
     for group, patterns in groups.items():
         with naming(f'group "{group}"'):
             listed = [patterns] if isinstance(patterns, str) else patterns
@@ -86,10 +87,8 @@ def with_factors(spec: Json, poi: str, factors: Mapping[str, Sequence[str]]) -> 
 def with_split_poi(spec: Json, poi: str, groups: Groups | None) -> Spec:
     """The new parameters take the POI's settings, and the first takes its place."""
     names = split_names(spec, poi, groups, channel_sizes(spec))
-    split, parts = (
-        with_factors(spec, poi, {c: [name] for c, name in names.items()}),
-        [*dict.fromkeys(names.values())],
-    )
+    split = with_factors(spec, poi, {c: [name] for c, name in names.items()})
+    parts = [*dict.fromkeys(names.values())]
     split["measurements"] = []
     for each in spec["measurements"]:
         config = each["config"]

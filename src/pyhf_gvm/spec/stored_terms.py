@@ -72,7 +72,12 @@ def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list
         if correlation is not None:
             raise InputError("independent scales need uncorrelated parameters. Drop one of the two settings.")
         return [
-            Term(parameters.labels[own[0]] + f" and {len(own) - 1} more" * (len(own) > 1), own, None, epsilon)
+            Term(
+                parameters.labels[own[0]] + (f" and {len(own) - 1} more" if len(own) > 1 else ""),
+                own,
+                None,
+                epsilon,
+            )
             for own in _blocks(indices, parameters)
         ]
     if correlation is not None:

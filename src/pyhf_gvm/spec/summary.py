@@ -89,8 +89,9 @@ def summary_tables(summary: Json) -> list[Table]:
         ]
         for term in summary["terms"]
     ]
-    notes = [f"Masked: {', '.join(summary['masked'])}."] * bool(summary["masked"])
-    notes += ["The observations are Asimov data."] * summary["asimov"]
+    notes = [f"Masked: {', '.join(summary['masked'])}."] if summary["masked"] else []
+    if summary["asimov"]:
+        notes.append("The observations are Asimov data.")
     tables = [
         Table("Channels", ["channel", "bins", "likelihood"], channels, notes),
         Table("Samples", ["sample"], [[name] for name in summary["samples"]]),

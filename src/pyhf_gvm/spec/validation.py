@@ -118,7 +118,8 @@ def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None
 def check_channels(spec: Json) -> None:
     """Names, lengths and values, in channels that satisfy the schema."""
     require_unique("channels", (channel["name"] for channel in spec["channels"]))
-    bins, first_data = bins_of(spec), dict[tuple[str, str], Any]()
+    bins = bins_of(spec)
+    first_data = dict[tuple[str, str], Any]()
     for channel in spec["channels"]:
         with naming(f'channel "{channel["name"]}"'):
             require_unique("samples", (sample["name"] for sample in channel["samples"]))

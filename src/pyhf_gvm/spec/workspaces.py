@@ -44,7 +44,8 @@ def model_spec(
     if measurement is None and len(spec["measurements"]) > 1:
         log.warning('The workspace has several measurements. Using the first, "%s".', chosen["name"])
     extension = {key: entry for key, entry in spec.get("gvm", {}).items() if key != "asimov"}
-    block, config = {"gvm": extension} if extension else {}, chosen["config"]
+    block = {"gvm": extension} if extension else {}
+    config = chosen["config"]
     pois = written_pois(pois_in(spec, config))
     return {"channels": spec["channels"], "parameters": config["parameters"], **block}, pois
 

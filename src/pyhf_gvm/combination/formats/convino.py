@@ -42,7 +42,8 @@ def from_convino(path: Path, on_file: Callable[[Path], None]) -> Document:
     blocks = read_blocks(path, _BLOCKS + MEASUREMENT_BLOCKS, on_file)
     if blocks.keys() & MEASUREMENT_BLOCKS:
         raise InputError("this is one of Convino's measurement files. Give the configuration that lists it.")
-    files, parts = numbered(blocks, "inputs", "nFiles", "file")[0], []
+    files = numbered(blocks, "inputs", "nFiles", "file")[0]
+    parts = []
     for file in files:
         on_file(path.parent / file)
         with naming(file):
@@ -58,7 +59,8 @@ def from_convino(path: Path, on_file: Callable[[Path], None]) -> Document:
         raise InputError(
             f"there are {len(systematics):,} systematics, but the limit is {MAX_MEASUREMENTS:,}."
         )
-    observables, notes = _observables(blocks, names), [_NOT_PEARSON]
+    observables = _observables(blocks, names)
+    notes = [_NOT_PEARSON]
     measurements = [
         {"name": name, "value": value, "observable": observables[name], "experiment": Path(file).stem}
         for file, part in zip(files, parts, strict=True)
@@ -111,7 +113,8 @@ def _observables(blocks: Blocks, names: Sequence[str]) -> dict[str, str]:
 
 def _prior(blocks: Blocks, names: list[str]) -> Array:
     """The correlation of the systematics. The ranges of scans are left to `scan`."""
-    prior, places = np.eye(len(names)), {name: place for place, name in enumerate(names)}
+    prior = np.eye(len(names))
+    places = {name: place for place, name in enumerate(names)}
     for name, text in assignments(blocks, "correlations"):
         with naming(f'[correlations]: "{name}"'):
             if _TERM.sub("", text):
@@ -127,7 +130,8 @@ def _prior(blocks: Blocks, names: list[str]) -> Array:
 def _systematic_sources(
     blocks: Blocks, parts: Sequence[Measurement], names: list[str], notes: list[str]
 ) -> list[Document]:
-    prior, values = _prior(blocks, names), np.concatenate([part.values for part in parts])
+    prior = _prior(blocks, names)
+    values = np.concatenate([part.values for part in parts])
     shifts, constraints = (
         _on_the_diagonal([getattr(part, key) for part in parts]) for key in ("shifts", "constraints")
     )
@@ -137,7 +141,8 @@ def _systematic_sources(
     sources = []
     require_within_limits(len(values), len(names) + 1, int((np.bincount(firsts) > 1).sum()) + 1)
     for own in (np.flatnonzero(firsts == first) for first in np.unique(firsts)):
-        members, among = [names[place] for place in own], np.ix_(own, own)
+        members = [names[place] for place in own]
+        among = np.ix_(own, own)
         covariance = _posterior(prior[among], constraints[among], members)
         source: Document = {
             "name": " + ".join(members) if len(own) < 4 else f"{members[0]} and {len(own) - 1} more"
@@ -153,7 +158,8 @@ def _systematic_sources(
             moved = shifts[:, own] / (values[:, None] if is_relative else 1)
             matrix = moved @ covariance @ moved.T
             source |= {"covariance": ((matrix + matrix.T) / 2).tolist(), "relative": bool(is_relative)}
-            notes += [f'"{source["name"]}" is {", ".join(members)}, which are correlated.'] * (len(own) > 3)
+            if len(own) > 3:
+                notes.append(f'"{source["name"]}" is {", ".join(members)}, which are correlated.')
         if not is_relative and (held := [name for name in members if name in relative]):
             notes.append(
                 "Correlated with absolute ones, these relative shifts stay at the measured values: "

@@ -115,12 +115,10 @@ def read_measurement(path: Path, on_file: Callable[[Path], None]) -> Measurement
     elif errors is None:
         raise InputError('it has no [hessian], no [correlation matrix], and no "stat" under [not fitted].')
     else:
-        fitted, statistical, fitted_shifts, constraints = (
-            [],
-            np.diag(errors**2),
-            shifts[:, :0],
-            np.zeros((0, 0)),
-        )
+        fitted = []
+        statistical = np.diag(errors**2)
+        fitted_shifts = shifts[:, :0]
+        constraints = np.zeros((0, 0))
     require_unique("systematics", systematics := fitted + external)
     kinds = dict(assignments(blocks, "systematics"))
     with naming("[systematics]"):
@@ -132,7 +130,8 @@ def read_measurement(path: Path, on_file: Callable[[Path], None]) -> Measurement
     with naming("[estimates]"):
         numbers = np.array(list(map(number, values)))
     relative = {name for name, kind in kinds.items() if kind.lower() == "relative"}
-    all_shifts, padded = np.hstack([fitted_shifts, shifts]), np.pad(constraints, (0, len(external)))
+    all_shifts = np.hstack([fitted_shifts, shifts])
+    padded = np.pad(constraints, (0, len(external)))
     return Measurement(names, numbers, statistical, systematics, all_shifts, padded, relative)
 
 
@@ -193,10 +192,9 @@ def _hessian(lines: list[str], kind: str) -> tuple[list[str], Array]:
 def _from_hessian(rows: list[str], hessian: Array, names: list[str]) -> tuple[list[str], Array, Array, Array]:
     """Take the fit apart: the statistical covariance, the shifts, and what it adds to the unit priors."""
     require_known("row for the estimate", names, rows)
-    own, others = (
-        list(map(rows.index, names)),
-        [place for place, name in enumerate(rows) if name not in names],
-    )
-    statistical, mixed = np.linalg.inv(hessian[np.ix_(own, own)]), hessian[np.ix_(own, others)]
+    own = list(map(rows.index, names))
+    others = [place for place, name in enumerate(rows) if name not in names]
+    statistical = np.linalg.inv(hessian[np.ix_(own, own)])
+    mixed = hessian[np.ix_(own, others)]
     constraints = hessian[np.ix_(others, others)] - mixed.T @ statistical @ mixed - np.eye(len(others))
     return [rows[place] for place in others], statistical, -statistical @ mixed, constraints

@@ -75,7 +75,8 @@ def _units(column: Column) -> list[str]:
 
 
 def _picked(tables: Mapping[str, Sequence[Column]], patterns: Sequence[str]) -> dict[str, Column]:
-    picked, unused = {}, set(patterns)
+    picked = {}
+    unused = set(patterns)
     stems = Counter(Path(file).stem for file in tables)
     for file, columns in tables.items():
         named = dict(zip(_distinct_names(columns), columns, strict=True))
@@ -107,17 +108,19 @@ def _distinct_names(columns: Sequence[Column]) -> list[str]:
         alike = [other for other in columns if other.name == column.name]
         telling = [q for q in column.qualifiers if any(q not in other.qualifiers for other in alike)]
         names.append(column.name + (f" ({', '.join(telling)})" if telling else ""))
-    return [name + f" #{number}" * (names.count(name) > 1) for number, name in enumerate(names, 1)]
+    return [name + (f" #{number}" if names.count(name) > 1 else "") for number, name in enumerate(names, 1)]
 
 
 def _document(title: str, column: Column, first: Column, choices: Choices) -> Document:
     """Observables are named after the `first` column's axes."""
-    points, notes = column.points, list[str]()
+    points = column.points
+    notes = list[str]()
     if not points:
         raise InputError("it has no values.")
     labels = list(dict.fromkeys(label for point in points for label in point.errors))
     ignored, within = (named_by(patterns, labels) for patterns in (choices.ignore, choices.correlated_bins))
-    notes += [f"Ignored as asked: {some_of(ignored)}."] * bool(ignored)
+    if ignored:
+        notes.append(f"Ignored as asked: {some_of(ignored)}.")
     labels = _without_totals([label for label in labels if label not in ignored], points, notes)
     if not labels:
         raise InputError("it has no errors.")

@@ -17,7 +17,9 @@ def is_toolkit_format(document: Any) -> bool:
 def from_toolkit(document: Json) -> dict[str, Any]:
     """The same combination in our format. Matrices stay as file names."""
     validate_document(document, "combination-toolkit")
-    header, entries, systematics = document["global"], document["data"]["measurements"], document["syst"]
+    header = document["global"]
+    entries = document["data"]["measurements"]
+    systematics = document["syst"]
     for key, listed, what in (("n_meas", entries, "measurements"), ("n_syst", systematics, "systematics")):
         if header.get(key, len(listed)) != len(listed):
             raise InputError(f"global.{key} is {header[key]}, but {len(listed)} {what} are listed.")

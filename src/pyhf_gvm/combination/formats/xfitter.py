@@ -103,7 +103,8 @@ def _name_of(written: str, settings: Settings) -> str:
     """From "name:A@eps=0.7". What follows the name goes into the settings."""
     marked, _, option = written.partition("@")
     name, *modifiers = (part.strip() for part in marked.split(":"))
-    name, own = name.lower() if name.lower() in _UNCORRELATED else name, dict[str, Any]()
+    name = name.lower() if name.lower() in _UNCORRELATED else name
+    own = dict[str, Any]()
     with naming(f'source "{written}"'):
         for modifier in modifiers:
             if modifier.upper() not in _MODIFIERS:
@@ -144,7 +145,8 @@ def _data_set(text: str, lists: Sequence[Namelist], path: Path, settings: Settin
         raise InputError(
             f'the key "{unknown[0]}" of &Data is not supported. Remove it, if it changes no datum.'
         )
-    width, types = _count(headers[0], "ncolumn"), [each.lower() for each in header.get("columntype", ())]
+    width = _count(headers[0], "ncolumn")
+    types = [each.lower() for each in header.get("columntype", ())]
     names = header.get("columnname", [])
     for key, listed in (("ColumnType", types), ("ColumnName", names)):
         if len(listed) < width or not all(listed[:width]):
@@ -154,10 +156,8 @@ def _data_set(text: str, lists: Sequence[Namelist], path: Path, settings: Settin
         raise InputError(f"it has {types.count('sigma')} columns of type 'Sigma', but needs one.")
     table = _table(text, lists[-1].end, _count(headers[0], "ndata"), width)
     table = table[table[:, types.index("flag")] != 0] if "flag" in types else table
-    values, of_errors = (
-        table[:, types.index("sigma")],
-        [place for place, kind in enumerate(types) if kind == "error"],
-    )
+    values = table[:, types.index("sigma")]
+    of_errors = [place for place, kind in enumerate(types) if kind == "error"]
     percent = [_is_true(each, "Percent") for each in header.get("percent", [])[: len(of_errors)]]
     if len(percent) < len(of_errors):
         raise InputError(
@@ -239,7 +239,8 @@ def _measurements(sets: Sequence[_DataSet]) -> Document:
         for place, column in enumerate(each.bins.values()):
             axes.setdefault((each.reaction, place), set()).update(column.tolist())
     varying = [axis for axis, values in axes.items() if len(values) > 1]
-    measurements, taken = [], Counter[str]()
+    measurements = []
+    taken = Counter[str]()
     for each in sets:
         own = [
             (titles[each.reaction][i], c)
@@ -248,10 +249,12 @@ def _measurements(sets: Sequence[_DataSet]) -> Document:
         ]
         for row, value in enumerate(each.values.tolist()):
             places = [f"{title} {column[row]:.10g}" for title, column in own]
-            observable = ", ".join([each.reaction] * (len(titles) > 1) + places) or each.reaction or "mu"
+            observable = (
+                ", ".join(([each.reaction] if len(titles) > 1 else []) + places) or each.reaction or "mu"
+            )
             taken[name := f"{each.name}: {observable}"] += 1
             entry = {
-                "name": name + f" ({taken[name]})" * (taken[name] > 1),
+                "name": name + (f" ({taken[name]})" if taken[name] > 1 else ""),
                 "value": value,
                 "observable": observable,
             }

@@ -76,7 +76,8 @@ def errors_in_values(layout: Layout, measurements: Sequence[Measurement]) -> lis
     """The errors that were written in the values' cells, as lines of their own."""
 
     def cell(each: Measurement, name: str) -> str:
-        size, unit = each.quoted.errors.get(name, ""), each.quoted.unit
+        size = each.quoted.errors.get(name, "")
+        unit = each.quoted.unit
         return f"{size} {unit.text}" if size and unit else size
 
     names = dict.fromkeys(name for each in measurements for name in each.quoted.errors)
@@ -109,9 +110,11 @@ class SourceReader:
                 shift = self.cell_reader.shift(text, measurement.value)
                 if "%" in text:
                     _require_not_in_percent(measurement)
-                    factor, digit = 1.0, last_digit(text) * measurement.value / 100
+                    factor = 1.0
+                    digit = last_digit(text) * measurement.value / 100
                 elif settings.get("relative"):
-                    factor, digit = 1.0, last_digit(text)
+                    factor = 1.0
+                    digit = last_digit(text)
                 else:
                     if unit and not unit.is_fraction and not measurement.unit:
                         raise InputError(f'"{cell}" has a unit, but the value has none. {GIVE_UNITS}')

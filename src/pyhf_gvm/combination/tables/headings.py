@@ -102,7 +102,8 @@ def _is_likely(unit: Unit, value_unit: Unit | None) -> bool:
 
 def _must_be_unit(text: str, label: str, value_unit: Unit | None, *, is_square: bool) -> bool:
     """After a label that says only "value" or "error", a bracket is a unit even if we do not know it."""
-    words, label_words = set(words_of(text)), set(words_of(label)) - FILLER_WORDS
+    words = set(words_of(text))
+    label_words = set(words_of(label)) - FILLER_WORDS
     if not words or text.isdecimal() or words & (ANY_ERROR_WORDS | USUAL_SOURCES | _REMARKS):
         return False
     if label_words <= {"central", "measured", "result"}:

@@ -149,10 +149,13 @@ def _require_one_sigma(source: TableSource) -> None:
 
 def _doubt(source: TableSource, values: Array, known_errors: Array) -> str | None:
     """Why a heading that does not say "error" may be something else."""
-    heading, used = source.heading, source.sizes > 0
+    heading = source.heading
+    used = source.sizes > 0
     if not used.any():
         return None
-    sizes, known, magnitudes = source.sizes[used], known_errors[used], np.abs(values[used])
+    sizes = source.sizes[used]
+    known = known_errors[used]
+    magnitudes = np.abs(values[used])
     cells = [tidied(cell) for cell, is_used in zip(source.cells, used, strict=True) if is_used]
     is_percentage = any("%" in cell for cell in cells) or bool(heading.unit and heading.unit.is_fraction)
     counts = [[str(first + step) for step in range(len(source.cells))] for first in (0, 1)]

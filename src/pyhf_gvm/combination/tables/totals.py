@@ -167,7 +167,8 @@ def _beyond_statistical(
 
 def _runs_and_groups(total: TableSource, possible: Sources, others: Sources) -> Iterator[Sources]:
     """The sets of sources that a subtotal may stand for."""
-    qualifiers, group = qualifiers_of(total.heading), total.settings.get("group")
+    qualifiers = qualifiers_of(total.heading)
+    group = total.settings.get("group")
     for members in (
         [part for part in possible if part.heading.has(qualifiers)],
         [part for part in possible if group and part.settings.get("group") == group],

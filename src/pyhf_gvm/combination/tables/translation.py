@@ -37,7 +37,8 @@ _CORRELATED = vocabulary("corr correlated common shared")
 
 def from_table(grid: Sheet, less_than: LessThan) -> dict[str, Any]:
     """The combination in our format, with notes on how it was read. Matrices stay as file or sheet names."""
-    layout, cell_reader = layout_of(grid), CellReader(grid.notation, less_than)
+    layout = layout_of(grid)
+    cell_reader = CellReader(grid.notation, less_than)
     notes: list[str] = []
     totals_left_out: list[str] = []
     measurements = read_measurements(layout, cell_reader, notes)
@@ -74,7 +75,8 @@ def from_table(grid: Sheet, less_than: LessThan) -> dict[str, Any]:
 
 def _candidates(layout: Layout, reader: SourceReader) -> list[TableSource]:
     """Everything that may be an error, or a side or a sum of errors."""
-    value_unit, error_unit = reader.measurements[0].unit, _unit_in_corner(layout, reader.measurements)
+    value_unit = reader.measurements[0].unit
+    error_unit = _unit_in_corner(layout, reader.measurements)
     sources = [
         reader.source(line, heading_of(line)) for line in errors_in_values(layout, reader.measurements)
     ]

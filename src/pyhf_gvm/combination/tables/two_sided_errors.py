@@ -46,7 +46,8 @@ def joined_pairs(sources: list[TableSource], values: Array, notes: list[str]) ->
             if lower is None or lower is upper or joined.keys() & {upper, lower}:
                 continue
             if _is_pair(upper, lower, stem, Heading.of(label), values):
-                joined[upper], joined[lower] = (pair := _joined(upper, lower, label)), None
+                joined[upper] = (pair := _joined(upper, lower, label))
+                joined[lower] = None
                 notes.append(
                     f'"{upper.name}" and "{lower.name}" are the two sides of one source, "{pair.name}".'
                 )

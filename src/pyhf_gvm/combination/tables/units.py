@@ -44,7 +44,8 @@ def known_unit(text: str) -> Unit | None:
         return Unit(text, "", _FRACTIONS[written.lower()])
     exponent = 0
     if power := _POWER_OF_TEN.match(written):
-        exponent, written = int(power[1]), written[power.end() :]
+        exponent = int(power[1])
+        written = written[power.end() :]
         if not (unit := known_unit(written) if written and not _POWER_OF_TEN.match(written) else None):
             return Unit(text, written, exponent)
         return Unit(text, unit.base, unit.exponent + exponent)

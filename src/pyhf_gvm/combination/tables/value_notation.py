@@ -37,10 +37,12 @@ def quoted_value(cell: str) -> QuotedValue:
     text, unit = split_unit(without_markup(cell).replace("−", "-").replace("–", "-"))
     exponent = ""
     if (common := _COMMON_EXPONENT.fullmatch(text)) and not is_number(common[1] or ""):
-        text, exponent = (common[1] or common[3] or "").strip(), common[2] or common[4] or ""
+        text = (common[1] or common[3] or "").strip()
+        exponent = common[2] or common[4] or ""
     if is_number(text) or not (start := _VALUE.match(text)):
         return QuotedValue(text if is_number(text) else cell, {}, unit)
-    value, position = start[0].replace(" ", ""), start.end()
+    value = start[0].replace(" ", "")
+    position = start.end()
     errors = []
     while found := _ERROR.match(text, position):
         errors.append(found)

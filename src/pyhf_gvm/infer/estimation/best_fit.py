@@ -23,7 +23,9 @@ def fit(
     a flat direction. Where the inputs disagree, use `interval`.
     """
     fitter, calibration, _ = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
-    model, problem, best = fitter.model, fitter.problem, fitter.best()
+    model = fitter.model
+    problem = fitter.problem
+    best = fitter.best()
     result = FitResult(
         labels=list(model.labels),
         bestfit=best.x.copy(),

@@ -41,10 +41,12 @@ def breakdown(
     it. Free factors have no part: the data determine them, so they are within the statistical one.
     """
     fitter, calibration, _ = set_up(data, model, **options)
-    compiled, index = fitter.model, fitter.floating_index(parameter)
+    compiled = fitter.model
+    index = fitter.floating_index(parameter)
     group_of_parameter, group_of_part = _grouping(compiled, groups)
     details = FitDetails(fitter, best := fitter.best(), calibration)
-    name, total = compiled.labels[index], float(details.uncertainty()[index])
+    name = compiled.labels[index]
+    total = float(details.uncertainty()[index])
     if not 0 < total < math.inf:
         raise FitError(f'the data do not determine "{name}", so its uncertainty has no parts.')
     parts = _Parts(details, index, total)
@@ -63,16 +65,15 @@ def breakdown(
         found.append(f"{name} rests on its bound, so the parts are only shares of a one-sided uncertainty.")
     elif abs(parts.scaling - 1) > _ROUGH:
         found.append(f"The fit is far from linear: the parts were scaled by {parts.scaling:.2f} to add up.")
-    ranked, widened = (
-        {group: errors[group] for group in order},
-        tuple(filter(with_epsilon.__contains__, order)),
-    )
+    ranked = {group: errors[group] for group in order}
+    widened = tuple(filter(with_epsilon.__contains__, order))
     return reported(Breakdown(name, float(best.x[index]), total, statistical, ranked, widened, doubts=found))
 
 
 def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | None], dict[str, str]]:
     """The group of each parameter, and of each part of a Gaussian channel. None is the statistical part."""
-    parameters, part_names = model.parameters, list(_gaussian_parts(model))
+    parameters = model.parameters
+    part_names = list(_gaussian_parts(model))
     terms = {
         term["name"]: [index for name in term["parameters"] for index in parameters.indices(name)]
         for term in stored_terms(model.spec)
@@ -101,7 +102,8 @@ def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | N
 
 def _gaussian_parts(model: CompiledModel) -> dict[str, list[tuple[slice, Any]]]:
     """By name: the bins and the matrix, in each channel that has such a part."""
-    own, parts = channel_slices(model.channel_sizes), dict[str, list[tuple[slice, Any]]]()
+    own = channel_slices(model.channel_sizes)
+    parts = dict[str, list[tuple[slice, Any]]]()
     for channel in gaussian_channels(model.spec):
         for name, matrix in channel.get("parts", {}).items():
             parts.setdefault(name, []).append((own[channel["name"]], matrix))
@@ -116,15 +118,18 @@ class _Parts:
         likelihood, x, data = self._fitter.likelihood, self._best.x, self._fitter.problem.data
         deviance, constraints = likelihood.deviance, likelihood.constraints
         deviance.at(x, data)
-        scales, softening = deviance.terms()[1], deviance.hessian_parts()[3]
+        scales = deviance.terms()[1]
+        softening = deviance.hessian_parts()[3]
         column, weights, pulls = self._response(scales)
-        moved, related = deviance.effect(column), constraints.correlated
+        moved = deviance.effect(column)
+        related = constraints.correlated
         pulls[related] += constraints.coupling @ column[related] / constraints.spread(scales)[related]
         # At an edge the total does not come from the curvature.
         plain = total**2 / details.factors[index] if details.covariance.profiled else column[index]
         plain = min(plain, total**2) if likelihood.terms.count else total**2
         ratio = plain / (weights @ moved**2 + column @ pulls)
-        self.scaling, self.by_parameter = math.sqrt(ratio), ratio * column * pulls
+        self.scaling = math.sqrt(ratio)
+        self.by_parameter = ratio * column * pulls
         self.in_channels = {name: ratio * each for name, each in self._in_channels(moved).items()}
         self.of_bins = ratio * float(weights @ moved**2) - sum(self.in_channels.values())
         if likelihood.terms.count:
@@ -134,11 +139,9 @@ class _Parts:
         """With the scales held: a column of the covariance, the bins' weights, and column × precision."""
         fitter, x, likelihood = self._fitter, self._best.x, self._fitter.likelihood
         data = fitter.problem.data._replace(estimates=scales, k=np.full(len(scales), NO_K))
-        held, unit, deviance = (
-            fitter.problem.fixed,
-            unit_vectors(len(x), np.array([self._index])),
-            likelihood.deviance,
-        )
+        held = fitter.problem.fixed
+        unit = unit_vectors(len(x), np.array([self._index]))
+        deviance = likelihood.deviance
         held[fitter.resting(self._best, [self._index])] = True
         if self._index in fitter.resting(self._best) or self._best.is_at_wall:
             # There the data can move only one way, so their expected scatter has to serve.
@@ -169,7 +172,8 @@ class _Parts:
 
     def _shares_of_widening(self, column: Array, softening: Array) -> Array:
         """By parameter. To first order a term widens by its part of E[w], and by its own softer tail."""
-        likelihood, tested = self._fitter.likelihood, np.array([self._index])
+        likelihood = self._fitter.likelihood
+        tested = np.array([self._index])
         constraints, terms = likelihood.constraints, likelihood.terms
         excess = CONDITIONAL.ratio_excess(likelihood, self._fitter.problem, tested, self._best.x).clip(1e-100)
         softer = np.bincount(constraints.term_of, column * softening, terms.count + 1)[:-1] ** 2

@@ -31,7 +31,8 @@ class Covariance:
         self._fitter, self._best, self._calibration, self._factors = fitter, best, calibration, factors
         self.profiled: list[int] = []
         self._steps: list[Array] = []
-        self._held, self._is_endless = fitter.problem.fixed, np.zeros(len(best.x), dtype=bool)
+        self._held = fitter.problem.fixed
+        self._is_endless = np.zeros(len(best.x), dtype=bool)
         self._walls = np.zeros(fitter.likelihood.bins.count, dtype=bool)
         self._walls[fitter.at_zero_yield(best)] = True
         for index in sorted(
@@ -85,11 +86,13 @@ class Covariance:
     def _suspects(self, variances: Array) -> list[int]:
         """The parameters whose error is so large, or so small, that the curvature may not describe it."""
         likelihood, problem, x = self._fitter.likelihood, self._fitter.problem, self._best.x
-        constraints, room = likelihood.constraints, np.minimum(x - problem.lower, problem.upper - x)
+        constraints = likelihood.constraints
+        room = np.minimum(x - problem.lower, problem.upper - x)
         if likelihood.bins.any_poisson:
             room = np.minimum(room, np.abs(x))
         likelihood.deviance.at(x, problem.data)
-        scales, is_free = constraints.spread(likelihood.deviance.terms()[1]), constraints.widths == 0
+        scales = constraints.spread(likelihood.deviance.terms()[1])
+        is_free = constraints.widths == 0
         # Twice its constraint's width is possible only where the yields' curvature nearly cancels that.
         room = np.where(is_free, room, 2 * constraints.widths * np.sqrt(np.maximum(scales, 1)))
         suspect = ~self._held & (~(np.sqrt(variances) < room) | (is_free & self._walls.any()))

@@ -44,7 +44,9 @@ def impacts(
     if top is not None and top < 1:
         raise InputError(f"top is {top}, but must be 1 or more.")
     fitter, calibration, _ = set_up(data, model, **options)
-    poi, labels, fixed = fitter.floating_index(), fitter.model.labels, fitter.problem.fixed
+    poi = fitter.floating_index()
+    labels = fitter.model.labels
+    fixed = fitter.problem.fixed
     members = {name: _members(fitter.model, name, patterns, poi) for name, patterns in (groups or {}).items()}
     best = fitter.best()
     refits = _Refits(FitDetails(fitter, best, calibration), poi)
@@ -63,8 +65,10 @@ class _Refits:
 
     def __init__(self, details: FitDetails, poi: int) -> None:
         self.details, self.poi, self.fitter, self.x = details, poi, details.fitter, details.best.x
-        self.covariance, self.errors = details.covariance, details.uncertainty()
-        self.widths, self.prefit = details.prefit_width(), details.prefit()
+        self.covariance = details.covariance
+        self.errors = details.uncertainty()
+        self.widths = details.prefit_width()
+        self.prefit = details.prefit()
         self.with_poi = self.covariance.columns(np.array([poi]))[:, 0].copy()
         likelihood = self.fitter.likelihood
         self.epsilons = likelihood.constraints.spread(
@@ -99,7 +103,8 @@ class _Refits:
 
     def _estimates(self) -> Array:
         """From the covariance, and from the part of an interpolated parameter's effect that is not linear."""
-        likelihood, errors = self.fitter.likelihood, np.where(np.isfinite(self.errors), self.errors, 0)
+        likelihood = self.fitter.likelihood
+        errors = np.where(np.isfinite(self.errors), self.errors, 0)
         linear = self.with_poi * errors / np.maximum(self.covariance.variances, 1e-300)
         if likelihood.cells.is_linear:
             return np.abs(linear)
@@ -138,7 +143,8 @@ class _Refits:
         width = float(self.widths[index])
         pull = (self.x[index] - self.prefit[index]) / width if width else self.x[index]
         prefit = [self._shift(index, slopes, move) for move in (width, -width)]
-        name, error = self.fitter.model.labels[index], float(self.errors[index]) / (width or 1)
+        name = self.fitter.model.labels[index]
+        error = float(self.errors[index]) / (width or 1)
         return Impact(
             name, float(pull), error, width > 0, *prefit, *postfit, epsilon=float(self.epsilons[index])
         )

@@ -58,7 +58,9 @@ def intervals(
     if parameters is None:
         fitter = setup.fitter
         parameters = [fitter.model.labels[fitter.floating_index()], *fitter.model.other_pois]
-    known, is_fixed, names = setup.fitter.model.parameters, setup.fitter.problem.fixed, []
+    known = setup.fitter.model.parameters
+    is_fixed = setup.fitter.problem.fixed
+    names = []
     for pattern in [parameters] if isinstance(parameters, str) else parameters:
         found = indices_matching(pattern, known)
         names += [known.labels[i] for i in [i for i in found if not is_fixed[i]] or found]
@@ -100,7 +102,8 @@ def _for_each(
     while missing := [name for name in names if name not in sets]:
         found, lowest = find(missing[0], best)
         # A search can meet a lower minimum, which outdates the sets before it.
-        sets, best = (sets if lowest is best else {}) | {missing[0]: found}, lowest
+        sets = (sets if lowest is best else {}) | {missing[0]: found}
+        best = lowest
     assert best
     return {name: sets[name] for name in names}, best
 
@@ -136,11 +139,13 @@ def confidence_set(
 ) -> tuple[Interval, SetSearch]:
     """`best` is the fit that an earlier set at the same confidence found."""
     cl = ONE_SIGMA if cl is None else probability("cl", cl)
-    index, level = fitter.floating_index(parameter), sigmas((1 - cl) / 2)
+    index = fitter.floating_index(parameter)
+    level = sigmas((1 - cl) / 2)
     margin = highest_piece(calibration.largest_factor(fitter.likelihood, fitter.problem), level)
     best = best or fitter.best(max(margin, RIVAL_MARGIN))
     search = search_set(Profile(fitter, np.array([index]), calibration, best), level)
-    name, factor = fitter.model.labels[index], search.factor
+    name = fitter.model.labels[index]
+    factor = search.factor
     found = _doubts(search, search.pieces, is_asymptotic=True)
     return Interval(
         name, search.centre, search.pieces, cl, search.at_bound, calibration.recipe, factor, doubts=found
@@ -149,7 +154,8 @@ def confidence_set(
 
 def _doubts(search: SetSearch, pieces: list[tuple[float, float]], *, is_asymptotic: bool) -> list[str]:
     fitter = search.profile.fitter
-    name, ends = fitter.model.labels[search.index], [end for piece in pieces for end in piece]
+    name = fitter.model.labels[search.index]
+    ends = [end for piece in pieces for end in piece]
     fits = [search.trace.nearest_fit(end) for end in ends if math.isfinite(end)]
     found = doubts.of_fits(fitter, search.best, fits, [search.index])
     found += doubts.of_counts(fitter, fits[0].x, fits[-1].x) if fits and is_asymptotic else []

@@ -40,10 +40,8 @@ def likelihood_scan(
     """
     fit_settings = [options.pop(key, None) for key in FIT_SETTINGS]
     method = method_of(**options)
-    (fitter, calibration, _), run = (
-        method.in_this_process().set_up(data, as_compiled(model), *fit_settings),
-        method.toys,
-    )
+    fitter, calibration, _ = method.in_this_process().set_up(data, as_compiled(model), *fit_settings)
+    run = method.toys
     wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
     if len(wanted) > 2:
         raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")
@@ -87,7 +85,8 @@ def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Ar
     """The deviances and factors at these points; the best fit, which they may have lowered; and doubts."""
     profile = Profile(profile.fitter, profile.tested, profile.calibration, profile.best)
     ratios = [profile.at(point) for point in values]
-    best, shown = profile.best, [ratio.fit for ratio in ratios if ratio.corrected < _MATTERS]
+    best = profile.best
+    shown = [ratio.fit for ratio in ratios if ratio.corrected < _MATTERS]
     deviances, factors = np.array([(ratio.fit.deviance, ratio.factor) for ratio in ratios]).T
     found = doubts.of_fits(profile.fitter, best, shown, profile.tested.tolist())
     return deviances, factors, best.deviance, best.x[profile.tested], found
@@ -96,11 +95,10 @@ def _scan_part(profile: Profile, values: Array) -> tuple[Array, Array, float, Ar
 def _span(fitter: Fitter, name: str, points: int, calibration: Calibration) -> Array:
     found, search = confidence_set(fitter, name, _SHOWN_CL, calibration)
     reach = 20 * search.width
-    low, high = found.pieces[0][0], found.pieces[-1][1]
-    low, high = (
-        low if math.isfinite(low) else found.value - reach,
-        high if math.isfinite(high) else found.value + reach,
-    )
+    low = found.pieces[0][0]
+    high = found.pieces[-1][1]
+    low = low if math.isfinite(low) else found.value - reach
+    high = high if math.isfinite(high) else found.value + reach
     pad = (high - low) / 10
     return np.linspace(
         max(low - pad, search.bounds[0]),

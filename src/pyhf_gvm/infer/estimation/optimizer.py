@@ -36,7 +36,8 @@ class Optimizer:
             raise InputError(
                 "this optimizer minimises only pyhf's twice_nll. Use pyhf's own for another objective."
             )
-        start, fixed = np.array(init_pars, dtype=float), np.zeros(len(init_pars), dtype=bool)
+        start = np.array(init_pars, dtype=float)
+        fixed = np.zeros(len(init_pars), dtype=bool)
         for index, value in fixed_vals or ():
             start[index], fixed[index] = value, True
         # pyhf passes its default bounds when the caller gave none.

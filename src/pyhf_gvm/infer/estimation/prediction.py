@@ -37,7 +37,8 @@ class Prediction:
             model.unmasked, x, self._steps * (1 if method == "shifts" else _TINY_STEP)
         )
         self._tables, totals = propagation.summing(model.unmasked)
-        self._bins, self.totals = self._tables[totals], model.unmasked.deviance.expected(x)
+        self._bins = self._tables[totals]
+        self.totals = model.unmasked.deviance.expected(x)
 
     @classmethod
     def before_fit(cls, model: CompiledModel, x: Array, fixed: Mask, method: str = "auto") -> "Prediction":
@@ -69,10 +70,8 @@ class Prediction:
         """
         variances = self._variances(sums)
         if isinstance(self._source, FitDetails) and self._model.likelihood.terms.count:
-            slopes, offsets = (
-                sums @ self._at_centre.slopes,
-                sums @ (self._at_centre.values - self._cells.values),
-            )
+            slopes = sums @ self._at_centre.slopes
+            offsets = sums @ (self._at_centre.values - self._cells.values)
             functions = Functions(slopes.shape[1], slopes.indptr, slopes.indices, slopes.data)
             variances *= self._source.factors_of(functions, offsets)
         return np.sqrt(variances)
@@ -94,19 +93,18 @@ class Prediction:
         return self._errors(csr_array(sums) @ self._bins)
 
     def by_channel(self, observed: Array) -> dict[str, ChannelYields]:
-        model, gaussian = self._model, {each["name"]: each for each in gaussian_channels(self._model.spec)}
-        places, channels, first = channel_slices(model.channel_sizes), {}, 0
+        model = self._model
+        gaussian = {each["name"]: each for each in gaussian_channels(self._model.spec)}
+        places = channel_slices(model.channel_sizes)
+        channels = {}
+        first = 0
         tables = np.array([self._tables @ self._cells.values, self._errors(self._tables)])
         for spec in by_name(model.spec["channels"]):
-            own, normal, samples = (
-                places[spec["name"]],
-                gaussian.get(spec["name"], {}),
-                by_name(spec["samples"]),
-            )
-            names, size = (
-                [sample["name"] for sample in samples],
-                (len(samples) + 1) * (own.stop - own.start + 1),
-            )
+            own = places[spec["name"]]
+            normal = gaussian.get(spec["name"], {})
+            samples = by_name(spec["samples"])
+            names = [sample["name"] for sample in samples]
+            size = (len(samples) + 1) * (own.stop - own.start + 1)
             values, errors = (
                 tables[:, first : (first := first + size)].reshape(2, -1, len(samples) + 1).swapaxes(1, 2)
             )
@@ -131,8 +129,11 @@ class Prediction:
 
     def doubts(self, errors: Array, counts: Array) -> list[str]:
         """After a fit to these counts."""
-        model, is_fitted = self._model, self._model.binning.places >= 0
+        model = self._model
+        is_fitted = self._model.binning.places >= 0
         own = np.sqrt(np.maximum(self.totals[is_fitted], counts).clip(0) + 1)
         is_large = model.likelihood.bins.is_poisson & (errors[is_fitted] > _IMPLAUSIBLE * own)
         names = [model.bin_labels[index] for index in np.flatnonzero(is_large)]
-        return [f"The fit is far from linear, so these errors are overstated: {listed(names)}."] * bool(names)
+        return (
+            [f"The fit is far from linear, so these errors are overstated: {listed(names)}."] if names else []
+        )

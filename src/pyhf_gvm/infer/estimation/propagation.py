@@ -30,7 +30,8 @@ class NominalCovariance:
     def __init__(self, constraints: Auxiliary, fixed: Mask) -> None:
         from scipy.sparse import coo_array
 
-        self.widths, related = np.where(fixed, 0, constraints.widths), constraints.correlated
+        self.widths = np.where(fixed, 0, constraints.widths)
+        related = constraints.correlated
         alone = np.setdiff1d(np.arange(len(fixed)), related)
         rows, columns = (np.append(each, alone) for each in np.meshgrid(related, related, indexing="ij"))
         entries = (
@@ -57,9 +58,11 @@ class Linearised(NamedTuple):
         from scipy.sparse import csr_array
 
         cells, layout = likelihood.cells, likelihood.cells.layout
-        variations, parts = Variations(likelihood.new_deviance(), cells, x, steps), []
+        variations = Variations(likelihood.new_deviance(), cells, x, steps)
+        parts = []
         for channel in range(len(layout.slots)):
-            local, shared = layout.local_in(channel), layout.shared_in(channel)
+            local = layout.local_in(channel)
+            shared = layout.shared_in(channel)
             parameters = np.hstack([np.broadcast_to(shared, (len(local), len(shared))), local])
             for sample in range(*cells.first_sample[channel : channel + 2]):
                 values, dense = variations.of_sample(channel, sample)
@@ -79,7 +82,11 @@ def summing(likelihood: Likelihood) -> tuple[Any, Indices]:
     """
     from scipy.sparse import coo_array
 
-    cells, rows, columns, totals, first = likelihood.cells, [], [], [], 0
+    cells = likelihood.cells
+    rows = []
+    columns = []
+    totals = []
+    first = 0
     sizes = (
         np.diff(cells.first_sample),
         np.diff(cells.layout.first_bin),

@@ -34,8 +34,10 @@ class SetSearch:
 
     def __init__(self, profile: Profile, level: float) -> None:
         self.profile, self.level, self.best = profile, level, profile.best
-        self.index, problem = int(profile.tested[0]), profile.fitter.problem
-        self.centre, (_, self.factor, factor_error, _) = profile.bestfit, profile.at_best()
+        self.index = int(profile.tested[0])
+        problem = profile.fitter.problem
+        self.centre = profile.bestfit
+        _, self.factor, factor_error, _ = profile.at_best()
         self.width = profile.width() * math.sqrt(self.factor)
         self.bounds = float(problem.lower[self.index]), float(problem.upper[self.index])
         tolerance = 1e-3 * min(level, 1) if factor_error is None else 1e-2

@@ -50,7 +50,8 @@ class ToySetSearch:
     """It moves the ends that the asymptotic search found. After that, `pieces` is the confidence set."""
 
     def __init__(self, search: SetSearch, cl: float, options: ToyOptions) -> None:
-        self._search, self._level = search, 1 - cl
+        self._search = search
+        self._level = 1 - cl
         self._has_ties = self._source(search.best.x).has_ties
         self._options = replace(options, ntoys=self._default_toys()) if options.may_draw_more else options
         if self._level * self._options.ntoys < _FEWEST_BEYOND:
@@ -87,11 +88,14 @@ class ToySetSearch:
     def _end(self, inside: float, guess: float, side: int) -> float:
         """The outermost accepted value on one side, 0 for below and 1 for above."""
         search = self._search
-        bound, sign = search.bounds[side], 1 if side else -1
+        bound = search.bounds[side]
+        sign = 1 if side else -1
         if math.isinf(guess) or inside == bound:
             return bound
-        reach, room = abs(guess - inside) or search.width, abs(bound - inside)
-        distances, p_values = [0.0], {0.0: self._p_value(inside)}
+        reach = abs(guess - inside) or search.width
+        room = abs(bound - inside)
+        distances = [0.0]
+        p_values = {0.0: self._p_value(inside)}
         wanted: float | None = min(reach, room)
         while wanted is not None:
             if len(distances) > _MOST_VALUES:

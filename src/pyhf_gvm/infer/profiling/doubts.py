@@ -98,7 +98,8 @@ def of_fits(
 def _stops(fitter: Fitter, fit: Minimum, tested: Sequence[int]) -> list[str]:
     model, stops = fitter.model, []
     for index in fitter.resting(fit, tested):
-        value, label = fit.x[index], model.labels[index]
+        value = fit.x[index]
+        label = model.labels[index]
         # The asymptotic formulae allow for a signal of 0, and an empty bin often takes its own factor there.
         if not 0 <= value <= 1e-10 or (label != model.poi_name and model.parameters.owners[index].is_scalar):
             stops.append(f"{label} = {value:g}")
@@ -144,21 +145,24 @@ def of_mask(fitter: Fitter) -> list[str]:
         return []
     held = np.flatnonzero(model.idle() & ~model.parameters.is_fixed & fitter.problem.fixed)
     values = [f"{model.labels[index]} = {fitter.start[index]:g}" for index in held]
-    return [f"Free parameters act only on masked bins, and so are held: {listed(values)}."] * bool(values)
+    return [f"Free parameters act only on masked bins, and so are held: {listed(values)}."] if values else []
 
 
 def of_zero(fitter: Fitter) -> list[str]:
     """For a discovery test, if the data are measured values of the POI and not counts over a background."""
-    model, index = fitter.model, fitter.floating_index()
+    model = fitter.model
+    index = fitter.floating_index()
     if fitter.likelihood.bins.any_poisson:
         return []
     without, with_one = (
         model.expected(np.where(np.arange(len(model.init)) == index, value, model.init)) for value in (0, 1)
     )
-    return [
-        f"This is the distance of {model.labels[index]} from 0, not a tension between measurements. "
-        "For that, use `tension` or the goodness of fit."
-    ] * (not (np.abs(without[without != with_one]) > 1e-30).any())
+    if not (np.abs(without[without != with_one]) > 1e-30).any():
+        return [
+            f"This is the distance of {model.labels[index]} from 0, not a tension between measurements. "
+            "For that, use `tension` or the goodness of fit."
+        ]
+    return []
 
 
 def of_band(fitter: Fitter) -> list[str]:

@@ -48,5 +48,6 @@ def chi_square_test(
     raw: float, calibrated: Calibrated, ndof: int, recipe: str, found: list[str]
 ) -> ChiSquareTest:
     chi_square, factor, error, _ = calibrated
-    p_value, sigma = chi_square_tail(chi_square, ndof), two_sided_sigmas(chi_square, ndof)
+    p_value = chi_square_tail(chi_square, ndof)
+    sigma = two_sided_sigmas(chi_square, ndof)
     return ChiSquareTest(chi_square, ndof, p_value, sigma, raw, recipe, factor, error, doubts=found)

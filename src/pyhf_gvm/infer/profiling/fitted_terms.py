@@ -15,7 +15,8 @@ _LISTED = 5
 
 def fitted_terms(fitter: Fitter, problem: Problem, x: Array) -> tuple[TermFit, ...]:
     """x is the fit of this problem."""
-    found, scales = [], _scales(fitter, problem, x).tolist()
+    found = []
+    scales = _scales(fitter, problem, x).tolist()
     for term, (squared, scale, unbiased) in zip(fitter.likelihood.terms.terms, scales, strict=True):
         names = tuple(fitter.model.labels[index] for index in term.indices.tolist())
         found.append(TermFit(term.name, term.epsilon, len(names), squared, scale, unbiased, names))

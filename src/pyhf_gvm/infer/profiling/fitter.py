@@ -69,7 +69,8 @@ class Fitter:
 
     def require_within_bounds(self, index: int, values: Iterable[float]) -> None:
         """A value outside a parameter's bounds is no part of the model, so it cannot be tested."""
-        low, high = self.problem.lower[index], self.problem.upper[index]
+        low = self.problem.lower[index]
+        high = self.problem.upper[index]
         if outside := [f"{value:g}" for value in values if not low <= value <= high]:
             shown = " and ".join(list(dict.fromkeys(outside))[:2])
             raise InputError(
@@ -115,7 +116,9 @@ class Fitter:
         """The fit, unless it has events with no yield or a negative yield."""
         if found.deviance < np.inf:
             return found
-        counts, yields, bins = self.problem.data.counts, self.model.expected(found.x), self.likelihood.bins
+        counts = self.problem.data.counts
+        yields = self.model.expected(found.x)
+        bins = self.likelihood.bins
         least = np.where(bins.empty(counts), -self.problem.tolerance, 1e-20)
         where = (bins.is_poisson & (yields < least)).argmax()
         raise InputError(

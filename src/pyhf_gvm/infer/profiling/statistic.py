@@ -49,7 +49,8 @@ class Profile:
             fitter.problem.holding(self.tested, values), self.best.x if start is None else start, margin
         )
         if fit.deviance < self.best.deviance - LOWER:
-            former, again = self.best, fitter.of_problem(fitter.problem, fit.x).best()
+            former = self.best
+            again = fitter.of_problem(fitter.problem, fit.x).best()
             if again.deviance < former.deviance:
                 self.best = again._replace(
                     rivals=(*again.rivals, *former.rivals, (former.deviance, former.x))
@@ -97,13 +98,15 @@ class Profile:
 
     def quoted_step(self) -> Array:
         """How all parameters move as the first tested one moves by 1σ, with every uncertainty as quoted."""
-        problem, x = self.fitter.problem.without_epsilon(), self.best.x
+        problem = self.fitter.problem.without_epsilon()
+        x = self.best.x
         column = self._column(problem, (x <= problem.lower) | (x >= problem.upper))
         return np.asarray(column / math.sqrt(abs(column[self.tested[0]])))
 
     def _column(self, problem: Problem, held: Mask) -> Array:
         """Of the covariance, for the first tested parameter."""
-        deviance, unit = self.fitter.likelihood.deviance, np.zeros(len(held))
+        deviance = self.fitter.likelihood.deviance
+        unit = np.zeros(len(held))
         unit[self.tested[0]], held[self.tested[0]] = 1, False
         deviance.at(self.best.x, problem.data)
         # An empty bin at zero yield would claim infinite information.
@@ -112,8 +115,11 @@ class Profile:
 
     def width(self) -> float:
         """A rough uncertainty of the first tested parameter, to place the first points."""
-        likelihood, problem, index = self.fitter.likelihood, self.fitter.problem, self.tested[0]
-        size, variance = abs(self.bestfit), abs(self._column(problem, problem.fixed)[index])
+        likelihood = self.fitter.likelihood
+        problem = self.fitter.problem
+        index = self.tested[0]
+        size = abs(self.bestfit)
+        variance = abs(self._column(problem, problem.fixed)[index])
         width = min(math.sqrt(variance), problem.upper[index] - problem.lower[index])
         if not likelihood.cells.is_linear:
             # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.

@@ -20,7 +20,9 @@ class Trace:
 
     def __init__(self, profile: Profile, width: float, test_stat: str | None = None) -> None:
         """The ratio rises by about 1 over a `width`. With a `test_stat` it is one-sided."""
-        self._profile, self._close, self._test_stat = profile, _CLOSE * width, test_stat
+        self._profile = profile
+        self._close = _CLOSE * width
+        self._test_stat = test_stat
         self._searched: list[float] = []
         self._values: list[float] = []
         self._fits: dict[float, Minimum] = {}
@@ -37,7 +39,8 @@ class Trace:
         if value in self.ratios and start is None:
             return []
         self._evaluate(value, self.start_at(value) if start is None else start)
-        changed, place = [value], self._values.index(value)
+        changed = [value]
+        place = self._values.index(value)
         if self._fits[value].has_changed_valley or start is not None:
             changed += self._hand_on(value, self._values[place + 1 :]) + self._hand_on(
                 value, self._values[:place][::-1]
@@ -71,7 +74,8 @@ class Trace:
 
     def start_at(self, value: float) -> Array:
         """On the line between its neighbours' fits."""
-        values, right = self._values, bisect_left(self._values, value)
+        values = self._values
+        right = bisect_left(self._values, value)
         if right in (0, len(values)):
             return self._fits[values[min(right, len(values) - 1)]].x
         low, high = self._fits[values[right - 1]], self._fits[values[right]]

@@ -64,7 +64,8 @@ class _Workspace:
 
     def select(self, patterns: Patterns) -> list[str]:
         """Parameters in a joint term share its ε, so the term stands for them."""
-        parameters, groups = self.model.parameters, self._correlated()
+        parameters = self.model.parameters
+        groups = self._correlated()
         group_of = {member: name for name, members in groups.items() for member in members}
         selected: list[str] = []
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
@@ -99,9 +100,11 @@ class _Workspace:
             raise InputError(
                 '"between" is for combinations. In a workspace, name the parameters to correlate.'
             )
-        name, members = "scanned correlation", list(sources)
+        name = "scanned correlation"
+        members = list(sources)
         if len(members) == 1 and members[0] in (groups := self._correlated()):
-            name, members = members[0], [self.model.labels[index] for index in groups[members[0]]]
+            name = members[0]
+            members = [self.model.labels[index] for index in groups[members[0]]]
         return _Workspace(edits.with_correlation(self.spec, name, members, correlation), self.model)
 
     def compiled(self) -> tuple[CompiledModel, Data]:

@@ -33,7 +33,7 @@ def has_signal_strength(fitter: Fitter) -> bool:
 def tests_that_apply(significance: float) -> list[str]:
     """For a signal strength with this observed significance."""
     has_excess, is_search = 1 < significance < _PAST_DOUBT, significance < EVIDENCE
-    return ["significance"] * has_excess + ["cls", "limit"] * is_search
+    return (["significance"] if has_excess else []) + (["cls", "limit"] if is_search else [])
 
 
 def thresholds(target: str, poi_test: float, level: float) -> dict[str, float]:
@@ -54,7 +54,8 @@ def first_loss(
     target: str, threshold: float, known: Sequence[tuple[float, float]], at: Callable[[float], float]
 ) -> float | None:
     """The setting at which a claim that holds at first is lost. `known` pairs settings with the target."""
-    level, points = strength(target, threshold), sorted((x, strength(target, value)) for x, value in known)
+    level = strength(target, threshold)
+    points = sorted((x, strength(target, value)) for x, value in known)
     if not points or points[0][1] < level:
         return None
     bracket = next((pair for pair in pairwise(points) if pair[1][1] < level), None)
@@ -65,7 +66,8 @@ def first_loss(
         curve.add(setting, level - height)
     position = bracket[1][0]
     for attempt in range(1, _ROUNDS):
-        former, (position, settled) = position, curve.crossings(0, attempt)[0]
+        former = position
+        position, settled = curve.crossings(0, attempt)[0]
         if settled or abs(position - former) < _RESOLUTION / 2:
             break
         try:

@@ -34,13 +34,13 @@ def select_epsilon(
     and `options` are `bartlett` with its `ntoys` and `seed`. The outcome shows where a tension lies. It is no
     result to quote: its p-values do not allow for the choice among sources.
     """
-    adjustable, method = as_adjustable(subject, measurement), method_of(**options)
-    level, epsilon, remaining = (
-        probability("level", level),
-        check_epsilon(epsilon),
-        adjustable.select(sources),
-    )
-    steps, failures = [_step(None, adjustable, method, parameter, {})], []
+    adjustable = as_adjustable(subject, measurement)
+    method = method_of(**options)
+    level = probability("level", level)
+    epsilon = check_epsilon(epsilon)
+    remaining = adjustable.select(sources)
+    steps = [_step(None, adjustable, method, parameter, {})]
+    failures = []
     if not steps[0].goodness_of_fit.ndof:
         raise InputError(doubts.NO_DEGREES_OF_FREEDOM)
     while (test := steps[-1].goodness_of_fit).p_value < level:
@@ -54,10 +54,8 @@ def select_epsilon(
         remaining = sorted(tensions, key=tensions.__getitem__)
         if not remaining or tensions[remaining[0]] > test.sigma - _LEAST_GAIN:
             break
-        ranked, adjustable = (
-            {name: tensions[name] for name in remaining},
-            adjustable.with_epsilon({remaining[0]: epsilon}),
-        )
+        ranked = {name: tensions[name] for name in remaining}
+        adjustable = adjustable.with_epsilon({remaining[0]: epsilon})
         steps.append(_step(remaining.pop(0), adjustable, method, parameter, ranked))
     found = doubts.one_of_each_kind(*(step.goodness_of_fit.doubts + step.interval.doubts for step in steps))
     return reported(EpsilonSelection(epsilon, level, tuple(steps), doubts=found + failures))

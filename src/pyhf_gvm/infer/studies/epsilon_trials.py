@@ -27,8 +27,12 @@ class EpsilonTrials:
     """Every systematic has a term, which its k switches on. Estimates have a number for each systematic."""
 
     def __init__(self, fitter: Fitter, best: Array, recipe: str, epsilon: float, *, is_asimov: bool) -> None:
-        self._narrow, self._best, self.is_asimov, self._k = fitter, best, is_asimov, 2 * epsilon**2
-        entries, parameters = _every_systematic(fitter.model), fitter.model.parameters
+        self._narrow = fitter
+        self._best = best
+        self.is_asimov = is_asimov
+        self._k = 2 * epsilon**2
+        entries = _every_systematic(fitter.model)
+        parameters = fitter.model.parameters
         self._model = fitter.model.with_terms([{**entry, "epsilon": epsilon} for entry in entries])
         self._likelihood, terms = self._model.likelihood, self._model.likelihood.terms
         entry_of = {
@@ -62,10 +66,8 @@ class EpsilonTrials:
     def _widened(self, problem: Problem) -> Problem:
         """One of the narrow model's problems."""
         present, data = self._narrow.likelihood.constraints, problem.data
-        k, estimates = (
-            present.spread(data.k, NO_K)[self._firsts],
-            present.spread(data.estimates)[self._firsts],
-        )
+        k = present.spread(data.k, NO_K)[self._firsts]
+        estimates = present.spread(data.estimates)[self._firsts]
         return problem.with_data(data._replace(k=k, estimates=estimates))
 
     def around(self, profile: Profile, *, is_asimov: bool) -> "Linearised":
@@ -109,14 +111,20 @@ class Linearised:
     def _in_tail(self, systematic: int, ratio: Ratio) -> float:
         """From one descent with its constraint loosened. Far out, a normsys is nothing like linear."""
         likelihood, data, x = self._fitter.likelihood, self._fitter.problem.data, ratio.fit.x
-        terms, k, estimates = self._trials.terms_of(systematic), data.k.copy(), data.estimates.copy()
-        loose, problem = data.estimates.copy(), self._fitter.problem.holding(self._tested, x[self._tested])
-        k[terms], estimates[terms], loose[terms] = self._k, self._estimates[terms], _LOOSE
+        terms = self._trials.terms_of(systematic)
+        k = data.k.copy()
+        estimates = data.estimates.copy()
+        loose = data.estimates.copy()
+        problem = self._fitter.problem.holding(self._tested, x[self._tested])
+        k[terms] = self._k
+        estimates[terms] = self._estimates[terms]
+        loose[terms] = _LOOSE
         x = local_minimum(likelihood, problem.with_data(data._replace(estimates=loose)), x).x
         tried = data._replace(k=k, estimates=estimates)
         if not likelihood.deviance.at(x, tried) < ratio.fit.deviance + _TAIL_PAYS / self._k:
             return np.inf
-        fit, fitter = local_minimum(likelihood, problem.with_data(tried), x), self._fitter
+        fit = local_minimum(likelihood, problem.with_data(tried), x)
+        fitter = self._fitter
         if not (fit.converged and fit.deviance < ratio.fit.deviance - 1):
             return np.inf
         fitter = fitter.of_problem(fitter.problem.with_data(tried))
@@ -139,7 +147,8 @@ class Linearised:
 
 def _every_systematic(model: CompiledModel) -> list[Json]:
     """The stored terms, and one for each Gaussian-constrained set that they leave out."""
-    entries, statistical = list(stored_terms(model.spec)), statistical_modifiers(model.spec)
+    entries = list(stored_terms(model.spec))
+    statistical = statistical_modifiers(model.spec)
     covered = {
         index for entry in entries for name in entry["parameters"] for index in model.parameters.indices(name)
     }

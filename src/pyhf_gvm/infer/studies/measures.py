@@ -48,7 +48,8 @@ class _Significance(Measure):
         hypotheses = Hypotheses.of(fitter, "q0")
         self._profile = Profile(fitter, np.array([hypotheses.poi]), calibration, fitter.best())
         self._ratio = self._profile.one_sided("q0", hypotheses.checked(0.0))
-        self.value, self.conditional = math.sqrt(self._ratio.corrected), self._ratio.fit
+        self.value = math.sqrt(self._ratio.corrected)
+        self.conditional = self._ratio.fit
 
     def estimates(self, trials: EpsilonTrials) -> Array:
         return np.sqrt(trials.around(self._profile, is_asimov=trials.is_asimov).corrected(self._ratio))
@@ -84,7 +85,8 @@ class _Cls(_Exclusion):
         hypotheses = Hypotheses.of(fitter, "qtilde")
         self._calculator = Calculator(hypotheses, calibration)
         self._ratios = observed, asimov = self._calculator.pair(hypotheses.checked(question.poi_test))
-        self.value, self.conditional = _cls(observed.corrected, asimov.corrected), observed.fit
+        self.value = _cls(observed.corrected, asimov.corrected)
+        self.conditional = observed.fit
 
     def estimates(self, trials: EpsilonTrials) -> Array:
         return np.array(self._estimated_cls(trials))
@@ -94,7 +96,8 @@ class _Limit(_Exclusion):
     def __init__(self, fitter: Fitter, calibration: Calibration, question: Question) -> None:
         hypotheses = Hypotheses.of(fitter, "qtilde").without_upper_bound()
         self._search = search = LimitSearch(hypotheses, calibration, question.level, needs_band=False)
-        self.value, self._calculator = search.limits()[0], search.calculator
+        self.value = search.limits()[0]
+        self._calculator = search.calculator
         nearest = min(search.observed_trace.ratios, key=lambda value: abs(value - self.value))
         self._ratios = search.observed_trace.ratios[nearest], search.asimov_trace.ratios[nearest]
         self.conditional = self._ratios[0].fit

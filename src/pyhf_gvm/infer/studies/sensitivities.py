@@ -63,7 +63,8 @@ def sensitivity(
     ranked = [study.with_losses(each, rows[each]) for each in order[:top]] + [
         rows[each] for each in order[top or len(order) :]
     ]
-    base, now = study.interval, {name: measure.value for name, measure in study.measures.items()}
+    base = study.interval
+    now = {name: measure.value for name, measure in study.measures.items()}
     found = doubts.merged(
         base.doubts, *(measure.doubts() for measure in study.measures.values()), study.failures
     )
@@ -104,7 +105,7 @@ class _Study:
                     )
                 except FitError as error:
                     self.failures.append(f'The target "{name}" is left out: {error}')
-        self.targets = ("interval",) * (not targets or "interval" in targets) + tuple(self.measures)
+        self.targets = (("interval",) if not targets or "interval" in targets else ()) + tuple(self.measures)
         self._trials = EpsilonTrials(
             fitter, self._search.best.x, calibration.recipe, epsilon, is_asimov=is_asimov
         )
@@ -140,15 +141,14 @@ class _Study:
         )
 
     def refitted(self, systematic: int) -> SensitivityRow:
-        fitter, row = (
-            self._trials.fitter(systematic, self._epsilon),
-            SensitivityRow(self._trials.names[systematic]),
-        )
+        fitter = self._trials.fitter(systematic, self._epsilon)
+        row = SensitivityRow(self._trials.names[systematic])
         for name in self.measures:
             measure = self._measure(name, systematic, self._epsilon)
             row = replace(row, **{name: measure.value if measure else math.inf})  # type: ignore[arg-type]
             if measure and row.strain is None:
-                tested, terms = self._search.profile.tested, self._trials.terms_of(systematic)
+                tested = self._search.profile.tested
+                terms = self._trials.terms_of(systematic)
                 row = replace(row, strain=strains(fitter, tested, measure.conditional.x, terms)[0])
         if "interval" not in self.targets:
             return row
@@ -199,8 +199,6 @@ class _Study:
 
     def _with_interval(self, row: SensitivityRow, value: float, error: float) -> SensitivityRow:
         before = self.interval.half_width
-        shift, widening = (
-            (value - self.interval.value) / before,
-            error / before - 1 if error != before else 0.0,
-        )
+        shift = (value - self.interval.value) / before
+        widening = error / before - 1 if error != before else 0.0
         return replace(row, value=value, uncertainty=error, shift=shift, widening=widening)

@@ -150,7 +150,8 @@ def _scan(
     """`changes` is by curve and value. Points that make the same change share one result."""
     if not changes:
         raise InputError("there is nothing to scan. Give at least one source and one value.")
-    method, tasks = method_of(**options), list(dict.fromkeys(changes.values()))
+    method = method_of(**options)
+    tasks = list(dict.fromkeys(changes.values()))
     question = Question(poi_test, probability("level", level))
     if against and choice("target", target, SCAN_TARGETS) != "tension":
         raise InputError('"against" goes with the target "tension".')
@@ -226,7 +227,8 @@ class _Job:
             outcome, found = None, quality.doubts
             if self.target == "tension":
                 test = self._tension(subject) if self.against else quality
-                outcome, found = Outcome(test.sigma), test.doubts
+                outcome = Outcome(test.sigma)
+                found = test.doubts
             elif self.target != "interval":
                 outcome, found = self._outcome(setup)
             scales = setup.fitter.likelihood.terms.count
@@ -254,7 +256,8 @@ class _Job:
             return Outcome(
                 test.result.cls, test.result.expected, test.strained(setup.fitter)
             ), test.result.doubts
-        limit, fitter = find_limit(setup, Procedure.of(), self.question.level), setup.fitter
+        limit = find_limit(setup, Procedure.of(), self.question.level)
+        fitter = setup.fitter
         tested = np.array([fitter.floating_index()])
         at_limit = fitter.minimise(fitter.problem.holding(tested, limit.observed), fitter.start)
         return Outcome(

@@ -48,7 +48,8 @@ def region_limits(
     with "SR" or "VR". The model's own signal is left out. With the `luminosity` in fb⁻¹, the limit is also
     given as a visible cross section. With few events, use `calctype="toybased"`.
     """
-    setup, method = set_up(data, model, **options), Procedure.of(calctype=calctype)
+    setup = set_up(data, model, **options)
+    method = Procedure.of(calctype=calctype)
     if luminosity is not None and not 0 < luminosity < math.inf:
         raise InputError(f"luminosity is {luminosity}, but must be positive, in fb⁻¹.")
     probability("level", level)
@@ -66,7 +67,8 @@ def region_limits(
     ):
         with naming(f'region "{name}"'):
             own = setup.for_model(*_with_unknown_signal(data, background, is_control, chosen[name]))
-            limit, excess = find_limit(own, method, level), discovery(own, method._replace(test_stat="q0"))
+            limit = find_limit(own, method, level)
+            excess = discovery(own, method._replace(test_stat="q0"))
             clb = hypothesis_test(limit.observed, own, method, needs_band=False).result.clb
         visible = limit.observed / luminosity if luminosity else None
         tests = min(excess.p_value, 0.5), excess.observed, excess.observed_is_bound
@@ -113,7 +115,8 @@ def _regions(model: CompiledModel, given: Patterns | Mapping[str, Patterns] | No
 
 
 def _control(model: CompiledModel, given: Patterns | None, in_regions: Mask) -> Mask:
-    sizes, is_fitted = model.channel_sizes, model.binning.places >= 0
+    sizes = model.channel_sizes
+    is_fitted = model.binning.places >= 0
     if given is None:
         touched = {
             name.rpartition("[")[0] or name for name in names_of_bins(in_regions, sizes)
@@ -146,7 +149,8 @@ def _with_unknown_signal(
     data: Any, model: CompiledModel, is_control: Mask, region: Mask
 ) -> tuple[Any, CompiledModel]:
     """The signal is one more channel, of one event times a factor, which is summed into the region."""
-    sizes, factor = model.channel_sizes, {"name": _SIGNAL, "type": "normfactor", "data": None}
+    sizes = model.channel_sizes
+    factor = {"name": _SIGNAL, "type": "normfactor", "data": None}
     signal = {"name": _SIGNAL, "samples": [{"name": _SIGNAL, "data": [1.0], "modifiers": [factor]}]}
     summed = [Piece(name, [i]) for ((name, bins),) in Binning.keeping(sizes, region).channels for i in bins]
     wider = dict(sorted({**sizes, _SIGNAL: 1}.items()))

@@ -32,7 +32,8 @@ def split_poi(
     It is too lenient where a part rests on a bound: let the POI go negative.
     """
     setup = set_up(data, model, **options)
-    whole, poi = setup.model_as_posed(), setup.fitter.model.labels[setup.fitter.floating_index()]
+    whole = setup.model_as_posed()
+    poi = setup.fitter.model.labels[setup.fitter.floating_index()]
     fitted = {piece.channel for pieces in whole.binning.channels for piece in pieces}
     names = split_names(whole.spec, poi, groups, fitted)
     parts = list(dict.fromkeys(names.values()))
@@ -64,11 +65,10 @@ def _with_factors(
     """The first of `like_poi` is the new POI, and all of them get the old one's bounds."""
     poi = str(whole.poi_name)
     model = whole.rebuilt(with_factors(whole.spec, poi, factors)["channels"], like_poi[0], whole.binning)
-    is_like, old = np.isin(model.labels, like_poi), whole.parameters.index(poi)
-    lower, upper = (
-        np.where(is_like, whole.lower[old], model.lower),
-        np.where(is_like, whole.upper[old], model.upper),
-    )
+    is_like = np.isin(model.labels, like_poi)
+    old = whole.parameters.index(poi)
+    lower = np.where(is_like, whole.lower[old], model.lower)
+    upper = np.where(is_like, whole.upper[old], model.upper)
     return replace(model, lower=lower, upper=upper)
 
 
@@ -91,7 +91,8 @@ def _calibrated(
     setup: Setup, data: Any, names: Mapping[str, str], reference: Interval, apart: _Fit, together: _Fit
 ) -> Calibrated:
     """A calibration holds parameters. So the other parts become ratios to one, to be held at 1."""
-    whole, first = setup.model_as_posed(), reference.parameter
+    whole = setup.model_as_posed()
+    first = reference.parameter
     ratios = [name for name in dict.fromkeys(names.values()) if name != first]
     model = _with_factors(
         whole, {channel: list(dict.fromkeys([first, name])) for channel, name in names.items()}, [first]

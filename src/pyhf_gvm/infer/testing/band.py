@@ -81,7 +81,8 @@ class Band:
         self, value: float, ratio: Ratio, asimov: float, *own: float
     ) -> list[TailProbabilities]:
         """For these χ², in the place of those of the Asimov `ratio` and of `own_ratios`."""
-        offsets, bend = {n: self._by_formula(n, ratio.calibrated.tails, asimov) for n in BAND}, bend_of(ratio)
+        offsets = {n: self._by_formula(n, ratio.calibrated.tails, asimov) for n in BAND}
+        bend = bend_of(ratio)
         for edge, statistic in zip(_EDGES, own, strict=False):
             sign = 1 if self._profile(edge).counts_against(self._test_stat, value) else -1
             offset = asymptotics.offset_of(sign * math.sqrt(statistic), asimov, self._test_stat)
@@ -107,7 +108,8 @@ class Band:
     def _profile(self, offset: int) -> Profile:
         """Of the data at this offset, in the sense of `BAND`."""
         if offset not in self._profiles:
-            asimov, truth = self._asimov, self._truth(offset if self._test_stat == "q0" else -offset)
+            asimov = self._asimov
+            truth = self._truth(offset if self._test_stat == "q0" else -offset)
             problem = self._expecting(truth)
             fitter = asimov.fitter.of_problem(problem, problem.clip(truth))
             is_exact = (fitter.start == truth).all() and not self._is_cut(truth).any()
@@ -118,7 +120,8 @@ class Band:
     def _truth(self, sigmas: int) -> Array:
         """The likeliest fit to data whose POI is off by this many σ, if every uncertainty is as quoted."""
         asimov, likelihood = self._asimov, self._asimov.fitter.likelihood
-        direction, shift = asimov.quoted_step(), float(sigmas)
+        direction = asimov.quoted_step()
+        shift = float(sigmas)
         for _ in range(_REFINEMENTS):
             problem = self._expecting(asimov.best.x + shift * direction).without_epsilon()
             at_alternative = problem.holding(asimov.tested, asimov.bestfit)

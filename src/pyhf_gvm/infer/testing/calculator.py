@@ -34,7 +34,8 @@ class Hypotheses(NamedTuple):
                 f'the parameter of interest "{fitter.model.labels[poi]}" is a {kind}, so there is no signal '
                 "to test. Was the signal patch forgotten? Apply it, or name another POI."
             )
-        lower, upper = fitter.problem.lower[poi], fitter.problem.upper[poi]
+        lower = fitter.problem.lower[poi]
+        upper = fitter.problem.upper[poi]
         if test_stat == "qtilde" and lower < 0 < upper:
             # q̃ is defined for μ̂ ≥ 0.
             fitter = fitter.of_problem(fitter.problem.bounding(poi, 0, upper))
@@ -77,7 +78,8 @@ class Calculator:
 
     @cached_property
     def asimov(self) -> Profile:
-        fitter, x = self.hypotheses.fitter, self._asimov_parameters()
+        fitter = self.hypotheses.fitter
+        x = self._asimov_parameters()
         expected = fitter.of_problem(
             fitter.problem.with_data(asimov_data(fitter.likelihood, fitter.problem, x)), x
         )

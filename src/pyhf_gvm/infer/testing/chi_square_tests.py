@@ -47,7 +47,7 @@ def goodness_of_fit(
         p_value_error=tail.error,
         toys=toy_options.count(toys),
         is_upper_bound=tail.is_bound,
-        doubts=doubts.of_fits(fitter, best) + [doubts.OUT_OF_TOYS] * tail.is_bound,
+        doubts=doubts.of_fits(fitter, best) + ([doubts.OUT_OF_TOYS] if tail.is_bound else []),
     )
     return reported(by_toys)
 
@@ -73,7 +73,8 @@ def test_values(setup: Setup, values: Mapping[str, float]) -> ChiSquareTest:
     for index, value in zip(tested, point, strict=True):
         fitter.require_within_bounds(index, [value])
     profile = Profile(fitter, np.array(tested), calibration, fitter.best())
-    ratio, ndof = profile.at(point), len(tested)
+    ratio = profile.at(point)
+    ndof = len(tested)
     found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(
         fitter, profile.best.x, ratio.fit.x
     )

@@ -62,7 +62,8 @@ def coverage(
         raise InputError(
             f"the true value is {value:g}, so there is no signal to exclude. Give a positive true_value."
         )
-    ndof, scales = degrees_of_freedom(fitter, best), np.ones(fitter.likelihood.terms.count)
+    ndof = degrees_of_freedom(fitter, best)
+    scales = np.ones(fitter.likelihood.terms.count)
     source = ToySource(
         fitter.likelihood, fitter.problem, Truth(truth.x, scales, fitter.model.expected(truth.x), scales)
     )
@@ -104,7 +105,9 @@ class _Statistics:
     exclusion: bool
 
     def __call__(self, toy: Problem, truth: Array) -> list[float]:
-        fitter, value, row = Fitter(self.model, toy, truth), float(truth[self.index]), []
+        fitter = Fitter(self.model, toy, truth)
+        value = float(truth[self.index])
+        row = []
         profile = Profile(fitter, np.array([self.index]), Calibration("none"), fitter.best_of_toy())
         conditional = profile.conditional(value)
         for calibration in self.calibrations:

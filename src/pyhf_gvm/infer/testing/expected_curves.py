@@ -15,10 +15,8 @@ class AsimovCurve:
         self, level: float, clipped: bool, tolerance: float, width: float, largest_factor: float
     ) -> None:
         heights = [asymptotics.separation_to_exclude(level, n, clipped=clipped) for n in asymptotics.BAND]
-        self._curve, self._largest_factor = (
-            LimitCurve(tolerance * min(*heights, 1), 0.0, width),
-            largest_factor,
-        )
+        self._curve = LimitCurve(tolerance * min(*heights, 1), 0.0, width)
+        self._largest_factor = largest_factor
         self.crossings = [(self._curve, height) for height in heights]
         """For each limit, a curve and the height to cross."""
 
@@ -32,7 +30,9 @@ class BandCurves:
     def __init__(
         self, band: Band, level: float, tolerance: float, width: float, largest_factor: float
     ) -> None:
-        self._band, self._largest_factor, height = band, largest_factor, asymptotics.cls_height(level)
+        self._band = band
+        self._largest_factor = largest_factor
+        height = asymptotics.cls_height(level)
         self._curves = [LimitCurve(tolerance * min(height, 1), 0.0, width) for _ in asymptotics.BAND]
         self.crossings = [(curve, height) for curve in self._curves]
 

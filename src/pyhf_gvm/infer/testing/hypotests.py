@@ -70,7 +70,8 @@ def hypothesis_test(poi_test: float, setup: Setup, method: Procedure, *, needs_b
     tails = asymptotics.observed(statistic, asimov, test_stat)
     edges = Band(calculator.asimov, test_stat, clipped)
     band = edges.at(poi_test, expected) if needs_band else edges.from_statistics(poi_test, expected, asimov)
-    fitter, is_discovery = hypotheses.fitter, test_stat == "q0"
+    fitter = hypotheses.fitter
+    is_discovery = test_stat == "q0"
     compared = calculator.observed.best if is_discovery and statistic > 0 else calculator.at_alternative
     result = HypotestResult(
         poi=fitter.model.labels[hypotheses.poi],
@@ -150,7 +151,8 @@ def discovery(setup: Setup, method: Procedure) -> Significance:
         expected = math.sqrt((result.asimov_statistic or 0.0) / (result.asimov_bartlett_factor or 1.0))
     else:
         observed, expected = (max(sigmas(p), 0.0) for p in (result.cls, result.expected[2]))
-    observed_is_bound, expected_is_bound = result.is_upper_bound[0], result.is_upper_bound[3]
+    observed_is_bound = result.is_upper_bound[0]
+    expected_is_bound = result.is_upper_bound[3]
     # The rest of the band is not shown here.
     irrelevant = None if observed_is_bound or expected_is_bound else doubts.OUT_OF_TOYS
     return Significance(

@@ -50,19 +50,18 @@ class LimitSearch:
         tolerance: float = TOLERANCE,
         needs_band: bool = True,
     ) -> None:
-        self.hypotheses, self.level, self.needs_band, fitter = (
-            hypotheses,
-            level,
-            needs_band,
-            hypotheses.fitter,
-        )
+        self.hypotheses = hypotheses
+        self.level = level
+        self.needs_band = needs_band
+        fitter = hypotheses.fitter
         tolerance = tolerance if calibration is calibration.analytic else 1e-2
         self.observed_height = asymptotics.cls_height(level)
         self.largest_factor = calibration.largest_factor(fitter.likelihood, fitter.problem)
         self.calculator = Calculator(
             hypotheses, calibration, margin=self.observed_height**2 * self.largest_factor + 1
         )
-        self.tolerance, self.width = tolerance, self.calculator.asimov.width()
+        self.tolerance = tolerance
+        self.width = self.calculator.asimov.width()
         self.asimov_trace = Trace(self.calculator.asimov, self.width, hypotheses.test_stat)
         self.asimov_trace.anchor(0.0, self.calculator.asimov.best)
         shape = tolerance, self.width, self.largest_factor
@@ -78,7 +77,8 @@ class LimitSearch:
 
     def start_observed(self) -> None:
         profile = self.calculator.observed
-        self.best, bestfit = profile.best, max(profile.bestfit, 0)
+        self.best = profile.best
+        bestfit = max(profile.bestfit, 0)
         width = max(profile.width(), self.width) if bestfit else self.width
         self.remote, self.far = (widths * width + 2 * bestfit for widths in (_REMOTE, _UNLIMITED))
         # Up to the best fit q is 0, and CLs is at least a half.
@@ -149,7 +149,8 @@ class LimitSearch:
         return [asymptotics.cls_height(tails.cls)]
 
     def result(self, limit: float, expected: list[float]) -> Limit:
-        fitter, at_limit = self.hypotheses.fitter, self.observed_trace.nearest_fit(limit)
+        fitter = self.hypotheses.fitter
+        at_limit = self.observed_trace.nearest_fit(limit)
         asimov_fits = [self.asimov_trace.nearest_fit(value) for value in expected if math.isfinite(value)]
         found = self.calculator.doubts([at_limit, *asimov_fits])
         found += doubts.of_counts(fitter, self.calculator.at_alternative.x, at_limit.x)

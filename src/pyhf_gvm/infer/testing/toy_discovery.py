@@ -50,7 +50,7 @@ def toy_discovery(hypotheses: Hypotheses, calibration: Calibration, options: Toy
         cls_error=plain.cls_error if is_bound[0] else p_value * pool.relative_error(of_ratio=False),
         toys=drawer.count,
         is_upper_bound=tuple(is_bound.tolist()),
-        doubts=found + [_OUT_OF_REACH] * (growth > _MOST_GROWTH),
+        doubts=found + ([_OUT_OF_REACH] if growth > _MOST_GROWTH else []),
     )
 
 

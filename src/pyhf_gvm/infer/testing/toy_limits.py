@@ -45,9 +45,11 @@ def toy_limit(
     scan: Array | None = None,
 ) -> Limit:
     """The search starts from the values of `scan`, or from the asymptotic limits."""
-    toys, height = WeightedToys(hypotheses, calibration, options), cls_height(level)
+    toys = WeightedToys(hypotheses, calibration, options)
+    height = cls_height(level)
     wanted = _first_values(hypotheses, level) if scan is None else scan[scan > 0].tolist()
-    curves, farthest = _Curves(height), _FARTHEST * max(wanted, default=1.0)
+    curves = _Curves(height)
+    farthest = _FARTHEST * max(wanted, default=1.0)
     for _ in range(_ROUNDS):
         curves.add(toys.at(sorted(set(wanted or [1.0])), options.ntoys))
         wanted = [value for value in curves.wanted(hypotheses) if value < farthest]
@@ -62,7 +64,9 @@ def toy_limit(
             f'the toys\' CLs does not fall to {level:g} for any "{hypotheses.name}" up to '
             f"{curves.values[-1]:.3g}, so there is no limit. Check that no parameter can absorb the signal."
         )
-    fitter, nearest, error = hypotheses.fitter, curves.points[curves.below(0)], curves.error()
+    fitter = hypotheses.fitter
+    nearest = curves.points[curves.below(0)]
+    error = curves.error()
     found = toys.calculator.doubts([nearest.fit])
     if error > PRECISION * observed:
         cause = "the most that are drawn by default" if options.may_draw_more else "as asked"
@@ -144,7 +148,8 @@ class _Curves:
 
     def error(self) -> float:
         """Of the observed limit. The two ends share most toys, so their errors are taken to add linearly."""
-        place, heights = self.below(0), self.heights[:, 0].clip(max=10)
+        place = self.below(0)
+        heights = self.heights[:, 0].clip(max=10)
         low = max((i for i in range(place + 1) if heights[i] < self.height - _LEAST_RISE), default=0)
         rising = [i for i in range(place + 1, len(heights)) if heights[i] > self.height + _LEAST_RISE]
         high = min(rising, default=len(heights) - 1)

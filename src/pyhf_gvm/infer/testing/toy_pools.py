@@ -70,11 +70,13 @@ class Pool:
         """From each source's `rows` at one value, with the densities under all the sources."""
         parts = [successful(part) for part in parts]
         rows = np.concatenate(parts)
-        statistic, densities = rows[:, 0], np.exp(rows[:, 1:] - rows[:, 1:].max(axis=1, keepdims=True))
+        statistic = rows[:, 0]
+        densities = np.exp(rows[:, 1:] - rows[:, 1:].max(axis=1, keepdims=True))
         weights = densities[:, :2] / (densities @ [len(part) for part in parts])[:, None]
         weights[statistic >= IMPOSSIBLE, 1] = 0
         self._weights = weights / weights.sum(axis=0)
-        order, below = np.argsort(statistic), [1 - normal_tail(n) for n in BAND]
+        order = np.argsort(statistic)
+        below = [1 - normal_tail(n) for n in BAND]
         band = statistic[order[np.searchsorted(np.cumsum(self._weights[order, 0]), below)]]
         reached = statistic >= np.array([observed, *band])[:, None] - TIE
         self._reaches_observed = reached[0]

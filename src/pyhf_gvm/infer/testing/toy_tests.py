@@ -75,7 +75,8 @@ def draw_toy_set(
     Only toys that are to be stored need a fingerprint, which is left empty here.
     """
     fitter, index, test_stat, _ = hypotheses
-    calculator, blocks = Calculator(hypotheses, calibration.analytic), blocks_of(options.ntoys, shard)
+    calculator = Calculator(hypotheses, calibration.analytic)
+    blocks = blocks_of(options.ntoys, shard)
     profile = calculator.observed
     ratio = profile.one_sided(test_stat, poi_test)
     statistic = partial(toy_statistics, hypotheses, [poi_test], profile.calibration)
@@ -147,8 +148,11 @@ def toy_result(toy_set: ToySet) -> HypotestResult:
 def result_of(toy_set: ToySet) -> HypotestResult:
     observed = toy_set.statistic / toy_set.bartlett_factor
     clsb, clb = (tail_fraction(each, observed) for each in (toy_set.tested, toy_set.alternative))
-    tested, alternative = np.sort(successful(toy_set.tested)), np.sort(successful(toy_set.alternative))
-    per_toy, value, error = _share_reaching(tested, alternative), clsb.p_value, clsb.error
+    tested = np.sort(successful(toy_set.tested))
+    alternative = np.sort(successful(toy_set.alternative))
+    per_toy = _share_reaching(tested, alternative)
+    value = clsb.p_value
+    error = clsb.error
     shares = np.array([normal_tail(n) for n in BAND])
     bounds = np.full(len(BAND), unreached_bound(len(tested)))
     if toy_set.test_stat != "q0":
@@ -158,7 +162,8 @@ def result_of(toy_set: ToySet) -> HypotestResult:
                 'Raise ntoys, or use calctype="asymptotics".'
             )
         per_toy = np.minimum(per_toy / _share_reaching(alternative, alternative), 1)
-        value, bounds = min(clsb.p_value / clb.p_value, 1.0), np.minimum(bounds / shares, 1)
+        value = min(clsb.p_value / clb.p_value, 1.0)
+        bounds = np.minimum(bounds / shares, 1)
         error = math.hypot(clsb.error, value * clb.error) / clb.p_value
     is_unreached = np.quantile(per_toy, shares, method="lower") == 0
     is_upper_bound = (clsb.is_bound, *is_unreached.tolist())
@@ -179,7 +184,7 @@ def result_of(toy_set: ToySet) -> HypotestResult:
         cls_error=error,
         toys=ToyOptions(toy_set.ntoys, toy_set.seed).count(toy_set.tested, toy_set.alternative),
         is_upper_bound=is_upper_bound,
-        doubts=toy_set.doubts + [doubts.OUT_OF_TOYS] * any(is_upper_bound),
+        doubts=toy_set.doubts + ([doubts.OUT_OF_TOYS] if any(is_upper_bound) else []),
     )
 
 
@@ -191,7 +196,8 @@ def toy_statistics(
     hypotheses: Hypotheses, values: Sequence[float], calibration: Calibration, toy: Problem, truth: Array
 ) -> list[float]:
     """A toy's corrected statistic at each value."""
-    fitter, test_stat = Fitter(hypotheses.fitter.model, toy, truth), hypotheses.test_stat
+    fitter = Fitter(hypotheses.fitter.model, toy, truth)
+    test_stat = hypotheses.test_stat
     profile = Profile(fitter, np.array([hypotheses.poi]), calibration, fitter.best_of_toy())
     return [
         min(profile.one_sided(test_stat, value).corrected, IMPOSSIBLE)

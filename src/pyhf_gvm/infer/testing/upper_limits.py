@@ -142,7 +142,8 @@ def find_limit(
         limit = asymptotic_limit(hypotheses, calibration, level, clipped=method.clipped, tolerance=tolerance)
     else:
         limit = _interpolated(hypotheses, calibration, level, values, method.clipped)
-    bound, found = fitter.problem.upper[hypotheses.poi], list(limit.doubts)
+    bound = fitter.problem.upper[hypotheses.poi]
+    found = list(limit.doubts)
     if any(bound < value < math.inf for value in (limit.observed, *limit.expected)):
         which = "The observed limit" if limit.observed > bound else "An expected limit"
         found.append(

@@ -52,10 +52,12 @@ class WeightedToys:
         shared = self.drawer.rows(
             self._null, values, [source.truth for each in sources for source in each], ntoys, 0
         )
-        points, column = [], len(values)
+        points = []
+        column = len(values)
         for place, (value, (observed, _), each) in enumerate(zip(values, pairs, sources, strict=True)):
             parts = [shared[:, [place, *range(column, column := column + len(each))]]]
-            truths, count = [source.truth for source in each], max(ntoys // 2, 2)
+            truths = [source.truth for source in each]
+            count = max(ntoys // 2, 2)
             parts += [
                 self.drawer.rows(each[stream], [value], truths, count, stream)
                 for stream in range(1, len(each))

@@ -75,7 +75,8 @@ class _Job:
 
     def _solved(self, point: GridPoint, patch: Patch) -> GridPoint:
         model, data = self.compiled(point.name, patch)
-        setup, theory = set_up(data, model, **self.options), point.theory_uncertainty
+        setup = set_up(data, model, **self.options)
+        theory = point.theory_uncertainty
         scalings = (1 - theory, 1 + theory) if theory else ()
         if self.quantity == "limit":
             limit = find_limit(setup, self.method, self.level)
@@ -167,7 +168,8 @@ def prepared_grid(
     probability("level", level)
     if not 0 <= poi_test < math.inf:
         raise InputError(f"poi_test is {poi_test}, but must be finite and not negative.")
-    spec, signals = _workspace(workspace, preparation.measurement), as_patchset(patchset)
+    spec = _workspace(workspace, preparation.measurement)
+    signals = as_patchset(patchset)
     signals.verify(spec)
     job = _Job(spec, preparation, quantity, poi_test, level, method, options)
     _check_names(job, signals)
@@ -213,7 +215,8 @@ def _blank_point(name: str, signals: Patchset, table: Json, uncertainty: float |
 
 def _check_names(job: _Job, signals: Patchset) -> None:
     """A name that is nowhere in the inputs would fail every point in turn, so let the first say so now."""
-    edits, settings = job.preparation, job.preparation.settings or {}
+    edits = job.preparation
+    settings = job.preparation.settings or {}
     measurement_index(job.spec, edits.measurement)
     if settings:
         with naming(edits.settings_name):

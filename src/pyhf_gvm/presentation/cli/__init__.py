@@ -19,7 +19,7 @@ class _StandardError(logging.Handler):
         self.printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        line = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+        line = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
         if line not in self.printed:
             self.printed.add(line)
             click.echo(line, err=True)
@@ -50,7 +50,8 @@ class _Commands(click.Group):
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("pyhf_gvm"), _StandardError()
+        log = logging.getLogger("pyhf_gvm")
+        handler = _StandardError()
         level = log.level
         log.addHandler(handler)
         log.setLevel(logging.ERROR if ctx.params["quiet"] else logging.INFO)

@@ -190,7 +190,8 @@ class Source:
                 subject = Combination(subject)
             return self._edited_combination(subject)
         with self.named():
-            document, subject = subject, workspace_in(subject, self.measurement)
+            document = subject
+            subject = workspace_in(subject, self.measurement)
         record_input("workspace", self.file, digest(document))
         if document is not subject:
             # A workspace holds only one of its analyses, so no edit may take its place.

@@ -65,7 +65,9 @@ def grid(
     """
     check_destination(checkpoint)
     beside_output = None if checkpoint else _partial_file(output.output_file)
-    spec, patchset, edits = read_input("workspace", source.file), read_patchset(signals), source.preparation()
+    spec = read_input("workspace", source.file)
+    patchset = read_patchset(signals)
+    edits = source.preparation()
     try:
         with source.named():
             result = signal_grids.prepared_grid(
@@ -114,11 +116,9 @@ def _stored(file: str) -> Grid | Yields:
 @options.output_options("text", plot="the exclusion, or the yields")
 def show(file: str, output: Output, reference: str | None, contours: bool, settings: str | None) -> None:
     """Show what `grid` or `yields` wrote, as a table or a plot."""
-    result, before, style = (
-        _stored(file),
-        _stored(reference) if reference else None,
-        Source(settings=settings).style,
-    )
+    result = _stored(file)
+    before = _stored(reference) if reference else None
+    style = Source(settings=settings).style
     with naming(display_name(file)):
         if isinstance(result, Yields) and not (before or contours):
             output.write(

@@ -73,7 +73,7 @@ def literal(name: str) -> str:
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME // 2]}…{name[1 - _LONGEST_NAME // 2 :]}"
     # A legend drops a label that starts with an underscore, unless a zero-width space comes first.
-    return "\u200b" * name.startswith("_") + name.replace("$", r"\$")
+    return ("\u200b" if name.startswith("_") else "") + name.replace("$", r"\$")
 
 
 def name_inches(names: Sequence[str]) -> float:

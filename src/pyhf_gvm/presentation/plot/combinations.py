@@ -85,11 +85,12 @@ def _averages(average: Average, name: str) -> list[_Row]:
         rows.append(
             _Row(f"PDG, S = {factor:.2f}", value, [(value - factor * error, value + factor * error)], GREY)
         )
-    return rows + [_Row(_GVM, result.value, result.intervals, RED)] * average.has_epsilon
+    return rows + ([_Row(_GVM, result.value, result.intervals, RED)] if average.has_epsilon else [])
 
 
 def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSummary], style: Style) -> None:
-    result, averages = average.observables[name], _averages(average, name)
+    result = average.observables[name]
+    averages = _averages(average, name)
     name_rows(axes, [*(m.name for m in members), *(row.name for row in averages)], partial(label, style))
     _points(axes, members, [each.value for each in members])
     axes.axhline(len(members) - 0.5, color="black", linewidth=0.8)

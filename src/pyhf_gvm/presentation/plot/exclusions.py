@@ -39,7 +39,8 @@ class _Numbers:
     """A grid's answers as arrays, with a row for each point that has one."""
 
     def __init__(self, grid: Grid) -> None:
-        self.grid, self.points = grid, [point for point in grid.points if point.error is None]
+        self.grid = grid
+        self.points = [point for point in grid.points if point.error is None]
         if not self.points:
             raise InputError("no point of the grid has an answer, so there is nothing to draw.")
         has_theory = any(point.theory for point in self.points)
@@ -51,7 +52,8 @@ class _Numbers:
         """(points, the `BAND_COLUMNS` and any `_THEORY`)"""
         # A band without an end runs to the edge of what the other numbers need.
         self.values[np.isinf(self.values)] = 3 * self.values[np.isfinite(self.values)].max()
-        self.coordinates, self.places = grid.coordinates, grid.places(self.points)
+        self.coordinates = grid.coordinates
+        self.places = grid.places(self.points)
         self.cross_sections = (
             np.array([p.cross_section or np.nan for p in self.points])
             if grid.cross_section_limits()
@@ -69,7 +71,9 @@ def contours(grid: Grid) -> Contours:
     numbers = _Numbers(grid)
     if not grid.spans_a_plane:
         raise InputError("contours need a grid over two numerical coordinates, with points off one line.")
-    axes, lines, (x, y) = Figure().add_subplot(), {}, numbers.places
+    axes = Figure().add_subplot()
+    lines = {}
+    x, y = numbers.places
     for name, heights in zip((*BAND_COLUMNS, *_THEORY), numbers.heights().T, strict=False):
         is_crossed = heights.min() < 0 < heights.max()
         lines[name] = axes.tricontour(x, y, heights, [0]).allsegs[0] if is_crossed else []
@@ -82,7 +86,8 @@ def exclusion(grid: Grid, *, reference: Grid | None = None, style: Style = PLAIN
 
     Limits with cross sections are shown as those. `reference` is the same grid without ε.
     """
-    numbers, before = _Numbers(grid), _Numbers(reference) if reference else None
+    numbers = _Numbers(grid)
+    before = _Numbers(reference) if reference else None
     if before and (before.coordinates, before.grid.quantity) != (numbers.coordinates, grid.quantity):
         raise InputError(
             "the reference is another kind of grid. Give one of the same quantity and coordinates."
@@ -114,12 +119,10 @@ def _with_legend(figure: Figure, grid: Grid) -> Figure:
 
 
 def _line(axes: Axes, numbers: _Numbers, before: _Numbers | None) -> None:
-    grid, (x,), order, theory = (
-        numbers.grid,
-        numbers.places,
-        np.argsort(numbers.places[0]),
-        numbers.cross_sections,
-    )
+    grid = numbers.grid
+    (x,) = numbers.places
+    order = np.argsort(numbers.places[0])
+    theory = numbers.cross_sections
     scaled = numbers.values * (1 if theory is None else theory[:, None])
     band(axes, x, scaled[:, 0], scaled[:, 1:6], marker="o")
     if before:
@@ -146,15 +149,16 @@ def _line(axes: Axes, numbers: _Numbers, before: _Numbers | None) -> None:
 
 
 def _points(figure: Figure, axes: Axes, numbers: _Numbers) -> None:
-    grid, (x, y), observed = numbers.grid, numbers.places, numbers.values[:, 0]
-    excluded, title = observed < grid.threshold, grid.title
+    grid = numbers.grid
+    x, y = numbers.places
+    observed = numbers.values[:, 0]
+    excluded = observed < grid.threshold
+    title = grid.title
     norm = LogNorm(min(observed.min(), grid.threshold / 2), max(observed.max(), 2 * grid.threshold))
     if numbers.cross_sections is not None:
-        observed, title, norm = (
-            observed * numbers.cross_sections,
-            with_unit(grid.cross_section_title, grid.unit),
-            LogNorm(),
-        )
+        observed = observed * numbers.cross_sections
+        title = with_unit(grid.cross_section_title, grid.unit)
+        norm = LogNorm()
     size = min(50, 3000 / len(x))
     dots = axes.scatter(x, y, c=observed, norm=norm, s=size, zorder=3)
     figure.colorbar(dots, ax=axes).set_label(f"observed {title}", fontsize=12)
@@ -194,7 +198,9 @@ def _contours(axes: Axes, numbers: _Numbers, before: _Numbers | None) -> None:
 
 
 def _rows(numbers: _Numbers, before: _Numbers | None, style: Style) -> Figure:
-    grid, rows, expected = numbers.grid, range(len(numbers.points)), numbers.values[:, 1:6]
+    grid = numbers.grid
+    rows = range(len(numbers.points))
+    expected = numbers.values[:, 1:6]
     names = [point.name for point in numbers.points] + [f"{point.name} (failed)" for point in grid.failed]
     figure, axes = new_figure(6 + name_inches(names), 1.2 * ROW_INCHES * len(names) + 1.6)
     name_rows(axes, names, partial(label, style))

@@ -90,7 +90,8 @@ def yields(
     }
     if not (every := _panels(chosen, style)):
         raise InputError("name whole channels to draw, not bins.")
-    panels, stack = every[:_MOST_PANELS], _stack(chosen.values())
+    panels = every[:_MOST_PANELS]
+    stack = _stack(chosen.values())
     rows = _rows(panels)
     width = max(7, *(sum(panel.inches for panel in row) for row in rows))
     heights = [4.4 + 0.7 * max(name_inches(panel.ticks or ()) for panel in row) for row in rows]
@@ -121,7 +122,8 @@ def _panels(channels: dict[str, ChannelYields], style: Style) -> list[_Panel]:
     )
     for name, channel in channels.items():
         if name not in single:
-            axis, edges = style.axes.get(name, {}), style.edges(name, len(channel.total))
+            axis = style.axes.get(name, {})
+            edges = style.edges(name, len(channel.total))
             ticks = (
                 [label(style, each) for each in channel.labels]
                 if channel.labels and not edges and len(channel.total) <= 60
@@ -150,7 +152,8 @@ def _rows(panels: list[_Panel]) -> list[list[_Panel]]:
 
 def _stack(channels: Iterable[ChannelYields]) -> dict[str, tuple[list[str], Any]]:
     """From the bottom up: the samples in each layer, and its colour. Signals lie on top."""
-    shares, signals = defaultdict[str, float](float), dict[str, None]()
+    shares = defaultdict[str, float](float)
+    signals = dict[str, None]()
     for channel in channels:
         if channel.observed_uncertainty is None:
             signals |= dict.fromkeys(channel.signals)
@@ -180,7 +183,9 @@ def _upper(
     axes: Axes, panel: _Panel, stack: dict[str, Any], log: bool | None, result: Yields, style: Style
 ) -> None:
     total, error, observed = (panel.joined(key) for key in ("total", "uncertainty", "observed"))
-    edges, is_counted, floor = panel.edges, panel.channels[0].observed_uncertainty is None, 0 * total
+    edges = panel.edges
+    is_counted = panel.channels[0].observed_uncertainty is None
+    floor = 0 * total
     for name, (samples, colour) in stack.items() if is_counted else ():
         if (values := panel.sample(samples)).any():
             axes.stairs(
@@ -196,14 +201,13 @@ def _upper(
         label=None if is_counted else "prediction",
     )
     axes.stairs(total + error, edges, baseline=total - error, label="uncertainty", **_BAND)
-    errors, name = _data_errors(panel), "Asimov data" if result.is_asimov else "data"
+    errors = _data_errors(panel)
+    name = "Asimov data" if result.is_asimov else "data"
     axes.errorbar(
         (edges[1:] + edges[:-1]) / 2, observed, errors, fmt="o", color="black", ms=4, linewidth=1, label=name
     )
-    low, high = (
-        np.nanmin([total - error, observed - errors[0]]),
-        np.nanmax([total + error, observed + errors[1]]),
-    )
+    low = np.nanmin([total - error, observed - errors[0]])
+    high = np.nanmax([total + error, observed + errors[1]])
     least = total[total > 0].min(initial=np.inf)
     if (is_counted and high > _LOG_RANGE * least if log is None else log) and least < np.inf:
         low = max(least / 20, 1e-9 * high)
@@ -224,8 +228,11 @@ def _lower(axes: Axes, panel: _Panel) -> None:
         (total > 3 * _data_errors(panel)[0]).all()
     )
     unit = np.where(total > 0, total, np.nan) if is_ratio else np.ones(len(total))
-    centre, edges, errors = float(is_ratio), panel.edges, _data_errors(panel) / unit
-    offsets, spread = (observed - total) / unit, np.nan_to_num(error / unit)
+    centre = float(is_ratio)
+    edges = panel.edges
+    errors = _data_errors(panel) / unit
+    offsets = (observed - total) / unit
+    spread = np.nan_to_num(error / unit)
     axes.stairs(centre + spread, edges, baseline=centre - spread, **_BAND)
     axes.axhline(centre, color="black", linewidth=0.8)
     axes.errorbar(

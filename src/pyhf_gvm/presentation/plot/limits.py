@@ -41,15 +41,16 @@ def brazil(
     figure, axes = new_figure(7, 5)
     band(axes, scan.values, scan.observed, scan.expected, marker="")
     axes.axhline(level, color=RED, label=f"CLs = {level:g}")
-    name, limits = (
-        label(style, scan.poi),
-        (limit.observed, limit.expected[2]) if limit else _read_off(scan, level),
+    name = label(style, scan.poi)
+    limits = (limit.observed, limit.expected[2]) if limit else _read_off(scan, level)
+    lines = (
+        [f"{name} < {_stated(*limits)} at {100 * (1 - level):.4g}% CL"] if math.isfinite(limits[0]) else []
     )
-    lines = [f"{name} < {_stated(*limits)} at {100 * (1 - level):.4g}% CL"] * math.isfinite(limits[0])
     if reference:
         reference_lines(axes, reference.values, reference.observed, reference.expected)
         before = _read_off(reference, level)
-        lines += [f"{WITHOUT_EPSILON}: {_stated(*before)}"] * math.isfinite(before[0])
+        if math.isfinite(before[0]):
+            lines.append(f"{WITHOUT_EPSILON}: {_stated(*before)}")
     if lines:
         state(axes, "\n".join(lines))
     axes.set(
@@ -63,8 +64,8 @@ def brazil(
 
 
 def _stated(observed: float, expected: float) -> str:
-    return f"{observed:#.3g}".rstrip(".") + f" ({f'{expected:#.3g}'.rstrip('.')} expected)" * math.isfinite(
-        expected
+    return f"{observed:#.3g}".rstrip(".") + (
+        f" ({f'{expected:#.3g}'.rstrip('.')} expected)" if math.isfinite(expected) else ""
     )
 
 
@@ -80,7 +81,9 @@ def _read_off(scan: ClsScan, level: float) -> tuple[float, float]:
 
 def band(axes: Axes, x: Array, observed: Array, expected: Array, marker: str) -> None:
     order = np.argsort(x)
-    x, observed, expected = x[order], observed[order], expected[order]
+    x = x[order]
+    observed = observed[order]
+    expected = expected[order]
     axes.plot(x, observed, color="black", linewidth=2, marker=marker, label="observed")
     axes.plot(x, expected[:, 2], color="black", linestyle="--", label="expected")
     for low, high, colour, name in BANDS:

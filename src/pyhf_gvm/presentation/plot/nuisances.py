@@ -144,7 +144,8 @@ def _width_panel(axes: Axes, widths: list[float], every: list[float]) -> None:
         color=[RED if each > 1 else BLUE for each in widths],
     )
     axes.axvline(1, color="black", linewidth=0.8)
-    low, high = min(0.9, *every), max(1.1, *every)
+    low = min(0.9, *every)
+    high = max(1.1, *every)
     axes.set(xlabel="fitted width", xlim=(low - 0.1 * (high - low), high + 0.1 * (high - low)))
 
 
@@ -156,7 +157,8 @@ def correlations(fit: FitResult, *, top: int | None = 20, style: Style = PLAIN) 
     strength = np.abs(matrix - np.diag(np.diag(matrix))).max(axis=1, initial=0)
     strength[[fit.labels[i] == fit.poi for i in floating]] = np.inf
     kept = np.argsort(-strength, kind="stable")[:top]
-    matrix, names = matrix[np.ix_(kept, kept)], [fit.labels[i] for i in floating[kept]]
+    matrix = matrix[np.ix_(kept, kept)]
+    names = [fit.labels[i] for i in floating[kept]]
     has_numbers = len(names) <= 25
     side = max(3, len(names) * (0.36 if has_numbers else 0.17))
     figure, axes = new_figure(side + name_inches(names) + 1.4, side + 0.72 * name_inches(names) + 0.6)

@@ -26,7 +26,8 @@ def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
     """
     if not average.experiments:
         raise InputError("ellipses need two observables, and each measurement must be of one of them.")
-    names, measured = list(average.observables), {each.name: each for each in average.measurements}
+    names = list(average.observables)
+    measured = {each.name: each for each in average.measurements}
     figure, axes = new_figure(
         6.6 + name_inches(["errors on errors", *(e.name for e in average.experiments)]), 5.4
     )
@@ -36,7 +37,8 @@ def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
         own = sorted(
             (measured[name] for name in experiment.measurements), key=lambda m: m.observable != names[0]
         )
-        sides, title = [(m.value, m.error, m.error) for m in own], label(style, experiment.name)
+        sides = [(m.value, m.error, m.error) for m in own]
+        title = label(style, experiment.name)
         if len(own) == 2:
             _ellipse(axes, sides, experiment.correlation, color=colour, linestyle=dashes, label=title)
         else:

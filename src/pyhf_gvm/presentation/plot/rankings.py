@@ -104,7 +104,7 @@ def sensitivity(result: Sensitivity, *, top: int | None = 20, style: Style = PLA
     figure, grid = _rows_figure(
         [row.name for row in shown], style, [max(5.5 / len(panels), 2.1)] * len(panels)
     )
-    _mark(grid[0], ["≈" * row.is_estimate for row in shown])
+    _mark(grid[0], [("≈" if row.is_estimate else "") for row in shown])
     for axes, (title, now, values, least), colour in zip(
         grid, panels, (*(RED, GREEN, PINK)[: len(result.tests)], SKY, ORANGE), strict=False
     ):
@@ -133,7 +133,7 @@ def breakdown(result: Breakdown, *, top: int | None = 20, style: Style = PLAIN) 
         *groups,
     ]
     figure, (axes,) = _rows_figure([name for name, _ in parts], style, [5.5])
-    _mark(axes, ["", "", "", *("has ε" * (name in result.widened) for name, _ in groups)])
+    _mark(axes, ["", "", "", *(("has ε" if name in result.widened else "") for name, _ in groups)])
     colours = [GREY, BLUE, ORANGE, *(RED if name in result.widened else SKY for name, _ in groups)]
     bars = axes.barh(range(len(parts)), [size for _, size in parts], 0.7, color=colours)
     axes.bar_label(bars, [str(Rounded(size, result.total)) for _, size in parts], padding=3, fontsize=10)

@@ -38,14 +38,15 @@ def likelihood_scan(
     """
     if len(scan.parameters) == 2:
         return _contours(scan, reference, style)
-    figure, name = _curve(scan, reference, style), scan.parameters[0]
+    figure = _curve(scan, reference, style)
+    name = scan.parameters[0]
     result = with_interval(interval.value, interval.pieces) if interval else _read_off(scan)
     if interval and interval.toys:
         result += " (toys)"
     if interval and abs(interval.cl - ONE_SIGMA_CL) > 1e-3:
         result += f" at {100 * interval.cl:.4g}% CL"
-    lines = [f"{label(style, name)} = {result} {with_math(style.units.get(name, ''))}".rstrip()] * bool(
-        result
+    lines = (
+        [f"{label(style, name)} = {result} {with_math(style.units.get(name, ''))}".rstrip()] if result else []
     )
     if reference and (before := _read_off(reference)):
         lines.append(f"{WITHOUT_EPSILON}: {before}")
@@ -56,11 +57,14 @@ def likelihood_scan(
 
 def _read_off(scan: LikelihoodScan) -> str:
     """The piece around the best fit. Empty if the scan doesn't reach its ends, unless one is at 0."""
-    (values,), (best,), ends = scan.values, scan.bestfit, []
+    (values,) = scan.values
+    (best,) = scan.bestfit
+    ends = []
     for sign in (-1, 1):
         outwards = np.argsort(sign * values)
         outwards = outwards[sign * (values[outwards] - best) > 0]
-        positions, roots = np.append(best, values[outwards]), np.append(0, np.sqrt(scan.corrected[outwards]))
+        positions = np.append(best, values[outwards])
+        roots = np.append(0, np.sqrt(scan.corrected[outwards]))
         if (roots > 1).any():
             bracket = slice((roots > 1).argmax() - 1, (roots > 1).argmax() + 1)
             ends.append(float(np.interp(1, roots[bracket], positions[bracket])))

@@ -47,7 +47,8 @@ def epsilon_scan(scan: SettingScan, *, top: int = 10, style: Style = PLAIN) -> F
             "markersize": 4,
             "label": label(style, name),
         }
-    curves, width = {name: curves[name] for name in named} | curves, 7 + name_inches(named)
+    curves = {name: curves[name] for name in named} | curves
+    width = 7 + name_inches(named)
     if scan.target == "interval":
         figure, panels = new_figure(width, 7.2, 3, sharex=True)
         _intervals(panels, scan, curves, looks, style)
@@ -69,7 +70,8 @@ def _movement(points: tuple[SettingPoint, ...]) -> float:
 
 def _intervals(panels: Any, scan: SettingScan, curves: Curves, looks: Looks, style: Style) -> None:
     for name, points in curves.items():
-        settings, fits = [point.setting for point in points], [point.goodness_of_fit for point in points]
+        settings = [point.setting for point in points]
+        fits = [point.goodness_of_fit for point in points]
         panels[0].plot(settings, [point.interval.value for point in points], **looks[name])
         panels[1].plot(settings, [point.interval.half_width for point in points], **looks[name])
         panels[2].plot(settings, [fit.p_value if fit.ndof else np.nan for fit in fits], **looks[name])
@@ -107,7 +109,8 @@ def _outcomes(axes: Axes, scan: SettingScan, curves: Curves, looks: Looks, style
                     settings, expected[:, low], expected[:, high], color=colour, linewidth=0, label=title
                 )
         for claim, setting in scan.lost_at.get(name, {}).items():
-            place, colour = (setting, scan.thresholds[claim]), looks[name]["color"]
+            place = (setting, scan.thresholds[claim])
+            colour = looks[name]["color"]
             axes.plot(*place, "X", color=colour, markersize=9, markeredgecolor="white", zorder=4)
             if sum(map(len, scan.lost_at.values())) <= 4:
                 axes.annotate(f"{setting:.2f}", place, (5, 5), textcoords="offset points", color=colour)
@@ -120,5 +123,5 @@ def _outcomes(axes: Axes, scan: SettingScan, curves: Curves, looks: Looks, style
         axes.set_yscale("log")
     else:
         _span_at_least(axes, 0.1 * top)
-    on = f" on {axis_label(style, scan.parameter)}" * (scan.target == "limit")
+    on = f" on {axis_label(style, scan.parameter)}" if scan.target == "limit" else ""
     axes.set_ylabel(TARGET_NAMES[scan.target] + on)

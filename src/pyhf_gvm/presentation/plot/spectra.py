@@ -58,11 +58,13 @@ def spectrum(average: Average, *, log: bool | None = None, style: Style = PLAIN)
     does.
     """
     members = average.measurements
-    has_bins, has_x = all(each.observable for each in members), all(each.x is not None for each in members)
+    has_bins = all(each.observable for each in members)
+    has_x = all(each.x is not None for each in members)
     if not (has_bins or has_x):
         raise InputError('a spectrum needs an observable or an "x" for each measurement.')
     figure, (upper, lower) = new_figure(7.5, 6.4, 2, sharex=True, height_ratios=[2, 1])
-    places, fitted = _places(average, has_x), np.array([each.prediction for each in members])
+    places = _places(average, has_x)
+    fitted = np.array([each.prediction for each in members])
     is_ratio = bool((fitted > 0).all())
     panels = (
         (upper, 0 * fitted, 1 + 0 * fitted),
@@ -84,7 +86,8 @@ def spectrum(average: Average, *, log: bool | None = None, style: Style = PLAIN)
         and (places.centres > places.half_widths).all()
     ):
         lower.set_xscale("log")
-    names, of = list(average.observables), "average" if has_bins else "fit"
+    names = list(average.observables)
+    of = "average" if has_bins else "fit"
     if not has_x and len(names) <= _MOST_NAMED_TICKS:
         lower.set_xticks(range(len(names)), [label(style, name) for name in names], rotation=45, ha="right")
     else:
@@ -100,7 +103,8 @@ def _places(average: Average, has_x: bool) -> _Places:
     numbers = {name: number for number, name in enumerate(average.observables)}
     written = [each.x if has_x else numbers[each.observable or ""] for each in average.measurements]
     edges = np.array([np.broadcast_to(np.array(x, dtype=float), 2) for x in written])
-    centres, half_widths = edges.mean(axis=1), np.abs(np.diff(edges)[:, 0]) / 2
+    centres = edges.mean(axis=1)
+    half_widths = np.abs(np.diff(edges)[:, 0]) / 2
     gaps = np.diff(np.unique(centres))
     return _Places(centres, np.where(half_widths > 0, half_widths, (gaps.min() if len(gaps) else 1) / 2))
 
@@ -114,11 +118,9 @@ def _bins(axes: Axes, average: Average, places: _Places, offsets: Array, divisor
     ]
     own = np.array([row[0] for row in rows])
     value, low, high = ((np.array(rows)[:, 1:].T) - offsets[own]) / divisors[own]
-    centres, half_widths, colour = (
-        places.centres[own],
-        places.half_widths[own],
-        RED if average.has_epsilon else BLUE,
-    )
+    centres = places.centres[own]
+    half_widths = places.half_widths[own]
+    colour = RED if average.has_epsilon else BLUE
     title = f"{'errors on errors' if average.has_epsilon else 'BLUE'}, {100 * average.cl:.3g}%"
     boxes = axes.bar(
         centres, high - low, 2 * half_widths, low, color=colour, alpha=0.25, linewidth=0, label=title
@@ -132,7 +134,8 @@ def _bins(axes: Axes, average: Average, places: _Places, offsets: Array, divisor
     if references:
         own = np.array([firsts[each.observable] for each in references])
         value, error = np.transpose([(each.value, each.error) for each in references])
-        bottom, height = (value - error - offsets[own]) / divisors[own], 2 * error / divisors[own]
+        bottom = (value - error - offsets[own]) / divisors[own]
+        height = 2 * error / divisors[own]
         look: dict[str, Any] = {
             "fill": False,
             "hatch": "////",
@@ -163,9 +166,12 @@ def _points(
     )
     looks = cycle(product(_MARKERS, EXPERIMENT_COLOURS))
     for number, (name, (marker, colour)) in enumerate(zip(experiments, looks, strict=False)):
-        own, aside = names == name, has_bins * ((2 * number + 1) / len(experiments) - 1)
-        x, y = (places.centres + 0.7 * aside * places.half_widths)[own], ((values - offsets) / divisors)[own]
-        total, statistical = (errors / divisors)[own], (inner / divisors)[own]
+        own = names == name
+        aside = has_bins * ((2 * number + 1) / len(experiments) - 1)
+        x = (places.centres + 0.7 * aside * places.half_widths)[own]
+        y = ((values - offsets) / divisors)[own]
+        total = (errors / divisors)[own]
+        statistical = (inner / divisors)[own]
         axes.errorbar(
             x, y, total, fmt=marker, color=colour, markersize=4, linewidth=1, label=label(style, name)
         )

@@ -82,7 +82,8 @@ def _sign(mplhep: Any, figure: Figure, style: Style) -> None:
     """Above the first panel, where it hides no data."""
     run = [rf"$\sqrt{{s}}$ = {style.energy:g} TeV"] if style.energy else []
     run += [f"{style.luminosity:g} fb$^{{-1}}$"] if style.luminosity else []
-    is_atlas, axes = (style.experiment or "").upper() == "ATLAS", figure.axes[0]
+    is_atlas = (style.experiment or "").upper() == "ATLAS"
+    axes = figure.axes[0]
     name = mplhep.label.add_text(
         literal(style.experiment or ""),
         loc="over left",

@@ -22,7 +22,9 @@ def combination_report(
 ) -> Page:
     """`poi` is the observable to scan, by default the first. `how` holds `bartlett`, `ntoys` and `seed`."""
     model, data = combination.compiled(poi)
-    page, bartlett, poi = Page(title), how["bartlett"], str(model.poi_name)
+    page = Page(title)
+    bartlett = how["bartlett"]
+    poi = str(model.poi_name)
     average = combination.average(**how)
     for doubt in average.doubts:
         page.warning(doubt)

@@ -61,10 +61,10 @@ def claim_change(before: Significance, after: Significance) -> str:
         for each in after.strained
         if each.width > _STRETCHED
     ]
-    return (
-        sentence
-        + f" A fit without signal can explain the excess by stretching {_listed(stretched)}."
-        * bool(stretched)
+    return sentence + (
+        f" A fit without signal can explain the excess by stretching {_listed(stretched)}."
+        if stretched
+        else ""
     )
 
 
@@ -76,7 +76,9 @@ def limit_change(name: str, before: Limit, after: Limit) -> str:
         f"Errors on errors take the limit on {name} {change(before.observed, after.observed)}, "
         f"and the expected one {change(before.expected[2], after.expected[2])}."
     )
-    return sentence + " The nominal signal is no longer excluded." * (before.observed < 1 <= after.observed)
+    return sentence + (
+        " The nominal signal is no longer excluded." if before.observed < 1 <= after.observed else ""
+    )
 
 
 def weakest_point(result: Sensitivity) -> str:

@@ -66,7 +66,11 @@ class _Report:
         groups: Mapping[str, Any],
         how: dict[str, Any],
     ) -> None:
-        self.page, self._style, self._groups, self._how, self._case = page, style, groups, how, (data, model)
+        self.page = page
+        self._style = style
+        self._groups = groups
+        self._how = how
+        self._case = (data, model)
         self.fit = infer.fit(data, model, bartlett=how["bartlett"])
         self._cases = (
             {WITHOUT: without_epsilon(data, model), WITH: self._case}
@@ -119,7 +123,8 @@ class _Report:
             page.text(explanations.NO_EPSILON)
 
     def _add_claim(self) -> None:
-        page, poi = self.page, str(self.fit.poi)
+        page = self.page
+        poi = str(self.fit.poi)
         if self._significances[WITHOUT].observed >= claims.EVIDENCE:
             page.cards(
                 {label: f"significance {each.observed:.2f}σ" for label, each in self._significances.items()}
@@ -155,7 +160,8 @@ class _Report:
         self.page.tables([Table("", header, rows, _doubts(found.values())), *found[self._shown].tables()[1:]])
 
     def add_limits(self) -> None:
-        tests, limits = self._each(partial(infer.cls, 1.0)), self._limits
+        tests = self._each(partial(infer.cls, 1.0))
+        limits = self._limits
         rows: list[list[Cell]] = [[label, test.cls, *test.expected] for label, test in tests.items()]
         self.page.tables(
             [Table("CLs at signal strength 1", ["", *BAND_COLUMNS], rows, _doubts(tests.values()))]

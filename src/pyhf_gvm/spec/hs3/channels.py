@@ -82,8 +82,10 @@ class Channels:
     def add(self, distribution: Json) -> Spec:
         with naming(f'distribution "{distribution["name"]}"'):
             validate_document(distribution, "hs3-channel")
-            name, bins = distribution["name"].removeprefix("model_"), _bins(distribution)
-            first_factor, samples = len(self.factors), []
+            name = distribution["name"].removeprefix("model_")
+            bins = _bins(distribution)
+            first_factor = len(self.factors)
+            samples = []
             for place, sample in enumerate(distribution["samples"]):
                 sample_name = sample.get("name", f"sample_{place}")
                 with naming(f'sample "{sample_name}"'):
@@ -97,12 +99,14 @@ class Channels:
     def _modifiers(self, distribution: Json, channel: str, sample: Json) -> list[Spec]:
         modifiers: list[Spec] = []
         linear: list[str] = []
-        usual, nominal = distribution.get("default_interpolation"), sample["data"]["contents"]
+        usual = distribution.get("default_interpolation")
+        nominal = sample["data"]["contents"]
         for given in sample.get("modifiers", ()):
             if (kind := given["type"]) not in _INTERPOLATIONS:
                 modifiers.append(self._factor(given, channel, sample, nominal))
                 continue
-            name, data = given.get("parameter") or self._parameter(given, "alpha_"), given["data"]
+            name = given.get("parameter") or self._parameter(given, "alpha_")
+            data = given["data"]
             if (statement := (name, _stated(given))) not in self._seen:
                 self._seen.add(statement)
                 self._constrain(given, [name], self._default, 0.0, [1.0])
@@ -138,7 +142,9 @@ class Channels:
             raise InputError(
                 f'normsys "{modifier["name"]}" is linear and follows one that is not, which is not supported.'
             )
-        alpha, high, low = quoted(modifier["name"]), modifier["data"]["hi"], modifier["data"]["lo"]
+        alpha = quoted(modifier["name"])
+        high = modifier["data"]["hi"]
+        low = modifier["data"]["lo"]
         return f"({(high - low) / 2!r})*{alpha}+({(high + low) / 2 - 1!r})*abs({alpha})"
 
     def _parameter(self, given: Json, prefix: str = "") -> str:
@@ -168,7 +174,8 @@ class Channels:
         return factor.modifier
 
     def _bin_factor(self, given: Json, channel: str, sample: Json, nominal: Sequence[float]) -> OpenFactor:
-        kind, bins = given["type"], len(nominal)
+        kind = given["type"]
+        bins = len(nominal)
         name = f"stat_{channel}" if kind == "staterror" else given.get("parameter") or _name(given)
         parameters = tuple(given.get("parameters") or (f"gamma_{name}_bin_{i}" for i in range(bins)))
         require_one_per_bin(f'"parameters" of {kind} "{name}"', parameters, bins)

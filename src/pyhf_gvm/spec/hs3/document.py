@@ -107,7 +107,7 @@ def _chosen(analyses: Json, likelihoods: Json, wanted: str | None) -> tuple[str,
 
 def _with_default(what: str, default: str, names: Iterable[str], known: Json) -> list[Json]:
     """Later ones win."""
-    return [named(what, name, known) for name in [*[default] * (default in known), *names]]
+    return [named(what, name, known) for name in [*([default] if default in known else []), *names]]
 
 
 def _ranges(domains: Iterable[Json]) -> dict[str, Bounds]:

@@ -65,9 +65,12 @@ class Functions:
         if kind == "sum":
             return "+".join(self._parts(function, "summands"))
         if kind == "polynomial":
-            x, coefficients = self.text_of(function.get("x")), self._parts(function, "coefficients")
+            x = self.text_of(function.get("x"))
+            coefficients = self._parts(function, "coefficients")
             _require_short(len(x) * len(coefficients))
-            return "+".join(text + f"*{x}^{power}" * (power > 0) for power, text in enumerate(coefficients))
+            return "+".join(
+                text + (f"*{x}^{power}" if power > 0 else "") for power, text in enumerate(coefficients)
+            )
         raise InputError(
             f'its type "{kind}" is not supported. Those that are: generic_function, product, sum, polynomial.'
         )

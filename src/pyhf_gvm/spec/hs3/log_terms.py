@@ -64,7 +64,8 @@ def is_flat(density: Formula) -> bool:
 
 def recognised(density: Formula) -> LogTerm | None:
     """The term that has this density, up to a constant factor, if there is one."""
-    nodes, last = density.nodes, len(density.nodes) - 1
+    nodes = density.nodes
+    last = len(density.nodes) - 1
     while nodes[last].operation in ("multiply", "divide"):
         left, right = nodes[last].left, nodes[last].right
         if nodes[right].constant > 0:
@@ -73,7 +74,8 @@ def recognised(density: Formula) -> LogTerm | None:
             last = right
         else:
             return None
-    outer, size = nodes[last], len(density.parameters)
+    outer = nodes[last]
+    size = len(density.parameters)
     if outer.operation not in ("exp", "power") or outer.left < size:
         return None
     with np.errstate(all="ignore"):

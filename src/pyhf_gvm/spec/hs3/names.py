@@ -40,7 +40,7 @@ class Names:
     def new(self, wanted: str, original: str | None = None) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted.removesuffix("]"))
         stem = f"p_{stem}_" if re.fullmatch(_RESERVED, stem) else stem
-        name = next(each for n in count() if (each := stem + f"_{n}" * (n > 0)) not in self._taken)
+        name = next(each for n in count() if (each := stem + (f"_{n}" if n > 0 else "")) not in self._taken)
         self._taken.add(name)
         if original not in (None, name):
             self.originals[name] = str(original)

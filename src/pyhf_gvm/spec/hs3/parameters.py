@@ -99,9 +99,11 @@ class Settled:
                     use.modifier.update(type="formula", data={"expression": texts[0] if is_scalar else texts})
                 continue
             if is_scalar:
-                name, kind = parameters[0], "lumi" if self._kind(parameters[0]) == "normal" else "normfactor"
+                name = parameters[0]
+                kind = "lumi" if self._kind(parameters[0]) == "normal" else "normfactor"
             else:
-                name, kind = self._unused(uses[0]), self._bin_type(uses)
+                name = self._unused(uses[0])
+                kind = self._bin_type(uses)
             for use in uses:
                 data = list(use.errors) if kind in ("staterror", "shapesys") else None
                 use.modifier.update(name=name, type=kind, data=data)
@@ -110,7 +112,8 @@ class Settled:
     def _unused(self, use: OpenFactor) -> str:
         stem = use.modifier["name"]
         names = (
-            stem + f"_{use.channel}" * (attempt > 0) + f"_{attempt}" * (attempt > 1) for attempt in count()
+            stem + (f"_{use.channel}" if attempt > 0 else "") + (f"_{attempt}" if attempt > 1 else "")
+            for attempt in count()
         )
         name = next(name for name in names if name not in self._taken)
         self._taken.add(name)
@@ -118,7 +121,8 @@ class Settled:
 
     def _bin_type(self, uses: Sequence[OpenFactor]) -> str:
         """The type in the file, where ours would work out the same widths from the errors."""
-        kinds, parameters = {use.kind for use in uses}, uses[0].parameters
+        kinds = {use.kind for use in uses}
+        parameters = uses[0].parameters
         is_alone = len({use.channel for use in uses}) == 1 if kinds == {"staterror"} else len(uses) == 1
         if len(kinds) > 1 or not is_alone:
             return "shapefactor"
@@ -137,7 +141,8 @@ class Settled:
 
     def _add_set(self, name: str, kind: str, parameters: Sequence[str], is_dead: Sequence[bool] = ()) -> None:
         """Note its labels, and those of its settings that differ from the type's defaults."""
-        modifier_type, size = MODIFIERS[kind], len(parameters)
+        modifier_type = MODIFIERS[kind]
+        size = len(parameters)
         labels = [name] if modifier_type.is_scalar else [f"{name}[{i}]" for i in range(size)]
         self.labels.update(zip(parameters, labels, strict=True))
         settings: dict[str, Any] = {}

@@ -80,7 +80,9 @@ def _parts(document: Document) -> tuple[list[tuple[Json, str]], list[str]]:
 
 def _factors(document: Document, name: str) -> list[Json]:
     """The distribution, or those that it is a product of."""
-    found, waiting, seen = [], [name], set()
+    found = []
+    waiting = [name]
+    seen = set()
     while waiting:
         if (name := str(waiting.pop(0))) not in seen:
             seen.add(name)
@@ -108,7 +110,8 @@ def _counts(data: Json, channel: Json) -> list[float]:
 
 def _histogram(data: Json, axes: Any) -> list[float]:
     """ROOT often keeps binned data as weighted entries at the centres of the bins."""
-    columns, entries = [axis["name"] for axis in data.get("axes", ())], data["entries"]
+    columns = [axis["name"] for axis in data.get("axes", ())]
+    entries = data["entries"]
     weights = data.get("weights", [1.0] * len(entries))
     if len(weights) != len(entries) or any(len(entry) != len(columns) for entry in entries):
         raise InputError("each entry needs one weight, and one value for each axis.")

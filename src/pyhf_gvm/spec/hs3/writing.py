@@ -52,7 +52,8 @@ def to_hs3(spec: Json, measurement: str | int | None = None) -> Spec:
 
 
 def _document(model: CompiledModel, spec: Json, measurement: Json) -> Spec:
-    parameters, observed = WrittenParameters(model), observations_in(spec)
+    parameters = WrittenParameters(model)
+    observed = observations_in(spec)
     names = parameters.names
     channels = list(map(WrittenChannels(model, parameters).channel, spec["channels"]))
     prefix = "asimovData" if is_asimov(spec) else "obsData"

@@ -22,7 +22,8 @@ class WrittenChannels:
         self._model, self._written, self._names = model, parameters, parameters.names
 
     def channel(self, channel: Json) -> Spec:
-        name, bins = self._names.of(channel["name"]), len(channel["samples"][0]["data"])
+        name = self._names.of(channel["name"])
+        bins = len(channel["samples"][0]["data"])
         axes = [{"name": self._names.new(f"obs_x_{name}"), "min": 0.0, "max": float(bins), "nbins": bins}]
         written: Spec = {"name": f"model_{name}", "type": "histfactory_dist", "axes": axes}
         staterror = self._plain_staterror(channel)
@@ -52,7 +53,8 @@ class WrittenChannels:
 
     def _samples(self, channel: str, sample: Json, staterror: str | None) -> list[Spec]:
         """HS3 has no formula for each bin, so bins with different ones become samples of their own."""
-        bins, formulas = len(sample["data"]), [m for m in sample["modifiers"] if m["type"] == "formula"]
+        bins = len(sample["data"])
+        formulas = [m for m in sample["modifiers"] if m["type"] == "formula"]
         by_texts: dict[tuple[str, ...], list[int]] = {}
         for place, *texts in zip(range(bins), *(expressions(m["data"], bins) for m in formulas), strict=True):
             by_texts.setdefault(tuple(texts), []).append(place)
@@ -77,7 +79,8 @@ class WrittenChannels:
         def contents(values: Any) -> list[float]:
             return np.where(kept, values, 0.0).tolist()
 
-        nominal, modifiers = np.array(sample["data"], float), []
+        nominal = np.array(sample["data"], float)
+        modifiers = []
         data = {"contents": contents(nominal)}
         for modifier in sample["modifiers"]:
             kind, given = modifier["type"], modifier["data"]
@@ -123,7 +126,9 @@ class WrittenChannels:
 def _without_corners(sample: Json) -> list[Json]:
     """ROOT imports every histosys as smooth. So the part of one that goes with |α| becomes a sample."""
     factors = [m for m in sample["modifiers"] if MODIFIERS[m["type"]].effect != "shift"]
-    nominal, modifiers, parts = np.array(sample["data"], float), [], []
+    nominal = np.array(sample["data"], float)
+    modifiers = []
+    parts = []
     for modifier in sample["modifiers"]:
         if modifier["type"] == "histosys" and has_own_interpolation(modifier):
             (odd,), (even,) = MODIFIERS["histosys"].shifts([modifier["data"]], sample["data"])

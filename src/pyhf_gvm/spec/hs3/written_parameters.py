@@ -19,7 +19,8 @@ class WrittenParameters:
     """Distributions and functions are added as the channels ask for them."""
 
     def __init__(self, model: CompiledModel) -> None:
-        self._model, self.names = model, Names(model)
+        self._model = model
+        self.names = Names(model)
         self._parameters = self.names.parameters
         self.functions: dict[str, Spec] = {}
         self.distributions: dict[str, Spec] = {}
@@ -78,10 +79,12 @@ class WrittenParameters:
 
     def _constraint(self, index: int) -> str | None:
         """The name of the parameter's distribution, which is written on first use."""
-        owner, parameter = self._model.parameters.owners[index], self._parameters[index]
+        owner = self._model.parameters.owners[index]
+        parameter = self._parameters[index]
         if index in self.terms or not owner.constraint:
             return self.terms.get(index)
-        name, own = f"{parameter}Constraint", index - owner.start
+        name = f"{parameter}Constraint"
+        own = index - owner.start
         if name in self.distributions:
             return name
         if owner.sigmas:
@@ -115,7 +118,8 @@ class WrittenParameters:
         return self.functions[expression]["name"]
 
     def scalar(self, kind: str, index: int, **fields: Any) -> Spec:
-        name, constraint = self._parameters[index], self._constraint(index)
+        name = self._parameters[index]
+        constraint = self._constraint(index)
         if constraint is None and kind != "normfactor":
             # Without a constraint of its own, ROOT would give it a Gaussian.
             constraint = f"{name}Constraint"
