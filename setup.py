@@ -42,7 +42,7 @@ extension = Extension(
 )
 directives = {"language_level": 3, "infer_types": True, "cdivision": True, "cpow": True, "auto_pickle": False}
 setup(
-    packages=[*find_packages("src"), "pyhf_gvm.schemas"],
-    package_dir={"": "src", "pyhf_gvm.schemas": "schemas"},
+    packages=[*find_packages("src"), "pyhf_gvm.schemas", "pyhf_gvm.example_files"],
+    package_dir={"": "src", "pyhf_gvm.schemas": "schemas", "pyhf_gvm.example_files": "examples"},
     ext_modules=cythonize([extension], include_path=["."], compiler_directives=directives, quiet=True),
 )

@@ -1,4 +1,18 @@
-"""Errors on errors for pyhf: the Gamma Variance Model, with Bartlett-corrected inference."""
+"""Errors on errors for pyhf: the Gamma Variance Model, with Bartlett-corrected inference.
+
+Load a `Workspace` or a `Combination`, and give some of its uncertainties an error on the error, ε. Then ask
+`infer` for fits, intervals and limits, and `plot` for figures. `results` has the types that come back, and
+`examples` has inputs to try things on.
+
+>>> import pyhf_gvm as gvm
+>>> workspace = gvm.examples.workspace().with_epsilon({"JET_*": 0.3})
+>>> model = workspace.model()
+>>> print(gvm.infer.upper_limit(workspace.data(model), model))
+Upper limit
+observed  expected −2σ  expected −1σ  expected  expected +1σ  expected +2σ
+--------  ------------  ------------  --------  ------------  ------------
+   1.461        0.5548        0.7346     1.027         1.459         1.985
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -13,9 +27,11 @@ _CLASSES = {
     "Workspace": "extension.workspace",
 }
 _MODULES = {
+    "examples": "examples",
     "hepdata": "presentation.hepdata",
     "infer": "infer",
     "plot": "plot",
+    "results": "results",
     "to_cabinetry": "presentation.to_cabinetry",
 }
 
@@ -28,14 +44,16 @@ __all__ = [
     "Model",
     "Optimizer",
     "Workspace",
+    "examples",
     "hepdata",
     "infer",
     "plot",
+    "results",
     "to_cabinetry",
 ]
 
 if TYPE_CHECKING:
-    from pyhf_gvm import infer, plot
+    from pyhf_gvm import examples, infer, plot, results
     from pyhf_gvm.combination.combination import Combination
     from pyhf_gvm.extension.model import Model
     from pyhf_gvm.extension.workspace import Workspace

@@ -8,19 +8,64 @@ from types import ModuleType
 
 
 class GVMError(Exception):
-    """The base of every error that pyhf-gvm raises."""
+    """The base of every error that pyhf-gvm raises.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> try:
+    ...     gvm.Workspace.load("missing.json")
+    ... except gvm.GVMError as error:
+    ...     print(error)
+    missing.json: the file cannot be read: No such file or directory.
+    """
 
 
 class InputError(GVMError, ValueError):
-    """A file or an argument is wrong."""
+    """A file or an argument is wrong. It is also a `ValueError`.
+
+    The message names the file, the field and the cause.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> try:
+    ...     gvm.examples.workspace().with_epsilon({"JET_scael": 0.3})
+    ... except gvm.InputError as error:
+    ...     print(error)
+    "JET_scael" matches no parameter. Did you mean "JET_scale" or "JET_resolution"?
+    """
 
 
 class FitError(GVMError, RuntimeError):
-    """A fit or a search found no answer that can be trusted."""
+    """A fit or a search found no answer that can be trusted. It is also a `RuntimeError`.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> no_signal = gvm.Workspace.simplified([10], [10], [[4]], [0])
+    >>> model = no_signal.model()
+    >>> try:
+    ...     gvm.infer.upper_limit(no_signal.data(model), model)
+    ... except gvm.FitError:
+    ...     print("There is no limit.")
+    There is no limit.
+    """
 
 
 class MissingExtraError(GVMError, ImportError):
-    """A feature needs an optional package."""
+    """A feature needs an optional package. It is also an `ImportError`.
+
+    The message gives the command that installs it.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> try:
+    ...     draw = gvm.plot.pulls
+    ... except gvm.MissingExtraError:
+    ...     draw = None
+    """
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 
 import pyhf_gvm as gvm
 from pyhf_gvm.calibration.marginal_ratio import marginal_fitter
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.setup import Method
 
 ONE_SCALE = {"shifts": 1.0, "correlation": 0.5}
 A_SCALE_EACH = {"shifts": 1.0, "independent": True}
@@ -51,7 +51,7 @@ def test_the_marginal_likelihood_is_the_integral(sources):
         return -2 * (density + stats.gamma.logpdf(1, shape, scale=np.exp(log_scales) / shape).sum())
 
     listed = [{"shifts": each.tolist(), "correlation": rho, "epsilon": epsilon} for each in shifts]
-    fitter = set_up(*average(values, 0.5, *listed)).fitter
+    fitter = Method.of().set_up(*average(values, 0.5, *listed)).fitter
     problem, fit = fitter.problem.holding(fitter.floating_index(), 0.0), marginal_fitter(fitter.likelihood)
     height = fit.run(problem, fitter.minimise(problem, fitter.start).x) + fit.log_volume(np.ones(sources))
     log_scales, ones = np.log(fit.scales()), np.zeros(sources)

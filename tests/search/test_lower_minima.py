@@ -9,7 +9,7 @@ from reference_fitter import lowest_twice_nll
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.minimize.newton_settings import NewtonSettings
 from pyhf_gvm.search import minimum
@@ -47,7 +47,7 @@ def test_published_conditional_fits(name, epsilon, poi, highest, shared_data):
 def test_a_lower_conditional_fit_replaces_the_best_fit():
     sources = [{"shifts": [float(i == j) for j in range(3)], "epsilon": 0.6} for i in range(3)]
     data, model = average([0, 0.2, 10], 0.05, *sources)
-    fitter, correction, _ = set_up(data, model)
+    fitter, correction, _ = Method.of().set_up(data, model)
     poi = np.array([model.config.poi_index])
     at_outlier = minimum.local_minimum(fitter.likelihood, fitter.problem.holding(poi, 10.0), fitter.start)
     missed = minimum.local_minimum(fitter.likelihood, fitter.problem, at_outlier.x)

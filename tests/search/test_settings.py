@@ -13,7 +13,7 @@ from models import posed
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
 from pyhf_gvm.calibration.asimov import asimov_data
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.minimize.newton_settings import NewtonSettings
 from pyhf_gvm.search.search_settings import SearchSettings
@@ -58,7 +58,9 @@ RESTARTS = [
 
 
 def fitter_of(seed, epsilon, poi):
-    fitter = set_up(*posed(gvm.Workspace(hard_workspace(seed)).with_epsilon({"*": epsilon}))).fitter
+    fitter = (
+        Method.of().set_up(*posed(gvm.Workspace(hard_workspace(seed)).with_epsilon({"*": epsilon}))).fitter
+    )
     return fitter if poi is None else fitter.of_problem(fitter.problem.holding(fitter.floating_index(), poi))
 
 

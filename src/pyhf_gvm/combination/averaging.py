@@ -17,9 +17,9 @@ from pyhf_gvm.combination.summaries import Weighting
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_sets
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import probability
 from pyhf_gvm.infer.profiling.fit_quality import chi_square_test, fit_test
 from pyhf_gvm.infer.profiling.fitted_terms import fitted_terms
-from pyhf_gvm.infer.profiling.fitter import probability
 from pyhf_gvm.infer.profiling.setup import Method, Setup
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.average_parts import LinearEstimate, ObservableAverage
@@ -43,10 +43,10 @@ def average(state: State, method: Method, cl: float | None, leave_one_out: bool 
     model, data = state.compiled()
     setup = method.set_up(data, model)
     names = state.quoted.observables
-    notes = list[str]()
+    notes: list[str] = []
     fitter, calibration, _ = setup
     is_large = len(names) > _FEW_OBSERVABLES and len(names) * len(model.init) ** 3 > _SEARCH_BUDGET
-    searched = dict[str, Interval]()
+    searched: dict[str, Interval] = {}
     best = None
     if (state.has_epsilon and not is_large) or state.quoted.predictions.formulas:
         searched, best = confidence_sets(fitter, names, cl, calibration)

@@ -54,7 +54,8 @@ def workspace_spec(
     split = _split(inputs, terms, all_modifiers)
     spec = _spec(inputs, terms, split, [name for name in dependent if not terms[name]], channel)
     spec["measurements"] = [{"name": measurement, "config": {"poi": poi, "parameters": _settings(inputs)}}]
-    spec["gvm"]["gaussian_channels"][0] |= _origins(inputs, split.modifiers) if all_modifiers else {}
+    if all_modifiers:
+        spec["gvm"]["gaussian_channels"][0] |= _origins(inputs, split.modifiers)
     return spec
 
 
@@ -118,7 +119,8 @@ def _origins(inputs: Inputs, modifiers: Collection[str]) -> dict[str, Any]:
     for name, source in inputs.sources.items():
         if name not in inputs.statistical and (name not in modifiers or source.parts.has_leftover):
             part = summed([source], modifiers)
-            parts |= {name: part} if np.abs(part).max() > _LOAN * source.variances.max() else {}
+            if np.abs(part).max() > _LOAN * source.variances.max():
+                parts |= {name: part}
     statistical = [name for name in modifiers if name in inputs.statistical]
     return {key: value for key, value in {"parts": parts, "statistical": statistical}.items() if value}
 

@@ -68,7 +68,7 @@ class Inputs:
     def notes(self) -> tuple[str, ...]:
         """What was done to the sources. Raises if a matrix is too asymmetric to mend."""
         shifts = self.require_harmless_asymmetries()
-        by_note = dict[str, list[str]]()
+        by_note: dict[str, list[str]] = {}
         for name, source in self.sources.items():
             own = list(source.notes)
             if source.asymmetry:

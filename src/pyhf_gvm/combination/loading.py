@@ -59,7 +59,8 @@ def read_input(
             raise InputError(
                 "--column, --correlated-bins and --ignore are for HEPData tables, and this is none."
             )
-        documents |= from_hepdata(tables, choices) if tables else {}
+        if tables:
+            documents |= from_hepdata(tables, choices)
         is_alone = len(documents) == 1 and choices.correlated is None
         document = next(iter(documents.values())) if is_alone else merged(documents, choices.correlated)
         if tables or namelists or not is_alone:

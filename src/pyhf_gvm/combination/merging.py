@@ -65,7 +65,8 @@ def _header(documents: Mapping[str, Json]) -> Document:
     header = {key: value for key, value in first.items() if all(each.get(key) == value for each in others)}
     for key in ("parameters", "derived"):
         entries = {name: value for each in documents.values() for name, value in each.get(key, {}).items()}
-        header |= {key: entries} if entries else {}
+        if entries:
+            header |= {key: entries}
     units = {m.get("unit", each.get("unit")) for each in documents.values() for m in each["measurements"]}
     return header | ({"unit": units.pop()} if len(units) == 1 and None not in units else {})
 

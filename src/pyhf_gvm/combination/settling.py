@@ -84,7 +84,7 @@ class _Refit:
     def __init__(self, first: Inputs, terms: Terms) -> None:
         self._first = first
         self._terms = terms
-        self._last = dict[str, float]()
+        self._last: dict[str, float] = {}
 
     def of(self, inputs: Inputs) -> Array:
         model = compiled_model(inputs, self._terms, self._first)

@@ -9,17 +9,17 @@ from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, near_misses
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import standardised
-from pyhf_gvm.spec.names import matching
+from pyhf_gvm.spec.names import Patterns, as_list, matching
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.validation import validate_document
 
 _SCALE_KEYS = {"epsilon", "samples", "independent"}
 
 
-def matches(patterns: str | Sequence[str], names: Collection[str], what: str) -> list[str]:
+def matches(patterns: Patterns, names: Collection[str], what: str) -> list[str]:
     """The names that these names or wildcards stand for. Each must match something."""
     found: list[str] = []
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    for pattern in as_list(patterns):
         if not isinstance(pattern, str):
             raise InputError(f"{pattern!r} is not the name of a {what}. Give text.")
         if not (matched := [pattern] if pattern in names else matching(pattern, names)):

@@ -25,11 +25,12 @@ def of_fit(state: State, method: Method, pairs: int) -> Tension:
     names = state.quoted.names
     found = []
     notes = []
-    for pair in least_compatible_pairs(state.quoted, state.quoted.blue, pairs)[0] if len(names) > 2 else ():
-        try:
-            found.append(_of_pair(state, names.index(pair.first), names.index(pair.second), method))
-        except GVMError as error:
-            notes.append(f'There is no test of "{pair.first}" and "{pair.second}": {error}')
+    if len(names) > 2:
+        for pair in least_compatible_pairs(state.quoted, state.quoted.blue, pairs)[0]:
+            try:
+                found.append(_of_pair(state, names.index(pair.first), names.index(pair.second), method))
+            except GVMError as error:
+                notes.append(f'There is no test of "{pair.first}" and "{pair.second}": {error}')
     tension = _tension(state, partial(_fit_quality, method=method), names, ())
     return replace(tension, pairs=tuple(found), doubts=tension.doubts + notes)
 

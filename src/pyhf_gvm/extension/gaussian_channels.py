@@ -20,7 +20,7 @@ class MixedMainModel:
         self._stock = stock
         is_counted = ~is_masked
         parts = []
-        self._densities = list[Callable[[Any], Any]]()
+        self._densities: list[Callable[[Any], Any]] = []
         for each in gaussian:
             own = stock.config.channel_slices[each["name"]]
             is_counted[own] = False

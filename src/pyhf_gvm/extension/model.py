@@ -1,5 +1,7 @@
 """A pyhf model with errors on errors, correlations, linearsys modifiers and Gaussian channels."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
@@ -49,9 +51,45 @@ def _own_copy(spec: Json, validate: bool) -> Iterator[Spec]:
 
 
 class Model(pyhf.Model):
-    """A `pyhf.Model` of `{"channels", "parameters", "gvm"}`, usually made by `Workspace.model`.
+    """A ``pyhf.Model`` that can have errors on errors, correlations and Gaussian channels.
 
-    Our inference runs on `compiled`. pyhf's config and dense tensors are built when first needed.
+    Get one from `Workspace.model`. pyhf's own methods work on the numpy and jax backends, and
+    `pyhf_gvm.infer` follows any change that you make to ``model.config``. pyhf's dense tensors are built only
+    when ``logpdf`` or ``expected_data`` is first called.
+
+    Parameters
+    ----------
+    spec : mapping
+        The "channels", the measurement's "parameters", and any "gvm" block.
+    poi_name : str, list of str or None, default "mu"
+        The parameter of interest. Of a list, tests are about the first.
+    may_lack_poi : bool, default False
+        Whether a model without that parameter is accepted. It can be fitted, but not tested.
+    batch_size : int, optional
+        As in pyhf, for ``logpdf`` and ``expected_data``.
+    validate : bool, default True
+        Whether to check the spec.
+    modifier_settings : mapping, optional
+        The interpolation codes, as in pyhf. All but "code2" are supported.
+    clip_sample_data : float, optional
+        The least yield of a sample in a bin, as in pyhf.
+    clip_bin_data : float, optional
+        The least total yield of a bin, as in pyhf.
+    modifier_set : None
+        pyhf's custom modifiers are not supported.
+
+    Raises
+    ------
+    InputError
+        If the spec is not valid, or has no such parameter of interest.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> workspace = gvm.examples.workspace()
+    >>> model = gvm.Model(workspace.model().spec)
+    >>> model.config.npars
+    10
     """
 
     schema = "model.json"
@@ -68,10 +106,10 @@ class Model(pyhf.Model):
         modifier_settings: Json | None = None,
         clip_sample_data: float | None = None,
         clip_bin_data: float | None = None,
-        **unsupported: Any,
+        modifier_set: None = None,
     ) -> None:
-        if unsupported:
-            raise InputError(f"a pyhf-gvm model takes no {', '.join(unsupported)}.")
+        if modifier_set is not None:
+            raise InputError("a pyhf-gvm model takes no modifier_set. For custom modifiers, use pyhf's own.")
         with _own_copy(spec, validate) as own:
             compiled = compile_model(
                 own,
@@ -97,7 +135,7 @@ class Model(pyhf.Model):
 
     @property
     def compiled(self) -> CompiledModel:
-        """The fast likelihood, with the config's present settings."""
+        """The fast likelihood that `pyhf_gvm.infer` runs on, with the config's present settings."""
         if self._settings is None:
             return self._compiled
         try:
@@ -109,8 +147,37 @@ class Model(pyhf.Model):
             self._settings = copy_of_settings(self._config)
         return self._compiled
 
-    def with_epsilon(self, epsilons: Mapping[str, Epsilon], *, independent: bool | None = None) -> "Model":
-        """As `Workspace.with_epsilon`, without compiling the yields again. Ask for the data again."""
+    def with_epsilon(self, epsilons: Mapping[str, Epsilon], *, independent: bool | None = None) -> Model:
+        """Give errors on errors, without compiling the yields again.
+
+        This is the quick way to try several values of ε. Each scale adds an entry to the data vector, so call
+        ``workspace.data`` with the new model.
+
+        Parameters
+        ----------
+        epsilons : mapping
+            As for `Workspace.with_epsilon`.
+        independent : bool, optional
+            As for `Workspace.with_epsilon`.
+
+        Returns
+        -------
+        Model
+            A new model, with this one's settings.
+
+        Raises
+        ------
+        InputError
+            If a name matches nothing that can take an ε, or a value is outside 0 to 2.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> workspace = gvm.examples.workspace()
+        >>> model = workspace.model().with_epsilon({"bkg_theory": 0.5})
+        >>> print(f"{gvm.infer.cls(1.0, workspace.data(model), model).cls:.3f}")
+        0.210
+        """
         spec = self._compiled.spec
         workspace = {**spec, "measurements": [{"config": {"parameters": spec.get("parameters", [])}}]}
         terms = stored_terms(with_epsilon(workspace, epsilons, independent=independent))
@@ -120,7 +187,7 @@ class Model(pyhf.Model):
 
     @cached_property
     def spec(self) -> Spec:
-        """If extended, it is marked so that stock pyhf refuses it and cannot drop the extension."""
+        """The model's spec. An extended one is marked, so that stock pyhf refuses it."""
         spec = plain_copy(self._compiled.spec)
         if not any(spec.get("gvm", {}).values()):
             spec.pop("gvm", None)
@@ -153,6 +220,7 @@ class Model(pyhf.Model):
 
     @cached_property
     def main_model(self) -> Any:
+        """pyhf's density of the bins, with any Gaussian channels and masks."""
         stock = self._stock.main_model
         gaussian = gaussian_channels(self._compiled.spec)
         is_masked = self._compiled.binning.places < 0
@@ -160,6 +228,7 @@ class Model(pyhf.Model):
 
     @cached_property
     def constraint_model(self) -> Any:
+        """pyhf's density of the auxiliary data, with any correlations and errors on errors."""
         config = config_of(self._compiled)
         terms = self._compiled.terms
         measured = len(self._compiled.likelihood.constraints.constrained)
@@ -170,6 +239,7 @@ class Model(pyhf.Model):
 
     @cached_property
     def fullpdf_tv(self) -> Partition:
+        """What pyhf splits a data vector with, into those two parts."""
         main, auxiliary = self.config.nmaindata, self.config.nauxdata
         return Partition([part for part in np.split(np.arange(main + auxiliary), [main]) if len(part)])
 

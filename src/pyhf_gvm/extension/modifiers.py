@@ -108,7 +108,7 @@ class FormulaApplier:
         batch_size: int | None = None,
     ) -> None:
         self.batch_size = batch_size or 1
-        numbers = dict[str, int]()
+        numbers: dict[str, int] = {}
         self.places = {name: pdfconfig.par_slice(name).start for name in pdfconfig.par_order}
         self.places |= {name: place for place, name in enumerate(pdfconfig.par_names)}
         # For each use, sample and bin: which formula, counting from 1. Number 0 is a factor of 1.

@@ -1,11 +1,8 @@
 """Inference that allows for errors on errors, in the style of `pyhf.infer`.
 
-Every function takes `data` and a model, which is one of ours or a stock `pyhf.Model`. Their `options` are:
-
-- `bartlett`: "adjusted" (the default), "conditional", "published", "none" or "toys"
-- `init_pars`, `par_bounds`, `fixed_params`: as in pyhf
-- `optimizer`: "newton" or "minuit"
-- `ntoys`, `seed`, `executor`, `track_progress`: for any toys
+Most functions take the data and a model, in that order, and return a frozen result that prints as a table.
+Each result has `doubts`: a sentence for every reason to distrust its numbers, which is also logged as a
+warning. The calibration allows for ε. With few events, ask for toys as well.
 """
 
 from pyhf_gvm.infer.estimation.best_fit import fit
@@ -22,7 +19,7 @@ from pyhf_gvm.infer.studies.splits import split_poi
 from pyhf_gvm.infer.testing.chi_square_tests import goodness_of_fit, joint_test
 from pyhf_gvm.infer.testing.coverage import coverage
 from pyhf_gvm.infer.testing.hypotests import cls, hypotest, significance
-from pyhf_gvm.infer.testing.toy_tests import merge_toys, toy_result, toys
+from pyhf_gvm.infer.testing.toy_shards import merge_toys, toy_result, toys
 from pyhf_gvm.infer.testing.upper_limits import cls_scan, upper_limit
 from pyhf_gvm.infer.workflows.grid_files import read_grid
 from pyhf_gvm.infer.workflows.signal_grids import grid

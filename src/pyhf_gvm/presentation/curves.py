@@ -3,7 +3,7 @@
 from typing import Any
 
 from pyhf_gvm import infer
-from pyhf_gvm.infer.profiling.setup import Procedure, set_up
+from pyhf_gvm.infer.profiling.setup import Method, Procedure
 from pyhf_gvm.infer.testing.calculator import Hypotheses
 from pyhf_gvm.infer.testing.upper_limits import asymptotic_scan, scan_past
 from pyhf_gvm.results.estimates import LikelihoodScan
@@ -29,8 +29,8 @@ def scan_past_limit(
     **options: Any,
 ) -> ClsScan:
     """The curves behind a limit. One from toys brings its own."""
-    method = Procedure.of(test_stat, calctype)
-    return limit.scan or scan_past(limit, set_up(data, model, **options), method, CURVE_POINTS)
+    procedure = Procedure.of(test_stat, calctype)
+    return limit.scan or scan_past(limit, Method.of(**options).set_up(data, model), procedure, CURVE_POINTS)
 
 
 def cls_without_epsilon(
@@ -44,7 +44,7 @@ def cls_without_epsilon(
     """None if the model has no ε, or if a comparison would need toys of its own."""
     if not model.likelihood.terms.count or calctype != "asymptotics":
         return None
-    fitter, calibration, _toys = set_up(*without_epsilon(data, model))
+    fitter, calibration, _toys = Method.of().set_up(*without_epsilon(data, model))
     return asymptotic_scan(
         Hypotheses.of(fitter, test_stat).without_upper_bound(), scan.values, calibration, False
     )

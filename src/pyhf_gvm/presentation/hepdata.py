@@ -1,5 +1,7 @@
 """Grids, their contours and yields as a HEPData submission."""
 
+from __future__ import annotations
+
 import io
 import math
 import re
@@ -15,7 +17,7 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.reading import FilePath
 from pyhf_gvm.files.writing import write_whole
 from pyhf_gvm.presentation import plot
-from pyhf_gvm.presentation.style import PLAIN, Style
+from pyhf_gvm.presentation.style import PLAIN, Style, bin_edges
 from pyhf_gvm.results.grids import Grid
 from pyhf_gvm.results.hypotheses import BAND_COLUMNS
 from pyhf_gvm.results.table import printable
@@ -35,11 +37,31 @@ class _Table(NamedTuple):
 
 
 def write(path: FilePath, *results: Grid | Yields, style: Style = PLAIN) -> None:
-    """Write a submission: a .zip to upload, or else a folder that is new or empty.
+    """Write results as a HEPData submission.
 
     A grid gives its numbers, any limits on cross sections, and over two coordinates its contours, for which
-    it needs the `plot` extra. Yields give a table for each channel, without the data of masked bins.
-    The `style` gives labels, units, bin edges, the energy and the luminosity.
+    it needs the ``plot`` extra. Yields give a table for each channel, without the data of masked bins. Add
+    the keywords for reactions and observables before you upload.
+
+    Parameters
+    ----------
+    path : str or path
+        A ".zip" file to upload, or else a folder that is new or empty.
+    *results : Grid or Yields
+        What to publish.
+    style : Style, optional
+        The labels, units and bin edges, the energy and the luminosity.
+
+    Raises
+    ------
+    InputError
+        If a result is of another kind, or the folder is not empty.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.hepdata.write("submission.zip", gvm.infer.yields(data, model))
     """
     if not results or not all(isinstance(each, Grid | Yields) for each in results):
         raise InputError("a submission takes one or more results of infer.grid and infer.yields.")
@@ -65,13 +87,13 @@ def write(path: FilePath, *results: Grid | Yields, style: Style = PLAIN) -> None
 def _files(tables: list[_Table], style: Style) -> dict[str, str]:
     """submission.yaml is last, so that a folder with it is whole."""
     run = [
-        ("SQRT(S)", style.energy and 1000 * style.energy, "GeV"),
+        ("SQRT(S)", 1000 * style.energy if style.energy else None, "GeV"),
         ("LUMINOSITY", style.luminosity, "fb$^{-1}$"),
     ]
     qualifiers = [{"name": name, "value": value, "units": unit} for name, value, unit in run if value]
     keywords = [{"name": "cmenergies", "values": [1000 * style.energy]}] if style.energy else []
     files = {}
-    entries = dict[str, Any]()
+    entries: dict[str, Any] = {}
     for number, table in enumerate(tables, 1):
         name = _ascii(table.name)[:_LONGEST_NAME]
         name = f"{name[: _LONGEST_NAME - 8]} ({number})" if name in entries else name
@@ -112,21 +134,19 @@ def _ascii(text: str) -> str:
 def _variable(
     name: str, values: Iterable[Any], errors: Iterable[float] | None = None, unit: str | None = None
 ) -> Variable:
-    """A missing or infinite number is HEPData's dash."""
-    entries: list[dict[str, Any]] = [
-        {
-            "value": value
-            if isinstance(value, str)
-            else float(f"{value:.8g}")
-            if value is not None and math.isfinite(value)
-            else "-"
-        }
-        for value in values
-    ]
-    for entry, error in zip(entries, () if errors is None else errors, strict=False):
-        if error > 0 and entry["value"] != "-":
-            entry["errors"] = [{"symerror": float(f"{error:.4g}"), "label": "total"}]
+    entries: list[dict[str, Any]] = [{"value": _written(value)} for value in values]
+    if errors is not None:
+        for entry, error in zip(entries, errors, strict=False):
+            if error > 0 and entry["value"] != "-":
+                entry["errors"] = [{"symerror": float(f"{error:.4g}"), "label": "total"}]
     return {"header": {"name": _ascii(name)} | ({"units": unit} if unit else {}), "values": entries}
+
+
+def _written(value: str | float | None) -> str | float:
+    """A missing or infinite number is HEPData's dash."""
+    if isinstance(value, str):
+        return value
+    return float(f"{value:.8g}") if value is not None and math.isfinite(value) else "-"
 
 
 def _named(style: Style, name: str, values: Iterable[Any]) -> Variable:
@@ -198,6 +218,6 @@ def _bins(name: str, channel: ChannelYields, style: Style) -> Variable:
     axis = style.axes.get(name, {})
     count = len(channel.total)
     variable = _variable(axis.get("label", "bin"), channel.labels or range(count), unit=axis.get("unit"))
-    if edges := style.edges(name, count):
+    if edges := bin_edges(style, name, count):
         variable["values"] = [{"low": low, "high": high} for low, high in pairwise(edges)]
     return variable

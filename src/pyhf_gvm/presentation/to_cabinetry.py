@@ -1,5 +1,7 @@
 """Our results as cabinetry's, for its plots and yield tables. cabinetry's own fits know no correction."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, import_extra
 from pyhf_gvm.extension.internals import compiled_for
+from pyhf_gvm.infer.profiling.arguments import PyhfModel
 from pyhf_gvm.results.estimates import FitResult, Interval, LikelihoodScan
 from pyhf_gvm.results.hypotheses import ChiSquareTest, ClsScan, Limit, Significance
 from pyhf_gvm.results.impacts import Impacts
@@ -30,7 +33,34 @@ def _containers() -> Any:
 def fit_results(
     fit: FitResult, *, goodness_of_fit: ChiSquareTest | None = None, intervals: Iterable[Interval] = ()
 ) -> Any:
-    """For `visualize.pulls` and `correlation_matrix`. One-sigma `intervals` stand in for MINOS errors."""
+    """Convert a fit, for cabinetry's ``visualize.pulls`` and ``visualize.correlation_matrix``.
+
+    Parameters
+    ----------
+    fit : FitResult
+        From `pyhf_gvm.infer.fit`.
+    goodness_of_fit : ChiSquareTest, optional
+        The test whose p-value the result carries.
+    intervals : iterable of Interval, optional
+        One-sigma intervals, to stand in for MINOS errors.
+
+    Returns
+    -------
+    cabinetry.fit.FitResults
+        The same numbers.
+
+    Raises
+    ------
+    InputError
+        If an interval has several pieces.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.to_cabinetry.fit_results(gvm.infer.fit(data, model)).labels[:2]
+    ['JET_resolution', 'JET_scale']
+    """
     minos = {}
     for interval in intervals:
         if len(interval.pieces) > 1:
@@ -50,10 +80,38 @@ def fit_results(
     )
 
 
-def prediction(model: Any, fit: FitResult | None = None, *, label: str | None = None) -> Any:
-    """For `visualize.data_mc` and `tabulate.yields`: post-fit if given a fit, and otherwise pre-fit.
+def prediction(model: PyhfModel, fit: FitResult | None = None, *, label: str | None = None) -> Any:
+    """Give a model's yields, for cabinetry's ``visualize.data_mc`` and ``tabulate.yields``.
 
-    Pre-fit uncertainties are the nominal widths with their correlations. They do not depend on ε.
+    The pre-fit uncertainties are the nominal widths with their correlations. The post-fit ones propagate each
+    parameter's calibrated uncertainty, which overstates them if there is an ε. `pyhf_gvm.infer.yields` does
+    not.
+
+    Parameters
+    ----------
+    model : pyhf.Model
+        The model.
+    fit : FitResult, optional
+        Its fit, for post-fit yields. The default is pre-fit.
+    label : str, optional
+        What cabinetry calls the prediction. The default is "pre-fit" or "post-fit".
+
+    Returns
+    -------
+    cabinetry.model_utils.ModelPrediction
+        The yields and their uncertainties.
+
+    Raises
+    ------
+    InputError
+        If the fit is of another model, or has an infinite uncertainty.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.to_cabinetry.prediction(model, gvm.infer.fit(data, model)).label
+    'post-fit'
     """
     compiled = compiled_for(model)
     if fit is None:
@@ -91,7 +149,25 @@ def _before_the_fit(model: CompiledModel) -> tuple[Array, Array, Array]:
 
 
 def ranking_results(impacts: Impacts) -> Any:
-    """For `visualize.ranking`. Every constrained parameter is shown as a pull, in nominal widths."""
+    """Convert impacts, for cabinetry's ``visualize.ranking``.
+
+    Parameters
+    ----------
+    impacts : Impacts
+        From `pyhf_gvm.infer.impacts`.
+
+    Returns
+    -------
+    cabinetry.fit.RankingResults
+        The same numbers. Every constrained parameter is given as a pull, in nominal widths.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.to_cabinetry.ranking_results(gvm.infer.impacts(data, model, top=2)).labels
+    ['JET_scale', 'JET_resolution']
+    """
 
     def column(name: str) -> Array:
         return np.array([getattr(each, name) for each in impacts.parameters])
@@ -102,7 +178,32 @@ def ranking_results(impacts: Impacts) -> Any:
 
 
 def scan_results(scan: LikelihoodScan, fit: FitResult) -> Any:
-    """For `visualize.scan`, which draws χ² thresholds and so gets the corrected ratio."""
+    """Convert a scan of one parameter, for cabinetry's ``visualize.scan``.
+
+    Parameters
+    ----------
+    scan : LikelihoodScan
+        From `pyhf_gvm.infer.likelihood_scan`.
+    fit : FitResult
+        The fit that gives that parameter's uncertainty.
+
+    Returns
+    -------
+    cabinetry.fit.ScanResults
+        It holds the calibrated ratio, as cabinetry draws χ² thresholds.
+
+    Raises
+    ------
+    InputError
+        If the scan is of two parameters.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.to_cabinetry.scan_results(gvm.infer.likelihood_scan(data, model), gvm.infer.fit(data, model)).name
+    'mu'
+    """
     if len(scan.parameters) != 1:
         raise InputError("cabinetry draws scans of one parameter only. Use pyhf_gvm.plot.likelihood_scan.")
     name = scan.parameters[0]
@@ -111,14 +212,56 @@ def scan_results(scan: LikelihoodScan, fit: FitResult) -> Any:
 
 
 def limit_results(limit: Limit, scan: ClsScan, *, level: float = 0.05) -> Any:
-    """For `visualize.limit`. `level` is the one that the limit was found at."""
+    """Convert a limit, for cabinetry's ``visualize.limit``.
+
+    Parameters
+    ----------
+    limit : Limit
+        From `pyhf_gvm.infer.upper_limit`.
+    scan : ClsScan
+        The curves to draw, from `pyhf_gvm.infer.cls_scan`.
+    level : float, default 0.05
+        The level that the limit was found at.
+
+    Returns
+    -------
+    cabinetry.fit.LimitResults
+        The same numbers.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> limit, scan = gvm.infer.upper_limit(data, model), gvm.infer.cls_scan([0.5, 1, 2], data, model)
+    >>> gvm.to_cabinetry.limit_results(limit, scan).confidence_level
+    0.95
+    """
     return _containers().LimitResults(
         limit.observed, np.array(limit.expected), scan.observed, scan.expected, scan.values, 1 - level
     )
 
 
 def significance_results(significance: Significance) -> Any:
-    """As `cabinetry.fit.significance` returns."""
+    """Convert a significance to what ``cabinetry.fit.significance`` returns.
+
+    Parameters
+    ----------
+    significance : Significance
+        From `pyhf_gvm.infer.significance`.
+
+    Returns
+    -------
+    cabinetry.fit.SignificanceResults
+        The same numbers.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> result = gvm.to_cabinetry.significance_results(gvm.infer.significance(data, model))
+    >>> print(f"{result.observed_significance:.2f}")
+    3.35
+    """
     return _containers().SignificanceResults(
         significance.p_value, significance.observed, significance.expected_p_value, significance.expected
     )

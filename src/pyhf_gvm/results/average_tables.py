@@ -4,9 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from pyhf_gvm.results.average_parts import MeasurementSummary, ObservableAverage, Pair, SourceSummary
+from pyhf_gvm.results.average_parts import (
+    LeftOut,
+    LinearEstimate,
+    MeasurementSummary,
+    ObservableAverage,
+    Pair,
+    SourceSummary,
+)
 from pyhf_gvm.results.hypotheses import ChiSquareTest
-from pyhf_gvm.results.table import Cell, Rounded, Table, with_error
+from pyhf_gvm.results.pieces import narrowest
+from pyhf_gvm.results.table import Cell, Rounded, Table, plus_minus, with_error
 
 Observables = Mapping[str, ObservableAverage]
 
@@ -15,38 +23,38 @@ _SHOWN_SCALE_FACTOR = 1.005
 _COLUMNS_ON_A_PAGE = 6
 
 
-def narrowest(pieces: Collection[tuple[float, float]]) -> float:
-    """The smallest half-width, which sets the digits to show."""
-    return min((high - low) / 2 for low, high in pieces)
-
-
 def result_table(
     title: str, observables: Observables, has_epsilon: bool, cl: float, notes: list[str]
 ) -> Table:
     rows: list[list[Cell]] = []
     has_own_units = len({result.unit for result in observables.values()}) > 1
     for name, result in observables.items():
-        label = name + (f" [{result.unit}]" if has_own_units and bool(result.unit) else "")
-        blue = result.blue
-        error = narrowest(result.intervals)
-        by_blue = "{} ± {}".format(*with_error(blue.value, blue.error))
-        is_blue = not has_epsilon and np.allclose(
-            np.subtract(result.intervals, blue.value), [-blue.error, blue.error], rtol=2e-3, atol=0
-        )
-        ends = [Rounded(end, error) if is_blue else None for end in result.intervals[0]]
-        rows.append([label, "BLUE", by_blue, *ends])
-        if blue.scale_factor >= _SHOWN_SCALE_FACTOR:
-            scaled = "{} ± {}".format(*with_error(blue.value, blue.error * blue.scale_factor))
-            rows.append([label, f"PDG, S = {blue.scale_factor:.2f}", scaled, None, None])
-        for low, high in () if is_blue else result.intervals:
-            up, down = (Rounded(x, error, result.value) for x in (high - result.value, result.value - low))
-            sides = f"± {up}" if str(up) == str(down) else f"+{up} −{down}"
-            shown = (
-                f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
-            )
-            method = "GVM" if has_epsilon else f"{100 * cl:.4g}% CL"
-            rows.append([label, method, shown, Rounded(low, error), Rounded(high, error)])
+        label = f"{name} [{result.unit}]" if has_own_units and result.unit else name
+        rows += [[label, *row] for row in _rows_of_result(result, has_epsilon, cl)]
     return Table(title, ["observable", "method", "result", "low", "high"], rows, notes)
+
+
+def _rows_of_result(result: ObservableAverage, has_epsilon: bool, cl: float) -> list[list[Cell]]:
+    """BLUE, PDG's scaled error, and each piece of the confidence set unless that is BLUE's."""
+    blue = result.blue
+    error = narrowest(result.intervals)
+    is_blue = not has_epsilon and np.allclose(
+        np.subtract(result.intervals, blue.value), [-blue.error, blue.error], rtol=2e-3, atol=0
+    )
+    ends = [Rounded(end, error) if is_blue else None for end in result.intervals[0]]
+    rows: list[list[Cell]] = [["BLUE", plus_minus(blue.value, blue.error), *ends]]
+    if blue.scale_factor >= _SHOWN_SCALE_FACTOR:
+        scaled = plus_minus(blue.value, blue.error * blue.scale_factor)
+        rows.append([f"PDG, S = {blue.scale_factor:.2f}", scaled, None, None])
+    if is_blue:
+        return rows
+    method = "GVM" if has_epsilon else f"{100 * cl:.4g}% CL"
+    for low, high in result.intervals:
+        up, down = (Rounded(x, error, result.value) for x in (high - result.value, result.value - low))
+        sides = f"± {up}" if str(up) == str(down) else f"+{up} −{down}"
+        shown = f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
+        rows.append([method, shown, Rounded(low, error), Rounded(high, error)])
+    return rows
 
 
 def fit_quality_table(tests: Mapping[str, ChiSquareTest]) -> Table:
@@ -66,7 +74,12 @@ def fit_quality_table(tests: Mapping[str, ChiSquareTest]) -> Table:
 
 
 def _methods(has_epsilon: bool) -> list[str]:
-    return ["BLUE", "GVM"][: 1 + has_epsilon]
+    return ["BLUE", "GVM"] if has_epsilon else ["BLUE"]
+
+
+def _estimates(result: ObservableAverage, has_epsilon: bool) -> list[LinearEstimate]:
+    """One for each of the `_methods`."""
+    return [result.blue, result.fitted] if has_epsilon else [result.blue]
 
 
 def _per_observable(observables: Observables, columns: list[str]) -> list[str]:
@@ -78,7 +91,7 @@ def _per_observable(observables: Observables, columns: list[str]) -> list[str]:
 def breakdown_tables(observables: Observables, has_epsilon: bool, *, by_group: bool) -> list[Table]:
     """As many as it takes for each to fit on a page."""
     names = list(observables)
-    step = _COLUMNS_ON_A_PAGE // (1 + has_epsilon)
+    step = _COLUMNS_ON_A_PAGE // len(_methods(has_epsilon))
     return [
         _breakdown_table(
             {name: observables[name] for name in names[first : first + step]},
@@ -91,7 +104,7 @@ def breakdown_tables(observables: Observables, has_epsilon: bool, *, by_group: b
 
 
 def _breakdown_table(observables: Observables, of: int, has_epsilon: bool, by_group: bool) -> Table:
-    estimates = [each for r in observables.values() for each in (r.blue, r.fitted)[: 1 + has_epsilon]]
+    estimates = [each for r in observables.values() for each in _estimates(r, has_epsilon)]
     parts = [each.groups if by_group else each.breakdown for each in estimates]
     rows: list[list[Cell]] = [
         [name, *(Rounded(part[name], each.error) for part, each in zip(parts, estimates, strict=True))]
@@ -105,7 +118,7 @@ def _breakdown_table(observables: Observables, of: int, has_epsilon: bool, by_gr
     ):
         notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
     kind = "group" if by_group else "source"
-    columns = [column for name in observables for column in (name, "GVM")[: 1 + has_epsilon]]
+    columns = [column for name in observables for column in ([name, "GVM"] if has_epsilon else [name])]
     if has_epsilon and of > 1:
         notes.append("Each observable has a column for BLUE, and one for the GVM.")
     return Table(f"Error by {kind}", [kind, *(columns if of > 1 else _methods(has_epsilon))], rows, notes)
@@ -156,14 +169,14 @@ def measurement_table(
                 0.1 if each.observable else _largest(estimate.weights.values()),
             )
             for result in (shown if has_weights else ())
-            for estimate in (result.blue, result.fitted)[: len(methods)]
+            for estimate in _estimates(result, has_epsilon)
         ]
         fitted = [Rounded(each.fitted_error, each.error, each.value)] if has_epsilon else []
-        pulls = map(_hundredths, (each.blue_pull, each.pull)[: len(methods)])
+        pulls = map(_hundredths, [each.blue_pull, each.pull] if has_epsilon else [each.blue_pull])
         rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
     columns = ["measurement", "value", "error", *(["fitted error"] if has_epsilon else [])]
     columns += [f"{method} pull" for method in methods]
-    of_weights = [f"{method} weight" for method in methods] * has_weights
+    of_weights = [f"{method} weight" for method in methods] if has_weights else []
     notes = ["A weight is that in the measurement's own observable."] if is_wide and has_weights else []
     return Table(
         "Measurements",
@@ -175,7 +188,7 @@ def measurement_table(
 
 def _is_wide(observables: Observables, has_epsilon: bool) -> bool:
     """Whether columns for each observable would not fit on a page."""
-    return len(observables) > 2 - has_epsilon
+    return len(observables) > (1 if has_epsilon else 2)
 
 
 def _largest(values: Collection[float]) -> float:
@@ -189,20 +202,27 @@ def left_out_table(
     rows: list[list[Cell]] = []
     is_wide = _is_wide(observables, has_epsilon)
     for each in measurements:
-        if left := each.left_out:
-            moves = {
-                name: abs(value - observables[name].blue.value) / observables[name].blue.error
-                for name, value in left.blue_values.items()
-            }
-            names = [max(moves, key=moves.__getitem__)] if is_wide else list(observables)
-            rows.append([each.name, *names * is_wide])
-            for name in names:
-                rows[-1] += with_error(left.blue_values[name], error := left.blue_errors[name])
-                if has_epsilon:
-                    rows[-1].append(Rounded(left.values[name], error) if left.values else None)
-    columns = ["BLUE", "error", *(["GVM"] if has_epsilon else [])]
+        if not (left := each.left_out):
+            continue
+        names = [_moving_most(left, observables)] if is_wide else list(observables)
+        row: list[Cell] = [each.name, *names] if is_wide else [each.name]
+        for name in names:
+            error = left.blue_errors[name]
+            row += with_error(left.blue_values[name], error)
+            if has_epsilon:
+                row.append(Rounded(left.values[name], error) if left.values else None)
+        rows.append(row)
+    columns = ["BLUE", "error", "GVM"] if has_epsilon else ["BLUE", "error"]
     columns = ["moves most", *columns] if is_wide else _per_observable(observables, columns)
     return Table("Leaving one out", ["without", *columns], rows)
+
+
+def _moving_most(left: LeftOut, observables: Observables) -> str:
+    def move(name: str) -> float:
+        blue = observables[name].blue
+        return abs(left.blue_values[name] - blue.value) / blue.error
+
+    return max(left.blue_values, key=move)
 
 
 def pair_table(pairs: Sequence[Pair], has_epsilon: bool) -> Table:

@@ -22,7 +22,60 @@ _NAMED_SOURCES, _MOST_CORRELATED, _MOST_DETAILED = 50, 12, 60
 
 @dataclass(frozen=True, eq=False)
 class Average(Result):
-    """A combination with errors on errors, beside plain BLUE."""
+    """A combination with errors on errors beside plain BLUE, from `Combination.average`.
+
+    Attributes
+    ----------
+    name : str or None
+        The combination's name.
+    unit : str or None
+        Its unit.
+    cl : float
+        The confidence level.
+    bartlett : str
+        The calibration that was used.
+    observables : dict
+        The result for each observable.
+    derived : dict
+        The result for each formula of the observables, linearised at the fit.
+    goodness_of_fit : ChiSquareTest
+        The test of the fit, with errors on errors.
+    blue_goodness_of_fit : ChiSquareTest
+        The same, with the errors as quoted.
+    correlation : numpy.ndarray
+        The correlation matrix of the observables, at the fitted scales.
+    blue_correlation : numpy.ndarray
+        The same, with the errors as quoted.
+    measurements : tuple of MeasurementSummary
+        Each input, and how it agrees with the rest.
+    sources : tuple of SourceSummary
+        Each source of uncertainty.
+    pairs : tuple of Pair
+        The least compatible pairs of measurements, the worst first, and at most a thousand.
+    experiments : tuple of Experiment
+        With two observables: which measurements belong together.
+    x_label : str or None
+        The name of the axis that the measurements lie along.
+    notes : tuple of str
+        What was done to the inputs, such as a matrix made symmetric, and what was not computed.
+    tensions : tuple of Tension
+        The tension with each prediction that was named in ``against``.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> print(combination.average().tables()[0])
+    Four measurements, one an outlier
+    observable  method         result                   low    high
+    ----------  -------------  --------------------  ------  ------
+    mu          BLUE           12.550 ± 0.707
+    mu          PDG, S = 3.55  12.55 ± 2.51
+    mu          GVM            11.037 +0.892 −0.891  10.146  11.929
+    BLUE: one standard deviation. GVM: the 68.27% confidence set.
+    Sources read: "stat", "syst".
+    Scales: 4 for "syst".
+    """
 
     name: str | None
     unit: str | None
@@ -30,26 +83,21 @@ class Average(Result):
     bartlett: str
     observables: dict[str, ObservableAverage]
     derived: dict[str, ObservableAverage]
-    """Formulae of the observables, linearised at the fit."""
     goodness_of_fit: ChiSquareTest
     blue_goodness_of_fit: ChiSquareTest
     correlation: Array
-    """Between the observables, at the fitted scales."""
     blue_correlation: Array
     measurements: tuple[MeasurementSummary, ...]
     sources: tuple[SourceSummary, ...]
     pairs: tuple[Pair, ...]
-    """The least compatible first, and at most a thousand."""
     experiments: tuple[Experiment, ...]
-    """For two observables."""
     x_label: str | None
     notes: tuple[str, ...]
-    """What was done to the inputs, such as a matrix made symmetric, and what was not computed."""
     tensions: tuple[Tension, ...] = ()
-    """With each prediction that the average was set `against`."""
 
     @property
     def has_epsilon(self) -> bool:
+        """Whether any source has an error on its error."""
         return any(source.epsilons for source in self.sources)
 
     def _tables(self) -> list[Table]:
@@ -68,7 +116,8 @@ class Average(Result):
         results = self.observables | self.derived
         detailed = results if len(results) <= _MOST_DETAILED else {}
         if len(names) > _MOST_CORRELATED:
-            notes.append(f"The correlations{' and breakdowns' * (not detailed)} are in the JSON form only.")
+            omitted = "correlations" if detailed else "correlations and breakdowns"
+            notes.append(f"The {omitted} are in the JSON form only.")
         tests = {"BLUE": self.blue_goodness_of_fit} | ({"GVM": self.goodness_of_fit} if has_epsilon else {})
         of_correlations = "Correlations" + (" at the fitted scales" if has_epsilon else "")
         tables = [

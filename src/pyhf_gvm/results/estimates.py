@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.results.pieces import half_width, narrowest
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_error, with_interval
 from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
@@ -16,28 +17,69 @@ from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
 
 @dataclass(frozen=True)
 class TermFit:
-    """One constraint term with an error on the error, at the best fit."""
+    """What the best fit makes of one error on an error.
+
+    Attributes
+    ----------
+    name : str
+        The term's name.
+    epsilon : float
+        Its error on the error.
+    size : int
+        How many parameters share its scale.
+    pull_squared : float
+        The χ² of those parameters under their nominal constraint, Q.
+    scale : float
+        The fitted scale of the variance, ŝ. It is below 1 even where the data say nothing.
+    unbiased_scale : float
+        The scale of the marginal likelihood, which is 1 there. Its root is the fitted width over the nominal
+        one.
+    parameters : tuple of str
+        The names of its parameters.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> (term,) = gvm.infer.fit(data, model).terms
+    >>> print(f"{term.name} is {term.unbiased_scale**0.5:.2f} times as wide as quoted")
+    bkg_theory is 1.05 times as wide as quoted
+    """
 
     name: str
     epsilon: float
     size: int
     pull_squared: float
     scale: float
-    """The fitted variance scale ŝ. The fitted width is √ŝ times the nominal one."""
     unbiased_scale: float
-    """That of the marginal likelihood. ŝ is low even where the data say nothing; this is 1 there."""
     parameters: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Strain:
-    """One term in the fit under a hypothesis. A large width shows how that fit explains the data."""
+    """One term in the fit under a hypothesis. A large width shows how that fit explains the data.
+
+    Attributes
+    ----------
+    name : str
+        The term's name.
+    pull : float
+        Its pull, in nominal widths. For several parameters it is the root of their χ².
+    width : float
+        Its unbiased fitted width, over the nominal one.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> (strain,) = gvm.infer.significance(data, model).strained
+    >>> print(f"{strain.name} is pulled by {strain.pull:.1f}σ")
+    rare_cross_section is pulled by 6.0σ
+    """
 
     name: str
     pull: float
-    """In nominal widths. For several parameters it is their size together, √Q."""
     width: float
-    """The unbiased fitted width, over the nominal one."""
 
 
 def strain_table(title: str, strains: Iterable[Strain]) -> Table:
@@ -64,7 +106,44 @@ class Details(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult(Result):
-    """The global minimum of the likelihood. A fit that fails raises `FitError` instead."""
+    """The global minimum of the likelihood, from `pyhf_gvm.infer.fit`.
+
+    The arrays have an entry for each parameter. The uncertainties and the terms are computed when first asked
+    for.
+
+    Attributes
+    ----------
+    labels : list of str
+        The names of the parameters.
+    bestfit : numpy.ndarray
+        Their fitted values.
+    twice_nll : float
+        −2 ln L at the minimum.
+    poi : str or None
+        The parameter of interest.
+    fixed : numpy.ndarray
+        Which parameters were held.
+    at_bound : tuple of str
+        The parameters that stopped at a bound.
+    at_zero_yield : tuple of str
+        The empty bins whose yield stopped at zero.
+    converged : bool
+        Always true, as a fit that fails raises `FitError`.
+    iterations : int
+        How many steps the fit took.
+    optimizer : str
+        The optimizer that was asked for.
+    bartlett : str
+        The calibration that was used.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> result = gvm.infer.fit(data, model)
+    >>> print(f"{result.pulls[result.labels.index('bkg_theory')]:.2f}")
+    1.08
+    """
 
     labels: list[str]
     bestfit: Array
@@ -72,9 +151,7 @@ class FitResult(Result):
     poi: str | None
     fixed: NDArray[np.bool_]
     at_bound: tuple[str, ...]
-    """The parameters that stopped at a bound."""
     at_zero_yield: tuple[str, ...]
-    """The empty bins whose yield stopped at zero, the physical boundary."""
     converged: bool
     iterations: int
     optimizer: str
@@ -98,13 +175,14 @@ class FitResult(Result):
 
     @cached_property
     def terms(self) -> tuple[TermFit, ...]:
+        """What the fit makes of each error on an error, as a `TermFit` for each scale."""
         return self.details.terms()
 
     @cached_property
     def uncertainty(self) -> Array:
-        """The curvature error times √E[w]: 0 if fixed, infinite if nothing confines the parameter.
+        """Each parameter's calibrated uncertainty: 0 if it is fixed, and infinite if nothing confines it.
 
-        At a bound or along a flat direction it is the profile likelihood's: the reach of the one-sigma set.
+        It comes from the curvature, or from the one-sigma set at a bound and along a flat direction.
         """
         return self.details.uncertainty()
 
@@ -115,7 +193,7 @@ class FitResult(Result):
 
     @cached_property
     def bartlett_factor(self) -> float:
-        """E[w] for the parameter of interest at the best fit; 1 if there is none."""
+        """What the calibration multiplies the variance of the parameter of interest by, or 1 without one."""
         return self.details.bartlett_factor()
 
     @property
@@ -125,7 +203,7 @@ class FitResult(Result):
 
     @property
     def pulls(self) -> Array:
-        """In nominal widths from the auxiliary measurement; NaN for a free parameter."""
+        """Each parameter's distance from its auxiliary measurement, in nominal widths. NaN if it is free."""
         return (self.bestfit - self.prefit) / np.where(self.prefit_width > 0, self.prefit_width, np.nan)
 
     def _tables(self) -> list[Table]:
@@ -141,15 +219,10 @@ class FitResult(Result):
         notes = [f"−2 ln L = {self.twice_nll:.4f}."]
         tables = [Table("Best fit", ["parameter", "value", "uncertainty", "pull"], rows, notes)]
         if self.terms:
-            scales: list[tuple[Cell, ...]] = [
-                (
-                    t.name,
-                    t.epsilon,
-                    t.size,
-                    *(Rounded(x**0.5, 1) for x in (t.pull_squared, t.unbiased_scale, t.scale)),
-                )
-                for t in sorted(self.terms, key=lambda term: -term.unbiased_scale)
-            ]
+            scales: list[list[Cell]] = []
+            for term in sorted(self.terms, key=lambda term: -term.unbiased_scale):
+                squares = (term.pull_squared, term.unbiased_scale, term.scale)
+                scales.append([term.name, term.epsilon, term.size, *(Rounded(x**0.5, 1) for x in squares)])
             header = ["term", "ε", "parameters", "pull size", "fitted / nominal width", "√ŝ"]
             legend = f"√ŝ is that width before its bias is removed. Bartlett recipe: {self.bartlett}."
             tables.append(Table("Errors on errors", header, scales, [legend]))
@@ -163,19 +236,45 @@ class FitResult(Result):
 
 @dataclass(frozen=True)
 class Interval(Result):
-    """A confidence set for one parameter. It has several pieces when the inputs disagree."""
+    """The confidence set of one parameter, from `pyhf_gvm.infer.interval`.
+
+    Attributes
+    ----------
+    parameter : str
+        Its name.
+    value : float
+        Its best fit.
+    pieces : list of tuple
+        The low and the high end of each piece. There can be several where the inputs disagree.
+    cl : float
+        The confidence level.
+    at_bound : bool
+        Whether a piece ends at the parameter's bound, and not at the threshold.
+    bartlett : str
+        The calibration that was used.
+    bartlett_factor : float
+        The mean likelihood ratio, as the calibration gives it at the best fit.
+    half_width_error : float or None
+        The Monte Carlo error of the half-width, for toys.
+    toys : ToyCount or None
+        How many toys stand behind the result, if any do.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> [(round(low, 2), round(high, 2)) for low, high in gvm.infer.interval(data, model).pieces]
+    [(0.92, 1.35)]
+    """
 
     parameter: str
     value: float
     pieces: list[tuple[float, float]]
     cl: float
     at_bound: bool
-    """Whether a piece ends at the parameter's bound, not at the threshold."""
     bartlett: str
     bartlett_factor: float
-    """E[w] at the best fit."""
     half_width_error: float | None = None
-    """The Monte Carlo error, for toys."""
     toys: ToyCount | None = None
 
     @property
@@ -185,7 +284,7 @@ class Interval(Result):
 
     def _tables(self) -> list[Table]:
         """A row for each piece."""
-        error = min((high - low) / 2 for low, high in self.pieces)
+        error = narrowest(self.pieces)
         rows: list[list[Cell]] = [
             [self.parameter, *(Rounded(x, error) for x in (self.value, *piece))] for piece in self.pieces
         ]
@@ -200,7 +299,24 @@ class Interval(Result):
 
 @dataclass(frozen=True, eq=False)
 class Intervals(Result):
-    """A confidence set for each of several parameters, with the others floating."""
+    """A confidence set for each of several parameters, from `pyhf_gvm.infer.intervals`.
+
+    Index it with a parameter's name to get that `Interval`.
+
+    Attributes
+    ----------
+    intervals : tuple of Interval
+        The sets, each with the other parameters floating.
+    correlation : numpy.ndarray
+        The correlation matrix of the parameters.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> print(f"{gvm.infer.intervals(data, model, ['mu', 'top_norm']).correlation[0, 1]:.2f}")
+    0.16
+    """
 
     intervals: tuple[Interval, ...]
     correlation: Array
@@ -228,7 +344,9 @@ class Intervals(Result):
             notes,
         )
         names = [each.parameter for each in self.intervals]
-        return [sets, correlation_table("Correlations", "parameter", names, self.correlation)][: len(names)]
+        if len(names) == 1:
+            return [sets]
+        return [sets, correlation_table("Correlations", "parameter", names, self.correlation)]
 
 
 def correlation_table(title: str, kind: str, names: list[str], correlation: Array) -> Table:
@@ -241,19 +359,41 @@ def correlation_table(title: str, kind: str, names: list[str], correlation: Arra
 
 @dataclass(frozen=True, eq=False)
 class LikelihoodScan(Result):
-    """The profile likelihood ratio on a grid. The arrays have one axis for each parameter."""
+    """The profile likelihood ratio on a grid, from `pyhf_gvm.infer.likelihood_scan`.
+
+    Attributes
+    ----------
+    parameters : tuple of str
+        The one or two parameters that were scanned.
+    values : tuple of numpy.ndarray
+        The values along each.
+    bestfit : tuple of float
+        The best fit of each.
+    raw : numpy.ndarray
+        The rise of −2 ln L, with one axis for each parameter.
+    bartlett_factor : numpy.ndarray
+        What the calibration divides it by, at each point.
+    bartlett : str
+        The calibration that was used.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.likelihood_scan(data, model, {"mu": None, "bkg_theory": None}, points=5).corrected.shape
+    (5, 5)
+    """
 
     parameters: tuple[str, ...]
     values: tuple[Array, ...]
     bestfit: tuple[float, ...]
     raw: Array
     bartlett_factor: Array
-    """E[w] per degree of freedom."""
     bartlett: str
 
     @property
     def corrected(self) -> Array:
-        """The ratio to compare with χ² thresholds."""
+        """The calibrated ratio, to compare with χ² thresholds."""
         return self.raw / self.bartlett_factor
 
     def _tables(self) -> list[Table]:
@@ -266,10 +406,6 @@ class LikelihoodScan(Result):
             for point in np.ndindex(self.raw.shape)
         ]
         return [Table("Profile likelihood ratio", [*self.parameters, "raw", "corrected"], rows)]
-
-
-def half_width(pieces: Iterable[tuple[float, float]]) -> float:
-    return sum(high - low for low, high in pieces) / 2
 
 
 def correction_note(bartlett: str, factor: float) -> str:

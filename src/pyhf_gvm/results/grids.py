@@ -14,41 +14,95 @@ from pyhf_gvm.results.table import Cell, Table
 
 @dataclass(frozen=True)
 class GridPoint:
-    """One signal. It has either numbers or an error."""
+    """One signal of a grid. It has either numbers or an error.
+
+    Attributes
+    ----------
+    name : str
+        The name of its patch.
+    values : tuple of float or str
+        Its coordinates, such as masses.
+    observed : float or None
+        Its observed CLs or limit.
+    expected : tuple of float or None
+        The expected ones at −2, −1, 0, +1 and +2σ. A limit that heavy tails put out of reach is infinite.
+    at_bound : tuple of str
+        The parameters at a bound in the fit behind the observed number.
+    error : str or None
+        Why it failed, if it did.
+    is_upper_bound : tuple of bool
+        As in `HypotestResult`.
+    doubts : list of str
+        A sentence for each reason to distrust its numbers.
+    cross_section : float or None
+        The cross section of the signal at strength 1, in the grid's `unit`.
+    theory_uncertainty : float or None
+        The relative uncertainty of that cross section.
+    theory : tuple of float or None
+        The observed number with the cross section lower, and higher, by that uncertainty.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+    >>> signals = gvm.examples.path("pipeline/patchset.json")
+    >>> point = gvm.infer.grid(background, signals, quantity="limit").points[0]
+    >>> print(point.values, f"{point.observed:.2f}")
+    (300, 0) 0.39
+    """
 
     name: str
     values: tuple[float | str, ...]
-    """Its coordinates, such as masses."""
     observed: float | None = None
     expected: tuple[float, ...] | None = None
-    """At −2, −1, 0, +1 and +2σ. A limit that heavy tails put out of reach is infinite."""
     at_bound: tuple[str, ...] = ()
-    """The parameters at a bound in the fit behind a CLs."""
     error: str | None = None
     is_upper_bound: tuple[bool, ...] = NO_BOUNDS
-    """As in `HypotestResult`."""
     doubts: list[str] = field(default_factory=list, hash=False)
     cross_section: float | None = None
-    """Of the signal at strength 1, in the grid's `unit`."""
     theory_uncertainty: float | None = None
-    """Relative, of that cross section."""
     theory: tuple[float, ...] | None = None
-    """The observed number with the cross section one such uncertainty lower, and higher."""
 
 
 @dataclass(frozen=True)
 class Grid(Result):
-    """CLs or an upper limit for each patch, in the patchset's order."""
+    """CLs or an upper limit for each signal of a patchset, from `pyhf_gvm.infer.grid`.
+
+    Attributes
+    ----------
+    quantity : str
+        Whether the numbers are "cls" or "limit".
+    labels : tuple of str
+        The names of the coordinates.
+    points : tuple of GridPoint
+        The signals, in the order of the patchset.
+    poi_test : float
+        The signal strength that was tested.
+    level : float
+        The CLs at which a signal is excluded.
+    bartlett : str
+        The calibration that was used.
+    unit : str or None
+        The unit of the cross sections, if there are any.
+    is_asimov : bool
+        Whether the data were Asimov data.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+    >>> signals = gvm.examples.path("pipeline/patchset.json")
+    >>> gvm.infer.grid(background, signals).coordinates
+    ('m_parent', 'm_invisible')
+    """
 
     quantity: Literal["cls", "limit"]
     labels: tuple[str, ...]
-    """The names of the coordinates."""
     points: tuple[GridPoint, ...]
     poi_test: float
     level: float
     bartlett: str
     unit: str | None = None
-    """Of the cross sections, if there are any."""
     is_asimov: bool = False
 
     @property
@@ -76,24 +130,37 @@ class Grid(Result):
         is_numeric = not any(isinstance(value, str) for label in varying for value in columns[label])
         return varying if is_numeric and len(varying) <= 2 else ()
 
-    def places(self, points: Sequence[GridPoint]) -> Array:
-        """(coordinates, points)"""
-        return np.array(
-            [[p.values[self.labels.index(each)] for p in points] for each in self.coordinates], dtype=float
-        )
-
     @property
     def spans_a_plane(self) -> bool:
         """Whether the points with an answer allow contours."""
-        places = self.places([point for point in self.points if point.error is None])
+        places = places_in(self, [point for point in self.points if point.error is None])
         return len(places) == 2 and places.size > 4 and np.linalg.matrix_rank(places - places[:, :1]) == 2
 
     @property
     def cross_section_title(self) -> str:
+        """What the limits on cross sections are, for a heading."""
         return f"{100 * (1 - self.level):.4g}% CL limit on the cross section"
 
     def cross_section_limits(self) -> list[tuple[GridPoint, list[float]]]:
-        """Each point that has a limit and a cross section, with the observed and the expected products."""
+        """Turn the limits on the signal strength into limits on the cross section.
+
+        Returns
+        -------
+        list of tuple
+            Each point that has a limit and a cross section, with a list of the observed and the five expected
+            limits, in `unit`.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+        >>> signals = gvm.examples.path("pipeline/patchset.json")
+        >>> settings = gvm.examples.path("search/settings.yaml")
+        >>> grid = gvm.infer.grid(background, signals, quantity="limit", settings=settings)
+        >>> point, limits = grid.cross_section_limits()[0]
+        >>> print(f"{point.name}: {limits[0]:.0f} {grid.unit}")
+        signal_300_0: 150 fb
+        """
         return [
             (point, [limit * point.cross_section for limit in (point.observed, *point.expected)])
             for point in self.points
@@ -122,13 +189,35 @@ class Grid(Result):
         return tables
 
 
+def places_in(grid: Grid, points: Sequence[GridPoint]) -> Array:
+    """(the grid's `coordinates`, points)"""
+    columns = [grid.labels.index(label) for label in grid.coordinates]
+    return np.array([[point.values[column] for point in points] for column in columns], dtype=float)
+
+
 @dataclass(frozen=True, eq=False)
 class Contours(Result):
-    """Where a grid over two coordinates crosses its threshold."""
+    """Where a grid over two coordinates crosses its threshold, from `pyhf_gvm.plot.contours`.
+
+    Attributes
+    ----------
+    labels : tuple of str
+        The names of the two coordinates.
+    lines : dict
+        By name, such as "observed" or "expected +1σ": each connected piece, as an array with a row for each
+        point.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+    >>> signals = gvm.examples.path("pipeline/patchset.json")
+    >>> list(gvm.plot.contours(gvm.infer.grid(background, signals)).lines)[:3]
+    ['observed', 'expected −2σ', 'expected −1σ']
+    """
 
     labels: tuple[str, ...]
     lines: dict[str, list[Array]]
-    """By name, such as "observed" or "expected +1σ": each connected piece, as (points, 2)."""
 
     def _tables(self) -> list[Table]:
         """A row for each point."""

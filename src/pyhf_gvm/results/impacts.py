@@ -12,11 +12,39 @@ REST = "(rest)"
 
 @dataclass(frozen=True)
 class Impact:
-    """How far the parameter of interest moves when one parameter is fixed one width up or down."""
+    """How far the parameter of interest moves when one parameter is held above or below its best value.
+
+    Attributes
+    ----------
+    name : str
+        That parameter.
+    pull : float
+        Its pull, in nominal widths. For a free parameter this is its fitted value.
+    pull_uncertainty : float
+        Its uncertainty, in the same unit.
+    constrained : bool
+        Whether it has a constraint.
+    prefit_up : float
+        The move, with it one nominal width up. It is 0 for a free parameter.
+    prefit_down : float
+        The move, with it one nominal width down.
+    postfit_up : float
+        The move, with it one fitted width up.
+    postfit_down : float
+        The move, with it one fitted width down.
+    epsilon : float
+        Its error on the error.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.impacts(data, model, top=1).parameters[0].name
+    'JET_scale'
+    """
 
     name: str
     pull: float
-    """In nominal widths from the auxiliary measurement; a free parameter's fitted value."""
     pull_uncertainty: float
     constrained: bool
     prefit_up: float
@@ -28,14 +56,34 @@ class Impact:
 
 @dataclass(frozen=True)
 class Impacts(Result):
-    """Parameters ranked by their post-fit impact, largest first."""
+    """Parameters ranked by their impact, from `pyhf_gvm.infer.impacts`.
+
+    Attributes
+    ----------
+    poi : str
+        The parameter of interest.
+    value : float
+        Its best fit.
+    uncertainty : float
+        Its uncertainty.
+    parameters : tuple of Impact
+        The impacts, with the largest post-fit one first.
+    groups : dict
+        What fixing each group removes from the uncertainty, in quadrature.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> print(f"{gvm.infer.impacts(data, model, groups={'jets': 'JET_*'}).groups['jets']:.2f}")
+    0.29
+    """
 
     poi: str
     value: float
     uncertainty: float
     parameters: tuple[Impact, ...]
     groups: dict[str, float]
-    """What fixing each group removes from the uncertainty, in quadrature."""
 
     def _tables(self) -> list[Table]:
         """The parameters, and then the groups."""
@@ -65,16 +113,39 @@ class Impacts(Result):
 
 @dataclass(frozen=True)
 class Breakdown(Result):
-    """The parts of an uncertainty. `statistical` and the `groups` add in quadrature to `total`."""
+    """The parts of an uncertainty, from `pyhf_gvm.infer.breakdown`.
+
+    Attributes
+    ----------
+    poi : str
+        The parameter.
+    value : float
+        Its best fit.
+    total : float
+        Its uncertainty. `statistical` and the `groups` add up to this in quadrature.
+    statistical : float
+        The part from the bins' data.
+    groups : dict
+        The part of each group. Systematics in no group are under "(rest)", and a negative entry subtracts in
+        quadrature.
+    widened : tuple of str
+        The groups that have an error on their error.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> result = gvm.infer.breakdown(data, model)
+    >>> print(f"± {result.statistical:.2f} (stat) ± {result.systematic:.2f} (syst)")
+    ± 0.16 (stat) ± 0.14 (syst)
+    """
 
     poi: str
     value: float
     total: float
     statistical: float
     groups: dict[str, float]
-    """The systematics that are in no group are under "(rest)". A negative entry subtracts in quadrature."""
     widened: tuple[str, ...]
-    """The groups that have an error on their error."""
 
     @property
     def systematic(self) -> float:

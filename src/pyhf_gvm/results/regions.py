@@ -10,13 +10,30 @@ from pyhf_gvm.results.table import Cell, Rounded, Table, with_error, with_interv
 
 @dataclass(frozen=True, eq=False)
 class Split(Intervals):
-    """A parameter of interest for each group of channels, and the test of whether they are equal."""
+    """A parameter of interest for each group of channels, from `pyhf_gvm.infer.split_poi`.
+
+    It has all that `Intervals` has, for the parts.
+
+    Attributes
+    ----------
+    common : Interval
+        The interval with one parameter for all channels.
+    compatibility : ChiSquareTest
+        The test of whether the parts are equal.
+    channels : dict
+        The channels of each part.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> gvm.infer.split_poi(data, model).channels
+    {'mu_SR_electron': ('SR_electron',), 'mu_SR_muon': ('SR_muon', 'CR')}
+    """
 
     common: Interval
-    """With one parameter for all."""
     compatibility: ChiSquareTest
     channels: dict[str, tuple[str, ...]]
-    """Those of each parameter."""
 
     def _tables(self) -> list[Table]:
         """The intervals, with the common one and the test under them; then the correlations."""
@@ -32,35 +49,82 @@ class Split(Intervals):
 
 @dataclass(frozen=True)
 class RegionLimit:
-    """One signal region as a single count, with a signal of unknown origin there alone."""
+    """One signal region as a single count, with a signal of unknown origin there alone.
+
+    Attributes
+    ----------
+    name : str
+        The region.
+    observed : float
+        Its count.
+    background : float
+        The background that the control regions predict.
+    background_uncertainty : float
+        Its uncertainty.
+    events : float
+        The observed upper limit on the number of signal events.
+    expected_events : tuple of float
+        The expected limits at −2, −1, 0, +1 and +2σ.
+    cross_section : float or None
+        The limit on the visible cross section in fb, if the luminosity was given.
+    clb : float
+        CLb at the observed limit. It is near 0 for a deficit, and near 1 for an excess.
+    p_value : float
+        The p-value of the background alone, p₀. It is 0.5 for a deficit.
+    significance : float
+        The same in σ.
+    is_upper_bound : bool
+        Whether no toy reached the data, so that p₀ is an upper bound.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> (region,) = gvm.infer.region_limits(data, model).regions
+    >>> print(f"{region.observed:.0f} seen, {region.background:.0f} expected, p = {region.p_value:.2f}")
+    242 seen, 233 expected, p = 0.36
+    """
 
     name: str
     observed: float
     background: float
-    """Predicted from the control regions."""
     background_uncertainty: float
     events: float
-    """The observed upper limit on the number of signal events."""
     expected_events: tuple[float, ...]
-    """At −2, −1, 0, +1 and +2σ."""
     cross_section: float | None
-    """The limit on the visible cross section in fb, if the luminosity is known."""
     clb: float
-    """At the observed limit. It is near 0 for a deficit, and near 1 for an excess."""
     p_value: float
-    """Of the background alone: p₀. It is 0.5 for a deficit."""
     significance: float
     is_upper_bound: bool = False
-    """Whether no toy reached the data, so that p₀ is a bound."""
 
 
 @dataclass(frozen=True)
 class RegionLimits(Result):
-    """Model-independent limits and p₀ for each signal region."""
+    """Model-independent limits, from `pyhf_gvm.infer.region_limits`.
+
+    Attributes
+    ----------
+    regions : tuple of RegionLimit
+        The result in each signal region.
+    control : tuple of str
+        The channels and bins that were fitted beside each.
+    level : float
+        The CLs at which a signal is excluded.
+    luminosity : float or None
+        In fb⁻¹, if it was given.
+    bartlett : str
+        The calibration that was used.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.region_limits(data, model).control
+    ('CR',)
+    """
 
     regions: tuple[RegionLimit, ...]
     control: tuple[str, ...]
-    """The channels and bins that were fitted beside each region."""
     level: float
     luminosity: float | None
     bartlett: str

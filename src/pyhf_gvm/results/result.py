@@ -12,13 +12,45 @@ AnyResult = TypeVar("AnyResult", bound="Result")
 
 @dataclass(frozen=True, eq=False)
 class Result(Tabulated):
-    """The base of the results of inference."""
+    """The base of the results of inference.
+
+    A result is frozen, can be pickled, and prints as tables in a terminal and in a notebook.
+
+    Attributes
+    ----------
+    doubts : list of str
+        A sentence for each reason to distrust the numbers. An ordinary result has none.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.fit(data, model).doubts
+    []
+    """
 
     doubts: list[str] = field(default_factory=list, kw_only=True, hash=False)
-    """A sentence for each reason to distrust the numbers. An ordinary result has none."""
 
     def tables(self) -> list[Table]:
-        """The result for people to read, with its doubts under the first table."""
+        """Give the result as tables, to write in a paper or a note.
+
+        Returns
+        -------
+        list of Table
+            The main one comes first, with any doubts under it.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> data, model = gvm.examples.search()
+        >>> parameters, terms = gvm.infer.fit(data, model).tables()
+        >>> print(terms)
+        Errors on errors
+        term          ε  parameters  pull size  fitted / nominal width    √ŝ
+        ----------  ---  ----------  ---------  ----------------------  ----
+        bkg_theory  0.4           1       1.08                    1.05  1.02
+        √ŝ is that width before its bias is removed. Bartlett recipe: adjusted.
+        """
         first, *rest = self._tables()
         return [with_doubts(first, self.doubts), *rest]
 

@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import Any
 
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.results.pieces import piece_around
 
 TABLE_FORMATS = ("text", "markdown", "latex", "csv", "html")
 
@@ -60,13 +61,17 @@ def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
     return Rounded(value, error), Rounded(error, error, value)
 
 
+def plus_minus(value: float, error: float) -> str:
+    return "{} ± {}".format(*with_error(value, error))
+
+
 def stated(name: str, value: float, error: float) -> str:
-    return "{} = {} ± {}".format(name, *with_error(value, error))
+    return f"{name} = {plus_minus(value, error)}"
 
 
 def with_interval(value: float, pieces: Sequence[tuple[float, float]]) -> str:
     """A value and its distances to the ends of the piece that holds it."""
-    low, high = min(pieces, key=lambda piece: max(piece[0] - value, value - piece[1]))
+    low, high = piece_around(value, pieces)
     centre, up, down = (str(Rounded(x, (high - low) / 2, value)) for x in (value, high - value, value - low))
     text = f"{centre} ± {up}" if up == down else f"{centre} +{up} −{down}"
     return text + (f" (1 of {len(pieces)} pieces)" if len(pieces) > 1 else "")
@@ -77,7 +82,31 @@ Cell = str | int | float | Rounded | None
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells. A float shows four digits, a `Rounded` those that its error warrants, None a blank."""
+    """One table of a result, which can be written in several forms.
+
+    A float shows four digits, and a value with an error shows the digits that the error warrants. Names stay
+    plain text in every form.
+
+    Parameters
+    ----------
+    title : str
+        Its caption.
+    columns : list of str
+        The headings.
+    rows : list of list
+        The cells, row by row. None is a blank.
+    notes : list of str
+        Sentences to go under it.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> print(gvm.results.Table("Masses", ["name", "GeV"], [["top", 172.52]]))
+    Masses
+    name    GeV
+    ----  -----
+    top   172.5
+    """
 
     title: str
     columns: Sequence[str]
@@ -85,14 +114,43 @@ class Table:
     notes: Sequence[str] = ()
 
     def text(self) -> str:
-        """Aligned for a terminal."""
+        """Write the table for a terminal.
+
+        Returns
+        -------
+        str
+            Aligned columns, between the title and the notes.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> table = gvm.results.Table("Masses", ["name", "GeV"], [["top", 172.52]])
+        >>> print(table.text())
+        Masses
+        name    GeV
+        ----  -----
+        top   172.5
+        """
         header, *body = self._aligned(self._shown())
         rule = ["-" * len(cell) for cell in header]
         lines = ["  ".join(row).rstrip() for row in (header, rule, *body)]
         return "\n".join([*filter(None, [printable(self.title)]), *lines, *map(printable, self.notes)])
 
     def markdown(self) -> str:
-        """A pipe table."""
+        """Write the table in Markdown.
+
+        Returns
+        -------
+        str
+            A pipe table, between the title and the notes.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> table = gvm.results.Table("Masses", ["name", "GeV"], [["top", 172.52]])
+        >>> print(table.markdown().splitlines()[-1])
+        | top  | 172.5 |
+        """
         header, *body = self._aligned([[_markdown(cell) for cell in row] for row in self._shown()])
         rule = [
             "-" * max(len(cell) - 1, 2) + (":" if numeric else "-")
@@ -103,7 +161,30 @@ class Table:
         return "\n\n".join([*title, grid, *map(_markdown, self.notes)])
 
     def latex(self) -> str:
-        """A `table` environment that needs no package."""
+        r"""Write the table in LaTeX.
+
+        Returns
+        -------
+        str
+            A ``table`` environment that needs no package. The caption holds the title and the notes.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> table = gvm.results.Table("Masses", ["name", "GeV"], [["top", 172.52]])
+        >>> print(table.latex())
+        \begin{table}
+        \centering
+        \caption{Masses.}
+        \begin{tabular}{lr}
+        \hline
+        name & GeV \\
+        \hline
+        top & 172.5 \\
+        \hline
+        \end{tabular}
+        \end{table}
+        """
         header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._shown())
         alignment = "".join("r" if numeric else "l" for numeric in self._numeric())
         caption = (
@@ -122,11 +203,40 @@ class Table:
         )
 
     def csv(self) -> str:
-        """The header and the rows, with every digit."""
+        """Write the table as CSV, with every digit.
+
+        A name that a spreadsheet would run as a formula gets a leading apostrophe.
+
+        Returns
+        -------
+        str
+            The header and the rows, without the title and the notes.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> table = gvm.results.Table("Masses", ["name", "GeV"], [["top", 172.52]])
+        >>> print(table.csv())
+        name,GeV
+        top,172.52
+        """
         return _csv([self.columns, *self.rows])
 
     def html(self) -> str:
-        """A `<table>` element."""
+        """Write the table in HTML.
+
+        Returns
+        -------
+        str
+            A ``div`` that holds the table and the notes.
+
+        Examples
+        --------
+        >>> import pyhf_gvm as gvm
+        >>> table = gvm.results.Table("Masses", ["name", "GeV"], [["top", 172.52]])
+        >>> "<caption>Masses</caption>" in table.html()
+        True
+        """
         sides = ["right" if numeric else "left" for numeric in self._numeric()]
 
         def line(tag: str, row: list[str]) -> str:

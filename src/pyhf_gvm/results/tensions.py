@@ -13,34 +13,85 @@ DIAGNOSIS = "An ε chosen after seeing the data is a diagnosis: these numbers do
 
 @dataclass(frozen=True)
 class Reference:
-    """A prediction, or a measurement, that the others are compared with."""
+    """A prediction, or a measurement, that the others are compared with.
+
+    Attributes
+    ----------
+    name : str
+        Its name.
+    observable : str or None
+        What it is a value of.
+    value : float
+        Its value.
+    error : float
+        Its total error, as quoted.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> (reference,) = combination.tension(against="D").against
+    >>> print(f"{reference.value} ± {reference.error:.2f}")
+    20.0 ± 1.41
+    """
 
     name: str
     observable: str | None
     value: float
     error: float
-    """The total, as quoted."""
 
 
 @dataclass(frozen=True)
 class Tension(Result):
-    """How far `measurements` are from those `against`; or, with none against, from their own fit."""
+    """How far some measurements are from others, or from their own fit, from `Combination.tension`.
+
+    Attributes
+    ----------
+    sigma : float
+        The two-sided significance, with errors on errors.
+    p_value : float
+        The same as a p-value.
+    blue_sigma : float
+        The significance with the errors as quoted.
+    ndof : int
+        The degrees of freedom.
+    raw_statistic : float
+        The statistic before the calibration.
+    bartlett : str
+        The calibration that was used.
+    scale_counts : dict
+        How many scales each source with an ε has, among these measurements.
+    measurements : tuple of str
+        The measurements on one side.
+    against : tuple of Reference
+        Those on the other. It is empty for the test of a fit.
+    pairs : tuple of Tension
+        For a fit: the pairs that are least compatible as quoted, each tested on its own.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> print(combination.tension(pairs=1))
+    Tension
+    measurements    against    ndof  σ as quoted  σ with ε    p-value
+    --------------  ---------  ----  -----------  --------  ---------
+    4 measurements  their fit     3         5.53      4.44  9.089e-06
+    B               D             1         5.45      4.97  6.653e-07
+    σ is two-sided.
+    Scales: 4 for "syst".
+    """
 
     sigma: float
-    """Two-sided, with errors on errors."""
     p_value: float
     blue_sigma: float
-    """With the errors as quoted."""
     ndof: int
     raw_statistic: float
-    """Before the correction."""
     bartlett: str
     scale_counts: dict[str, int] = field(hash=False)
-    """For each source with ε, among these measurements."""
     measurements: tuple[str, ...]
     against: tuple[Reference, ...]
     pairs: tuple["Tension", ...] = ()
-    """For a fit: the pairs that are least compatible as quoted, each tested on its own."""
 
     def _tables(self) -> list[Table]:
         """A row for the whole, and one for each pair."""
@@ -74,25 +125,60 @@ def scale_notes(counts: Mapping[str, int]) -> list[str]:
     several = [f'{count} for "{name}"' for name, count in counts.items() if count > 1]
     single = [f'1 for "{name}"' for name, count in counts.items() if count == 1]
     if len(single) > 3:
-        single = [f"1 each for {len(single)} {'other ' * bool(several)}sources"]
+        single = [f"1 each for {len(single)} {'other sources' if several else 'sources'}"]
     return [f"Scales: {', '.join(several + single)}."] if counts else []
 
 
 @dataclass(frozen=True)
 class SelectionStep:
-    """The fit once this source too has the trial ε."""
+    """The fit once one more source has the trial ε.
+
+    Attributes
+    ----------
+    source : str or None
+        That source. It is None for the fit as it stands.
+    goodness_of_fit : ChiSquareTest
+        The test of the fit.
+    interval : Interval
+        The one-sigma set.
+    candidates : dict
+        The tension in σ that each source would have left at this step, the best first.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> steps = gvm.infer.select_epsilon(combination, epsilon=0.6).steps
+    >>> [(step.source, round(step.goodness_of_fit.sigma, 1)) for step in steps]
+    [(None, 4.4), ('syst', 2.0)]
+    """
 
     source: str | None
-    """None for the fit as it stands."""
     goodness_of_fit: ChiSquareTest
     interval: Interval
     candidates: dict[str, float] = field(hash=False)
-    """The tension in σ that each source would have left at this step, the best first."""
 
 
 @dataclass(frozen=True)
 class EpsilonSelection(Result):
-    """The sources whose error on the error does most for the fit, in the order that they were taken."""
+    """The sources whose ε does most for a fit, from `pyhf_gvm.infer.select_epsilon`.
+
+    Attributes
+    ----------
+    epsilon : float
+        What each chosen source was given.
+    level : float
+        The p-value that was aimed at.
+    steps : tuple of SelectionStep
+        The fit as it stands, and then after each choice.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> len(gvm.infer.select_epsilon(combination, epsilon=0.6).steps)
+    2
+    """
 
     epsilon: float
     level: float
@@ -100,6 +186,7 @@ class EpsilonSelection(Result):
 
     @property
     def sources(self) -> list[str]:
+        """The names of the chosen sources, in the order that they were taken."""
         return [step.source for step in self.steps if step.source]
 
     def _tables(self) -> list[Table]:

@@ -5,7 +5,24 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ToyCount:
-    """Those whose fits failed are left out of the result."""
+    """How many toys stand behind a result.
+
+    Attributes
+    ----------
+    requested : int
+        How many were drawn, under all hypotheses together.
+    failed : int
+        How many of their fits failed. These are left out of the result.
+    seed : int
+        The seed that repeats them.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.cls(1.0, data, model, calctype="toybased", ntoys=100, seed=1).toys
+    ToyCount(requested=200, failed=0, seed=1)
+    """
 
     requested: int
     failed: int

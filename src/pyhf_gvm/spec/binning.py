@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.errors import InputError, near_misses
-from pyhf_gvm.spec.names import matching
+from pyhf_gvm.spec.names import as_list, matching
 from pyhf_gvm.spec.parameters import Json, by_name
 
 Sizes = Mapping[str, int]
@@ -108,7 +108,7 @@ def places_matching(pattern: str, sizes: Sizes) -> dict[str, slice]:
 
 def bins_matching(patterns: str | Iterable[str], sizes: Sizes) -> Mask:
     is_matched = np.zeros(sum(sizes.values()), dtype=bool)
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    for pattern in as_list(patterns):
         for own in places_matching(pattern, sizes).values():
             is_matched[own] = True
     return is_matched

@@ -59,6 +59,10 @@ class CompiledModel:
         return self.parameters.labels
 
     @property
+    def poi_index(self) -> int | None:
+        return None if self.poi_name is None else self.parameters.index(self.poi_name)
+
+    @property
     def channel_sizes(self) -> Sizes:
         """Of all channels, masked or not. The data have a value for each of their bins."""
         return self.binning.sizes

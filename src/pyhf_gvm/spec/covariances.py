@@ -56,7 +56,8 @@ def with_linearsys(spec: Json, entry: Json) -> Spec:
         gaussian[only] = {**gaussian[only], "covariance": widened.tolist()}
     else:
         _require_no_negative_part(parts.lowest_eigenvalue)
-        added += [(f"{name}_rest", parts.small, {})] if len(parts.small) else []
+        if len(parts.small):
+            added.append((f"{name}_rest", parts.small, {}))
     if taken := names_in(spec).intersection(each for each, _, _ in added):
         raise InputError(f'the workspace already has a modifier "{min(taken)}". Choose another name.')
     starts = dict(zip(channels, np.cumsum([0, *channels.values()]), strict=False))

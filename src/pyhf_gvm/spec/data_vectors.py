@@ -1,5 +1,7 @@
 """A model's whole data vector: the bins, pyhf's auxiliary data, and each term's v."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pyhf_gvm.arrays import Array
@@ -18,6 +20,11 @@ class AsimovData(list[float]):
 
 
 Data = Array | AsimovData
+
+
+class ModelAndData(NamedTuple):
+    model: CompiledModel
+    data: Data
 
 
 def data_of(workspace: Json, model: CompiledModel) -> Data:

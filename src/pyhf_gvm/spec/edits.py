@@ -10,6 +10,7 @@ from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.covariances import with_linearsys
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
 from pyhf_gvm.spec.modifiers import has_independent_scales
+from pyhf_gvm.spec.names import as_list
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.selection import select
 from pyhf_gvm.spec.stored_terms import check_epsilon
@@ -51,7 +52,7 @@ def with_correlation(
     spec: Json, name: str, parameters: Sequence[str], correlation: Any, *, epsilon: Epsilon | None = None
 ) -> Spec:
     """Put parameters in one term. Without `epsilon`, it takes the one that they all have."""
-    entry = {"name": name, "parameters": [parameters] if isinstance(parameters, str) else parameters}
+    entry = {"name": name, "parameters": as_list(parameters)}
     entry = plain_copy(
         entry | {"correlation": correlation} | ({} if epsilon is None else {"epsilon": epsilon})
     )
@@ -92,7 +93,7 @@ def with_covariance(
     epsilon: Epsilon | None = None,
 ) -> Spec:
     """Add a covariance of a sample's yields, over the bins of `channels` in that order, as a linearsys."""
-    channels = [channels] if isinstance(channels, str) else channels
+    channels = None if channels is None else as_list(channels)
     given = {"channels": channels, "sample": sample, "labels": labels, "epsilon": epsilon}
     entry = {"name": name, "covariance": covariance} | {k: v for k, v in given.items() if v is not None}
     entry = plain_copy(entry)

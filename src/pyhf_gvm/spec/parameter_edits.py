@@ -1,20 +1,20 @@
 """Fix, set and bound a workspace's parameters, and mask its channels, by name or wildcard."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.binning import bins_matching, channel_sizes, masked_in, names_of_bins
 from pyhf_gvm.spec.bounds import NO_BOUND, model_bounds
+from pyhf_gvm.spec.names import Patterns, as_list
 from pyhf_gvm.spec.parameters import Json, parameters_of
 from pyhf_gvm.spec.selection import indices_matching
 from pyhf_gvm.spec.structure import Spec, plain_copy, with_block
 from pyhf_gvm.spec.validation import check_channels, validate_document
 
-Names = str | Iterable[str]
-Fixings = Names | Mapping[str, float | None]
+Fixings = Patterns | Mapping[str, float | None]
 """Parameters to hold: where they start, or at a value."""
 Ranges = Mapping[str, Sequence[float | None]]
 """A low and a high end for each; None is no bound."""
@@ -22,7 +22,7 @@ Ranges = Mapping[str, Sequence[float | None]]
 _NONE: Json = MappingProxyType({})
 
 
-def with_mask(spec: Json, channels: Names) -> Spec:
+def with_mask(spec: Json, channels: Patterns) -> Spec:
     """Leave these channels or bins out of the likelihood, as well as those that are masked already."""
     sizes = channel_sizes(spec)
     with naming("mask"):
@@ -38,7 +38,7 @@ def with_parameters(
     fix: Fixings = (),
     set: Mapping[str, float] = _NONE,
     bounds: Ranges = _NONE,
-    free: Names = (),
+    free: Patterns = (),
 ) -> Spec:
     """Edit every measurement: `free`, then `bounds`, `set` and `fix`. Later entries win."""
     edits = plain_copy(
@@ -59,8 +59,8 @@ def with_parameters(
     return with_block({**spec, "measurements": measurements})
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _listed(names: Patterns) -> list[str]:
+    return as_list(names)
 
 
 class _Settings:

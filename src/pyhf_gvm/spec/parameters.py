@@ -47,7 +47,7 @@ def parameters_of(channels: Sequence[Json], configs: Sequence[Json]) -> Paramete
 def _of_formulas(channels: Sequence[Json], settings: Json, known: Parameters) -> dict[str, ParameterSet]:
     """The parameters that only formulae use. They must be configured, or a typing error would make one."""
     formula_type = MODIFIERS[FormulaFactor.name]
-    sets = dict[str, ParameterSet]()
+    sets: dict[str, ParameterSet] = {}
     modifiers = (m for channel in channels for sample in channel["samples"] for m in sample["modifiers"])
     formulas = [each for each in modifiers if each["type"] == formula_type.name]
     users = {name: each["name"] for each in formulas for name in formula_type.parameter_names(each)}

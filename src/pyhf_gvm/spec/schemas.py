@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pyhf_gvm.files.packaged import packaged_folder
+
 PYHF_SCHEMAS = "https://scikit-hep.org/pyhf/schemas/1.0.0/"
 _ANNOTATIONS = ("$schema", "$id", "definitions", "$defs")
 
@@ -25,8 +27,7 @@ def _file(name: str) -> dict[str, Any]:
         assert package and package.origin
         path = Path(package.origin).parent / "schemas" / "1.0.0" / name.removeprefix(PYHF_SCHEMAS)
     else:
-        in_wheel, in_checkout = (Path(__file__).parents[up] / "schemas" for up in (1, 3))
-        path = (in_wheel if in_wheel.is_dir() else in_checkout) / name
+        path = packaged_folder("schemas", "schemas") / name
     return json.loads(path.read_bytes())
 
 

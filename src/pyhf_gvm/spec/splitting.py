@@ -9,10 +9,10 @@ from pyhf_gvm.spec.binning import channel_sizes, places_matching
 from pyhf_gvm.spec.modifiers import parameter_names
 from pyhf_gvm.spec.modifiers.formula import FormulaFactor
 from pyhf_gvm.spec.modifiers.normfactor import Normfactor
+from pyhf_gvm.spec.names import Groups, as_list
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, modifiers_in, names_in, pois_in, with_modifiers, written_pois
 
-Groups = Mapping[str, str | Sequence[str]]
 """By the name of each group, the channels in it. They may have wildcards."""
 
 REST = "rest"
@@ -57,10 +57,10 @@ def _sensitivity(channel: Json, poi: str) -> float:
 
 def _group_of_channels(spec: Json, poi: str, groups: Groups, with_signal: Collection[str]) -> dict[str, str]:
     sizes = channel_sizes(spec)
-    group_of = dict[str, str]()
+    group_of: dict[str, str] = {}
     for group, patterns in groups.items():
         with naming(f'group "{group}"'):
-            listed = [patterns] if isinstance(patterns, str) else patterns
+            listed = as_list(patterns)
             channels = [name for pattern in listed for name in places_matching(pattern, sizes)]
             if set(channels).isdisjoint(with_signal):
                 raise InputError(

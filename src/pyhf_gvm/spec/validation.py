@@ -119,7 +119,7 @@ def check_channels(spec: Json) -> None:
     """Names, lengths and values, in channels that satisfy the schema."""
     require_unique("channels", (channel["name"] for channel in spec["channels"]))
     bins = bins_of(spec)
-    first_data = dict[tuple[str, str], Any]()
+    first_data: dict[tuple[str, str], Any] = {}
     for channel in spec["channels"]:
         with naming(f'channel "{channel["name"]}"'):
             require_unique("samples", (sample["name"] for sample in channel["samples"]))

@@ -7,8 +7,8 @@ from typing import Any
 from pyhf_gvm.errors import naming
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
-from pyhf_gvm.spec.compiled import CompiledModel, compile_model
-from pyhf_gvm.spec.data_vectors import Data, data_of
+from pyhf_gvm.spec.compiled import compile_model
+from pyhf_gvm.spec.data_vectors import ModelAndData, data_of
 from pyhf_gvm.spec.hs3.document import is_hs3
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.parameters import Json
@@ -52,8 +52,8 @@ def model_spec(
 
 def compile_workspace(
     spec: Json, measurement: str | int | None = None, poi: str | None = None
-) -> tuple[CompiledModel, Data]:
+) -> ModelAndData:
     """The model of a validated workspace, and its whole data vector. `poi` overrides the measurement's."""
     chosen, own_poi = model_spec(spec, measurement)
     model = compile_model(chosen, poi_name=own_poi if poi is None else poi, may_lack_poi=poi is None)
-    return model, data_of(spec, model)
+    return ModelAndData(model, data_of(spec, model))

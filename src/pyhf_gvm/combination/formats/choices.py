@@ -1,13 +1,11 @@
 """What a user says about how to read the files of a combination."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pyhf_gvm.combination.tables.cell_meaning import LessThan
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.spec.names import matching
-
-Patterns = str | Sequence[str]
+from pyhf_gvm.spec.names import Patterns, matching
 
 
 class Choices(NamedTuple):

@@ -173,7 +173,8 @@ def _hessian(lines: list[str], kind: str) -> tuple[list[str], Array]:
         name, *cells = line.replace("(", " ").replace(")", " ").split() or [""]
         with naming(f'"{name}"'):
             numbers = list(map(number, cells))
-            widths += [numbers.pop(0)] if kind != "hessian" and numbers else []
+            if kind != "hessian" and numbers:
+                widths.append(numbers.pop(0))
             if len(numbers) not in (size, len(lines)):
                 raise InputError(f"it has {len(numbers)} entries, but row {size} of a triangle has {size}.")
         names.append(name)

@@ -114,7 +114,7 @@ def _distinct_names(columns: Sequence[Column]) -> list[str]:
 def _document(title: str, column: Column, first: Column, choices: Choices) -> Document:
     """Observables are named after the `first` column's axes."""
     points = column.points
-    notes = list[str]()
+    notes: list[str] = []
     if not points:
         raise InputError("it has no values.")
     labels = list(dict.fromkeys(label for point in points for label in point.errors))
@@ -139,7 +139,8 @@ def _document(title: str, column: Column, first: Column, choices: Choices) -> Do
         "sources": sources,
         "notes": list(dict.fromkeys(notes)),
     }
-    document |= {"name": column.name} if column.name else {}
+    if column.name:
+        document |= {"name": column.name}
     return document | ({"x_label": first.axes[0]} if len(first.axes) == 1 else {})
 
 

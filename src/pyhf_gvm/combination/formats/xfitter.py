@@ -65,17 +65,19 @@ def from_xfitter(paths: Sequence[Path], on_file: Callable[[Path], None]) -> Docu
                 listed += [
                     path.parent / name for each in lists for name in each.values.get("inputfilenames", ())
                 ]
-    for path in () if sets else listed:
-        on_file(path)
-        with naming(path):
-            sets.append(_data_set(text := read_text(path), namelists_in(text), path, settings))
+    if not (sets):
+        for path in listed:
+            on_file(path)
+            with naming(path):
+                sets.append(_data_set(text := read_text(path), namelists_in(text), path, settings))
     with naming(paths[0]):
         if not sets:
             raise InputError("it lists no InputFileNames. Give the data files beside it.")
         require_within_limits(
             sum(len(each.values) for each in sets), len({n for s in sets for n in s.errors})
         )
-        document |= {"name": sets[0].quantity} if len({each.quantity for each in sets}) == 1 else {}
+        if len({each.quantity for each in sets}) == 1:
+            document |= {"name": sets[0].quantity}
         return document | _measurements(sets) | {"sources": _sources(sets, settings)}
 
 
@@ -104,7 +106,7 @@ def _name_of(written: str, settings: Settings) -> str:
     marked, _, option = written.partition("@")
     name, *modifiers = (part.strip() for part in marked.split(":"))
     name = name.lower() if name.lower() in _UNCORRELATED else name
-    own = dict[str, Any]()
+    own: dict[str, Any] = {}
     with naming(f'source "{written}"'):
         for modifier in modifiers:
             if modifier.upper() not in _MODIFIERS:
@@ -113,7 +115,8 @@ def _name_of(written: str, settings: Settings) -> str:
         key, _, value = (part.strip() for part in option.partition("="))
         if option and key.lower() != "eps":
             raise InputError(f'"@{key}" is not supported. We read "@eps=".')
-        own |= {"epsilon": _number(value)} if option else {}
+        if option:
+            own |= {"epsilon": _number(value)}
         earlier = settings.setdefault(name.rstrip("+-"), {}) if own else {}
         if any(earlier.setdefault(key, value) != value for key, value in own.items()):
             raise InputError("it has another eps elsewhere. Give it one.")
@@ -258,7 +261,8 @@ def _measurements(sets: Sequence[_DataSet]) -> Document:
                 "value": value,
                 "observable": observable,
             }
-            entry |= {"x": float(own[0][1][row])} if len(varying) == len(titles) == 1 else {}
+            if len(varying) == len(titles) == 1:
+                entry |= {"x": float(own[0][1][row])}
             measurements.append(entry | {"experiment": each.name})
     return {"measurements": measurements} | (
         {"x_label": own[0][0]} if len(varying) == len(titles) == 1 else {}

@@ -1,39 +1,87 @@
 """The best fit and its uncertainties."""
 
-from typing import Any
+from __future__ import annotations
 
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.results.estimates import FitResult
 from pyhf_gvm.results.result import reported
 
 
+@with_shared_docs
 def fit(
-    data: Any,
-    model: Any,
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    **options: Any,
+    data: Numbers,
+    model: AnyModel,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    *,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> FitResult:
-    """Find the global minimum of the likelihood, or raise `FitError`.
+    """Find the maximum-likelihood values of all parameters, with their uncertainties.
 
-    The uncertainties are symmetric: from the curvature, or from the profile likelihood at a bound and along
-    a flat direction. Where the inputs disagree, use `interval`.
+    The fit descends to a minimum and then searches for lower ones, as errors on errors can give the
+    likelihood several. The uncertainties are symmetric, and are widened by the calibration that `bartlett`
+    chooses. Where the inputs disagree or the likelihood is lopsided, quote `interval` instead.
+
+    Parameters
+    ----------
+    $data_and_model
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    FitResult
+        The values, uncertainties and correlations, and what the fit makes of each error on an error.
+
+    Raises
+    ------
+    $errors
+
+    See Also
+    --------
+    interval : The confidence set of one parameter.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> result = gvm.infer.fit(data, model)
+    >>> mu = result.labels.index("mu")
+    >>> print(f"{result.bestfit[mu]:.2f} ± {result.uncertainty[mu]:.2f}")
+    0.52 ± 0.51
     """
-    fitter, calibration, _ = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
-    model = fitter.model
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    compiled = fitter.model
     problem = fitter.problem
     best = fitter.best()
     result = FitResult(
-        labels=list(model.labels),
+        labels=list(compiled.labels),
         bestfit=best.x.copy(),
         twice_nll=best.deviance + fitter.likelihood.saturated(problem.data),
-        poi=model.poi_name,
+        poi=compiled.poi_name,
         fixed=problem.fixed,
         at_bound=fitter.at_bound(best),
-        at_zero_yield=tuple([model.bin_labels[index] for index in fitter.at_zero_yield(best)]),
+        at_zero_yield=tuple([compiled.bin_labels[index] for index in fitter.at_zero_yield(best)]),
         converged=True,
         iterations=best.iterations,
         optimizer=fitter.optimizer,

@@ -3,62 +3,129 @@
 Each part is how far the fit moves when one measurement, of a bin or an auxiliary one, moves by its own σ.
 """
 
+from __future__ import annotations
+
 import math
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.first_order import CONDITIONAL
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import FitError, naming
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.likelihood.curvature import Curvature, unit_vectors
 from pyhf_gvm.likelihood.problem import NO_K
 from pyhf_gvm.results.impacts import REST, Breakdown
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.names import matching
+from pyhf_gvm.spec.names import Groups, as_list, matching
 from pyhf_gvm.spec.selection import indices_matching
 from pyhf_gvm.spec.structure import gaussian_channels, statistical_modifiers, stored_terms
-
-Groups = Mapping[str, str | Sequence[str]]
 
 _ROUGH = 0.1
 """The parts are scaled to the total. Beyond this change of them, the model is too far from linear."""
 
 
+@with_shared_docs
 def breakdown(
-    data: Any, model: Any, *, groups: Groups | None = None, parameter: str | None = None, **options: Any
+    data: Numbers,
+    model: AnyModel,
+    *,
+    groups: Groups | None = None,
+    parameter: str | None = None,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Breakdown:
-    """Split the uncertainty that `fit` gives into a statistical part and one for each group of systematics.
+    """Split an uncertainty into a statistical part and systematic ones, which add in quadrature.
 
-    `groups` maps a name to patterns of parameters, and a parameter counts for the first that matches.
-    By default each systematic is a group. The widening by an error on an error goes to the group that has
-    it. Free factors have no part: the data determine them, so they are within the statistical one.
+    The parts are global impacts (Pinto et al., arXiv:2307.04007): how far the fitted value moves when one
+    measurement moves by its own σ. For a linear model this is BLUE's breakdown. In a non-linear one the parts
+    are scaled to add up, with a doubt if that changes them by over 10%. Free factors are determined by the
+    data, so they count as statistical. The widening by an ε goes to the group that has it.
+
+    Parameters
+    ----------
+    $data_and_model
+    groups : mapping, optional
+        The names or wildcards in each group. A parameter counts for the first group that matches it, or else
+        for "(rest)". By default each systematic is a group.
+    $parameter
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Breakdown
+        The parts. Their total is the uncertainty that `fit` gives.
+
+    Raises
+    ------
+    $errors
+
+    See Also
+    --------
+    impacts : What holding a parameter does. Those numbers do not add up.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> print(gvm.infer.breakdown(data, model, groups={"detector": ["JET_*", "btag"], "theory": "rare_*"}))
+    Uncertainty of mu = 1.129 ± 0.214
+    part               uncertainty  share of the variance (%)  has ε
+    -----------------  -----------  -------------------------  -----
+    statistical              0.162                       57.5
+    detector                 0.075                       12.4
+    theory                   0.102                       23.0  yes
+    (rest)                   0.057                       7.16
+    (all systematics)        0.139                       42.5
+    (total)                  0.214                      100.0
     """
-    fitter, calibration, _ = set_up(data, model, **options)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     compiled = fitter.model
     index = fitter.floating_index(parameter)
     group_of_parameter, group_of_part = _grouping(compiled, groups)
-    details = FitDetails(fitter, best := fitter.best(), calibration)
+    best = fitter.best()
+    details = FitDetails(fitter, best, calibration)
     name = compiled.labels[index]
     total = float(details.uncertainty()[index])
     if not 0 < total < math.inf:
         raise FitError(f'the data do not determine "{name}", so its uncertainty has no parts.')
     parts = _Parts(details, index, total)
     variances = dict.fromkeys([None, *(groups or ())], 0.0)
-    for group, variance in (
-        *zip(group_of_parameter, parts.by_parameter.tolist(), strict=True),
-        *((group_of_part[part], variance) for part, variance in parts.in_channels.items()),
-    ):
+    for group, variance in zip(group_of_parameter, parts.by_parameter.tolist(), strict=True):
         variances[group] = variances.get(group, 0.0) + variance
+    for part, variance in parts.in_channels.items():
+        variances[group_of_part[part]] = variances.get(group_of_part[part], 0.0) + variance
     statistical = math.sqrt(max(parts.of_bins + variances.pop(None), 0))
     errors = {str(group): math.copysign(math.sqrt(abs(each)), each) for group, each in variances.items()}
-    order = sorted(errors, key=lambda group: group == REST if groups else -abs(errors[group]))
+    if groups:
+        order = sorted(errors, key=lambda group: group == REST)
+    else:
+        order = sorted(errors, key=lambda group: -abs(errors[group]))
     with_epsilon = {group_of_parameter[member] for member in fitter.likelihood.terms.members.tolist()}
     found = doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best, index)
     if index in fitter.resting(best):
@@ -66,7 +133,7 @@ def breakdown(
     elif abs(parts.scaling - 1) > _ROUGH:
         found.append(f"The fit is far from linear: the parts were scaled by {parts.scaling:.2f} to add up.")
     ranked = {group: errors[group] for group in order}
-    widened = tuple(filter(with_epsilon.__contains__, order))
+    widened = tuple(group for group in order if group in with_epsilon)
     return reported(Breakdown(name, float(best.x[index]), total, statistical, ranked, widened, doubts=found))
 
 
@@ -86,7 +153,7 @@ def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | N
         correlated = {term.name for term in model.terms if term.correlation is not None}
         of_parameter = {index: name for name in correlated for index in terms[name]} | of_parameter
     for group, patterns in (groups or {}).items():
-        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        for pattern in as_list(patterns):
             others = matching(pattern, [*part_names, *terms])
             with naming(f'group "{group}"'):
                 members = indices_matching(pattern, parameters, may_be_empty=bool(others))
@@ -103,7 +170,7 @@ def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | N
 def _gaussian_parts(model: CompiledModel) -> dict[str, list[tuple[slice, Any]]]:
     """By name: the bins and the matrix, in each channel that has such a part."""
     own = channel_slices(model.channel_sizes)
-    parts = dict[str, list[tuple[slice, Any]]]()
+    parts: dict[str, list[tuple[slice, Any]]] = {}
     for channel in gaussian_channels(model.spec):
         for name, matrix in channel.get("parts", {}).items():
             parts.setdefault(name, []).append((own[channel["name"]], matrix))
@@ -151,11 +218,8 @@ class _Parts:
             weights = 1 / np.where(likelihood.bins.is_poisson, deviance.expected(x).clip(0.1), 1)
             precision = deviance.hessian_parts()[1]
         else:
-            column = (
-                Curvature(likelihood, data, x, held, np.zeros(likelihood.bins.count, bool))
-                .times(unit)[:, 0]
-                .copy()
-            )
+            no_walls = np.zeros(likelihood.bins.count, bool)
+            column = Curvature(likelihood, data, x, held, no_walls).times(unit)[:, 0].copy()
             deviance.at(x, data)
             weights, precision, *_ = deviance.hessian_parts()
         return column, weights, column * precision
@@ -179,8 +243,7 @@ class _Parts:
         softer = np.bincount(constraints.term_of, column * softening, terms.count + 1)[:-1] ** 2
         # Within a term, by each parameter's part.
         within = np.abs(self.by_parameter) + 1e-100 * column[self._index]
-        by_term = (excess * column[self._index] + softer) / np.bincount(constraints.term_of, within)[
-            : terms.count
-        ]
+        of_whole_term = np.bincount(constraints.term_of, within)[: terms.count]
+        by_term = (excess * column[self._index] + softer) / of_whole_term
         shares = constraints.spread(by_term, 0) * within
         return np.asarray(shares / shares.sum())

@@ -1,21 +1,34 @@
 """Which parameters matter: how far the parameter of interest moves with each, and with groups of them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from pyhf_gvm._compiled import Valleys
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.first_order import CONDITIONAL
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
+from pyhf_gvm.errors import naming
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    check_top,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.results.impacts import Impact, Impacts
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.search.minimum import local_minimum
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.names import Groups, Patterns, as_list
 from pyhf_gvm.spec.selection import indices_matching
 
 _UNDERESTIMATE = 1.5
@@ -24,26 +37,76 @@ _MOST_RUNNERS_UP = 10
 """Beyond twice as many as are listed, so that the cost does not grow with the model."""
 _COLUMNS_AT_ONCE = 50
 
-_Leader = tuple[int, Array, list[float]]
-"""A parameter, how the others follow it, and the shifts of the parameter of interest with it up and down."""
+
+class _Leader(NamedTuple):
+    parameter: int
+    slopes: Array
+    """How all the parameters follow it."""
+    postfit: list[float]
+    """The shifts of the parameter of interest, with it up and down."""
 
 
+@with_shared_docs
 def impacts(
-    data: Any,
-    model: Any,
+    data: Numbers,
+    model: AnyModel,
     *,
-    groups: Mapping[str, Sequence[str]] | None = None,
+    groups: Groups | None = None,
     top: int | None = None,
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Impacts:
-    """Refit with each parameter moved up and down by its nominal and by its fitted width.
+    """Rank parameters by how far each one moves the parameter of interest.
 
-    `groups` maps a name to patterns of parameters. `top` keeps that many parameters, and saves refitting
-    those that the covariance shows to be far behind.
+    Each is held one nominal width, and one fitted width, above and below its best value, while the others are
+    refitted. These fits stay near the best fit, so an impact is a local quantity.
+
+    Parameters
+    ----------
+    $data_and_model
+    groups : mapping, optional
+        The names or wildcards in each group. A group's impact is what fixing it removes from the uncertainty,
+        in quadrature.
+    top : int, optional
+        How many parameters to list. Those that the covariance shows to be far behind are not refitted, which
+        saves most of the time on a large model. The default is all.
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Impacts
+        The parameters, with the largest post-fit impact first, and the groups.
+
+    Raises
+    ------
+    $errors
+
+    See Also
+    --------
+    breakdown : Parts that add up to the total.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> for each in gvm.infer.impacts(data, model, top=2).parameters:
+    ...     print(f"{each.name}: {each.postfit_up:+.2f} {each.postfit_down:+.2f}")
+    JET_scale: -0.24 +0.24
+    JET_resolution: -0.14 +0.12
     """
-    if top is not None and top < 1:
-        raise InputError(f"top is {top}, but must be 1 or more.")
-    fitter, calibration, _ = set_up(data, model, **options)
+    check_top(top)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     poi = fitter.floating_index()
     labels = fitter.model.labels
     fixed = fitter.problem.fixed
@@ -93,10 +156,9 @@ class _Refits:
             for index, column in zip(indices.tolist(), self.covariance.columns(indices).T, strict=True):
                 if len(found) >= top and _UNDERESTIMATE * estimates[index] <= _size(found[top - 1]):
                     return found[:top]
-                slopes = column / column[index] if column[index] > 0 else 0 * self.x
-                found.append(
-                    (index, slopes, [self._shift(index, slopes, move) for move in self._postfit_moves(index)])
-                )
+                slopes = column / column[index] if column[index] > 0 else np.zeros_like(self.x)
+                postfit = [self._shift(index, slopes, move) for move in self._postfit_moves(index)]
+                found.append(_Leader(index, slopes, postfit))
                 if len(found) >= top:
                     found.sort(key=_size, reverse=True)
         return sorted(found, key=_size, reverse=True)[:top]
@@ -163,11 +225,12 @@ class _Refits:
 
 
 def _size(leader: _Leader) -> float:
-    return max(map(abs, leader[2]))
+    return max(map(abs, leader.postfit))
 
 
-def _members(model: CompiledModel, group: str, patterns: str | Sequence[str], poi: int) -> Indices:
+def _members(model: CompiledModel, group: str, patterns: Patterns, poi: int) -> Indices:
     with naming(f'group "{group}"'):
-        listed = [patterns] if isinstance(patterns, str) else patterns
-        found = {index for pattern in listed for index in indices_matching(pattern, model.parameters)}
+        found = {
+            index for pattern in as_list(patterns) for index in indices_matching(pattern, model.parameters)
+        }
     return np.array(sorted(found - {poi}), dtype=np.intp)

@@ -1,74 +1,170 @@
 """Confidence sets from the corrected likelihood ratio, with all their pieces."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.calibration.distributions import ONE_SIGMA, sigmas
 from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.estimation.set_search import SetSearch, highest_piece, search_set
 from pyhf_gvm.infer.estimation.toy_sets import ToySetSearch
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter, choice, probability
-from pyhf_gvm.infer.profiling.setup import CALCTYPES, Setup, set_up
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    choice,
+    probability,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter
+from pyhf_gvm.infer.profiling.setup import CALCTYPES, Method, Setup
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import Interval, Intervals
 from pyhf_gvm.results.result import reported
+from pyhf_gvm.spec.names import Patterns, as_list
 from pyhf_gvm.spec.selection import indices_matching
 
 
+@with_shared_docs
 def interval(
-    data: Any,
-    model: Any,
+    data: Numbers,
+    model: AnyModel,
     cl: float | None = None,
     *,
     parameter: str | None = None,
     calctype: str = "asymptotics",
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Interval:
-    """The values of a parameter that the data allow at confidence `cl`; by default, one sigma.
+    """Find the values of one parameter that the data allow.
 
-    The default allows for ε, but not for few events. With those, use `calctype="toybased"`: the construction
-    of Feldman and Cousins. Without `ntoys`, it draws enough for a Monte Carlo error under 1%.
+    These are the values where the calibrated profile likelihood ratio is below its threshold. Inputs that
+    disagree can split the set into several pieces, and all of them are given. With toys it is the
+    construction of Feldman and Cousins, which is also valid for few events and near a bound.
+
+    Parameters
+    ----------
+    $data_and_model
+    $cl
+    $parameter
+    $calctype
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Interval
+        The best value and the pieces of the set. An end is infinite if the data do not confine it.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> print(gvm.infer.interval(data, model))
+    68.27% confidence set
+    parameter  value    low   high
+    ---------  -----  -----  -----
+    mu         1.129  0.922  1.351
+    Bartlett factor 1.036 (adjusted).
     """
-    setup = set_up(data, model, **options)
-    return reported(_interval(setup, parameter, cl, choice("calctype", calctype, CALCTYPES))[0])
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    result, _ = _interval(setup, parameter, cl, choice("calctype", calctype, CALCTYPES))
+    return reported(result)
 
 
+@with_shared_docs
 def intervals(
-    data: Any,
-    model: Any,
-    parameters: str | Sequence[str] | None = None,
+    data: Numbers,
+    model: AnyModel,
+    parameters: Patterns | None = None,
     cl: float | None = None,
     *,
     calctype: str = "asymptotics",
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Intervals:
-    """`interval` for each of several parameters, given by names or wildcards, and their correlation.
+    """Find the `interval` of each of several parameters, and their correlation.
 
-    By default they are the measurement's POIs.
+    Each is found with the others floating. For a joint region, use `likelihood_scan` or `joint_test`.
+
+    Parameters
+    ----------
+    $data_and_model
+    parameters : str or list of str, optional
+        Names or wildcards. The default is the measurement's parameters of interest.
+    $cl
+    $calctype
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Intervals
+        The sets, which can be looked up by name, and the correlation matrix.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> result = gvm.infer.intervals(data, model, ["mu", "top_norm"])
+    >>> print(f"{result['top_norm'].value:.2f} ± {result['top_norm'].half_width:.2f}")
+    1.05 ± 0.05
     """
-    setup = set_up(data, model, **options)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     if parameters is None:
         fitter = setup.fitter
         parameters = [fitter.model.labels[fitter.floating_index()], *fitter.model.other_pois]
     known = setup.fitter.model.parameters
     is_fixed = setup.fitter.problem.fixed
     names = []
-    for pattern in [parameters] if isinstance(parameters, str) else parameters:
+    for pattern in as_list(parameters):
         found = indices_matching(pattern, known)
-        names += [known.labels[i] for i in [i for i in found if not is_fixed[i]] or found]
+        floating = [index for index in found if not is_fixed[index]]
+        # If all that match are fixed, the search says so by name.
+        names += [known.labels[index] for index in floating or found]
     if not names:
         raise InputError("name at least one parameter.")
-    return reported(
-        intervals_of(setup, list(dict.fromkeys(names)), cl, choice("calctype", calctype, CALCTYPES))[0]
-    )
+    result, _ = intervals_of(setup, list(dict.fromkeys(names)), cl, choice("calctype", calctype, CALCTYPES))
+    return reported(result)
 
 
 def intervals_of(
@@ -101,8 +197,10 @@ def _for_each(
     best = None
     while missing := [name for name in names if name not in sets]:
         found, lowest = find(missing[0], best)
-        # A search can meet a lower minimum, which outdates the sets before it.
-        sets = (sets if lowest is best else {}) | {missing[0]: found}
+        if lowest is not best:
+            # The search met a lower minimum, which outdates the sets before it.
+            sets.clear()
+        sets[missing[0]] = found
         best = lowest
     assert best
     return {name: sets[name] for name in names}, best
@@ -147,9 +245,10 @@ def confidence_set(
     name = fitter.model.labels[index]
     factor = search.factor
     found = _doubts(search, search.pieces, is_asymptotic=True)
-    return Interval(
+    result = Interval(
         name, search.centre, search.pieces, cl, search.at_bound, calibration.recipe, factor, doubts=found
-    ), search
+    )
+    return result, search
 
 
 def _doubts(search: SetSearch, pieces: list[tuple[float, float]], *, is_asymptotic: bool) -> list[str]:
@@ -158,7 +257,8 @@ def _doubts(search: SetSearch, pieces: list[tuple[float, float]], *, is_asymptot
     ends = [end for piece in pieces for end in piece]
     fits = [search.trace.nearest_fit(end) for end in ends if math.isfinite(end)]
     found = doubts.of_fits(fitter, search.best, fits, [search.index])
-    found += doubts.of_counts(fitter, fits[0].x, fits[-1].x) if fits and is_asymptotic else []
+    if fits and is_asymptotic:
+        found += doubts.of_counts(fitter, fits[0].x, fits[-1].x)
     for end in (ends[0], ends[-1]):
         if math.isinf(end):
             found.append(f"The data do not confine {name}: its confidence set has no end.")

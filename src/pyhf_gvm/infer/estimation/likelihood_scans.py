@@ -1,19 +1,29 @@
 """The profile likelihood on a grid of one or two parameters."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fitter import Fitter
-from pyhf_gvm.infer.profiling.setup import FIT_SETTINGS, as_compiled, method_of
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.parallel.execution import run_tasks
 from pyhf_gvm.results.estimates import LikelihoodScan
@@ -26,22 +36,64 @@ _MATTERS = 25
 """Beyond 5σ a bound decides nothing that is read off a scan."""
 
 
+@with_shared_docs
 def likelihood_scan(
-    data: Any,
-    model: Any,
-    parameters: Mapping[str, Sequence[float] | Array | None] | None = None,
+    data: Numbers,
+    model: AnyModel,
+    parameters: Mapping[str, Numbers | None] | None = None,
     *,
     points: int = 41,
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> LikelihoodScan:
-    """Scan `{name: values}`; by default, the parameter of interest.
+    """Compute the profile likelihood ratio on a grid of one or two parameters.
 
-    Where the values are None, `points` of them span the 99% confidence set.
+    The corrected ratio can be compared with the χ² thresholds for that many parameters, as long as none of
+    them is near a bound.
+
+    Parameters
+    ----------
+    $data_and_model
+    parameters : mapping, optional
+        The values to scan, by name. Where they are None, they span that parameter's 99% confidence set. The
+        default is such a scan of the parameter of interest.
+    points : int, default 41
+        How many values to take where none are given.
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    LikelihoodScan
+        The raw and the corrected ratio, with one axis for each parameter.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> print(gvm.infer.likelihood_scan(data, model, {"mu": [0.0, 1.0, 2.0]}))
+    Profile likelihood ratio
+       mu    raw  corrected
+    -----  -----  ---------
+    0.000  1.109      1.106
+    1.000  0.855      0.854
+    2.000  7.144      7.135
     """
-    fit_settings = [options.pop(key, None) for key in FIT_SETTINGS]
-    method = method_of(**options)
-    fitter, calibration, _ = method.in_this_process().set_up(data, as_compiled(model), *fit_settings)
-    run = method.toys
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    fitter, calibration, _ = method.in_this_process().set_up(data, model, init_pars, par_bounds, fixed_params)
     wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
     if len(wanted) > 2:
         raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")
@@ -64,8 +116,8 @@ def likelihood_scan(
         fitter.require_within_bounds(index, values)
     profile = Profile(fitter, tested, calibration, fitter.best())
     tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))
-    progress = "scan" if run.track_progress else None
-    done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=run.executor, progress=progress))
+    progress = "scan" if track_progress else None
+    done = dict(run_tasks(partial(_scan_part, profile), tasks, executor=executor, progress=progress))
     deviances, factors, lowest, bestfits, found = zip(
         *(done[index] for index in range(len(tasks))), strict=True
     )

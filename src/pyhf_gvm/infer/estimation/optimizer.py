@@ -1,5 +1,7 @@
 """Our fitter, in the shape of a pyhf optimizer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +12,25 @@ from pyhf_gvm.infer.estimation.best_fit import fit
 
 
 class Optimizer:
-    """For `pyhf.set_backend("numpy", custom_optimizer=gvm.Optimizer())`.
+    """Our fitter, in the form of a pyhf optimizer.
 
-    It speeds up pyhf's own fits. pyhf's tests and limits stay without the Bartlett correction.
+    It makes pyhf's own fits faster, and lets them find lower minima. pyhf's tests and limits still lack the
+    calibration for ε, so take results with ε from `pyhf_gvm.infer`.
+
+    Attributes
+    ----------
+    name : str
+        What pyhf calls it.
+
+    Examples
+    --------
+    >>> import pyhf
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> pyhf.set_backend("numpy", custom_optimizer=gvm.Optimizer())
+    >>> print(f"{pyhf.infer.mle.fit(data, model)[model.config.poi_index]:.2f}")
+    0.52
+    >>> pyhf.set_backend("numpy", "scipy")
     """
 
     name = "pyhf-gvm"
@@ -31,7 +49,56 @@ class Optimizer:
         return_correlations: bool = False,
         **tuning: Any,
     ) -> Any:
-        """As pyhf's optimizers. The `tuning` that those need, such as `do_grad`, has no effect."""
+        """Minimise −2 ln L, as pyhf's optimizers do. pyhf calls this for you.
+
+        Parameters
+        ----------
+        objective : callable
+            It must be ``pyhf.infer.mle.twice_nll``.
+        data : array_like
+            The whole data vector.
+        pdf : pyhf.Model
+            The model.
+        init_pars : array_like
+            A starting value for each parameter.
+        par_bounds : array_like
+            The bounds of each parameter. If they are exactly the model's suggested ones, only those that were
+            written in the measurement hold.
+        fixed_vals : list of tuple, optional
+            The position and the value of each parameter to hold.
+        return_fitted_val : bool, default False
+            Whether to add −2 ln L to the result.
+        return_result_obj : bool, default False
+            Whether to add a ``scipy.optimize.OptimizeResult``.
+        return_uncertainties : bool, default False
+            Whether to give each value its uncertainty, in a second column.
+        return_correlations : bool, default False
+            Whether to add the correlation matrix.
+        **tuning
+            Whatever pyhf passes on for its own optimizers, such as ``do_grad``. It has no effect.
+
+        Returns
+        -------
+        numpy.ndarray or tuple
+            The best fit, followed by the correlations, −2 ln L and the result object if they were asked for.
+
+        Raises
+        ------
+        InputError
+            If the objective is another one.
+        FitError
+            If the fit does not converge.
+
+        Examples
+        --------
+        >>> import pyhf
+        >>> import pyhf_gvm as gvm
+        >>> data, model = gvm.examples.search()
+        >>> start, bounds = model.config.suggested_init(), model.config.suggested_bounds()
+        >>> best = gvm.Optimizer().minimize(pyhf.infer.mle.twice_nll, data, model, start, bounds)
+        >>> print(f"{best[model.config.poi_index]:.2f}")
+        0.52
+        """
         if getattr(objective, "__name__", None) != "twice_nll":
             raise InputError(
                 "this optimizer minimises only pyhf's twice_nll. Use pyhf's own for another objective."

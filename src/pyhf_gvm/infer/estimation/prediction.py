@@ -27,6 +27,8 @@ _IMPLAUSIBLE = 1.5
 
 
 class Prediction:
+    """Its errors come from a fit, or from the constraints alone, and by "shifts" or by "derivatives"."""
+
     def __init__(
         self, model: CompiledModel, x: Array, source: FitDetails | NominalCovariance, method: str
     ) -> None:
@@ -105,9 +107,9 @@ class Prediction:
             samples = by_name(spec["samples"])
             names = [sample["name"] for sample in samples]
             size = (len(samples) + 1) * (own.stop - own.start + 1)
-            values, errors = (
-                tables[:, first : (first := first + size)].reshape(2, -1, len(samples) + 1).swapaxes(1, 2)
-            )
+            # Each is (samples and their total, bins and their sum).
+            values, errors = tables[:, first : first + size].reshape(2, -1, len(samples) + 1).swapaxes(1, 2)
+            first += size
             channels[spec["name"]] = ChannelYields(
                 total=self.totals[own],
                 uncertainty=errors[-1, :-1],

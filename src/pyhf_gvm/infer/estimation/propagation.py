@@ -66,9 +66,8 @@ class Linearised(NamedTuple):
             parameters = np.hstack([np.broadcast_to(shared, (len(local), len(shared))), local])
             for sample in range(*cells.first_sample[channel : channel + 2]):
                 values, dense = variations.of_sample(channel, sample)
-                parts.append(
-                    (values, dense[is_entry := dense != 0], parameters[is_entry], is_entry.sum(axis=1))
-                )
+                is_entry = dense != 0
+                parts.append((values, dense[is_entry], parameters[is_entry], is_entry.sum(axis=1)))
         values, entries, columns, counts = map(np.concatenate, zip(*parts, strict=True))
         return cls(
             values, csr_array((entries, columns, np.append(0, counts.cumsum())), (len(values), len(x)))
@@ -94,7 +93,8 @@ def summing(likelihood: Likelihood) -> tuple[Any, Indices]:
     )
     for samples, bins, first_cell in zip(*(each.tolist() for each in sizes), strict=True):
         table = first + np.arange((bins + 1) * (samples + 1)).reshape(bins + 1, -1)
-        sample, in_bin = np.divmod(own := np.arange(samples * bins), bins)
+        own = np.arange(samples * bins)
+        sample, in_bin = np.divmod(own, bins)
         rows += [table[in_bin, sample], table[in_bin, -1], table[-1, sample], table[-1, -1].repeat(len(own))]
         columns += [first_cell + own] * 4
         totals.append(table[:-1, -1])

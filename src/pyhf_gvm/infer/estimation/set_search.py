@@ -9,6 +9,7 @@ from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.infer.profiling.trace import Trace
 from pyhf_gvm.minimize.crossings import Curve
+from pyhf_gvm.results.pieces import piece_around
 
 _ROUNDS = 100
 _POINTS_AMONG_RIVALS = 41
@@ -49,7 +50,7 @@ class SetSearch:
         self.at_bound = False
 
     def central_piece(self) -> tuple[float, float]:
-        return min(self.pieces, key=lambda piece: max(piece[0] - self.centre, self.centre - piece[1]))
+        return piece_around(self.centre, self.pieces)
 
     def run(self) -> bool:
         """False if the best fit had to be replaced."""

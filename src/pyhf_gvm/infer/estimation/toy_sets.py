@@ -14,7 +14,7 @@ from statistics import NormalDist
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.calibration.distributions import sigmas
+from pyhf_gvm.calibration.asymptotics import cls_height
 from pyhf_gvm.calibration.toy_runs import (
     MOST_DEFAULT_TOYS,
     Statistic,
@@ -67,7 +67,8 @@ class ToySetSearch:
 
     def _default_toys(self) -> int:
         needed = (self._height_error(1) / (self._search.level * PRECISION)) ** 2 / 2
-        needed *= _MORE_WITH_TIES if self._has_ties else 1
+        if self._has_ties:
+            needed *= _MORE_WITH_TIES
         return min(math.ceil(needed / 1000) * 1000, MOST_DEFAULT_TOYS)
 
     def _height_error(self, ntoys: int) -> float:
@@ -175,7 +176,7 @@ class _Remembered:
 
 def _height(p_value: float) -> float:
     """In two-sided σ."""
-    return min(sigmas(p_value / 2), 10.0)
+    return min(cls_height(p_value), 10.0)
 
 
 def _merged(pieces: list[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -18,6 +18,8 @@ from pyhf_gvm.spec.modifiers import MODIFIERS
 
 
 class FitDetails:
+    """The `Details` of a `FitResult`, and the source of the covariance for impacts and yields."""
+
     def __init__(self, fitter: Fitter, best: Minimum, calibration: Calibration) -> None:
         self.fitter, self.best, self.calibration = fitter, best, calibration.analytic
         # Now, while the executor is alive: a result must pickle, and an executor doesn't.
@@ -85,8 +87,7 @@ class FitDetails:
 
     @property
     def _poi(self) -> int | None:
-        model = self.fitter.model
-        index = None if model.poi_name is None else model.parameters.index(model.poi_name)
+        index = self.fitter.model.poi_index
         return None if index is None or self.fitter.problem.fixed[index] else index
 
     def _poi_factor(self, calibration: Calibration) -> float:

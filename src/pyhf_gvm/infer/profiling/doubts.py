@@ -111,8 +111,8 @@ def of_rivals(fitter: Fitter, best: Minimum, index: int | None = None) -> list[s
     model, deviance, x = fitter.model, fitter.likelihood.deviance, best.x
     if not best.rivals:
         return []
-    if index is None and model.poi_name is not None:
-        index = model.parameters.index(model.poi_name)
+    if index is None:
+        index = model.poi_index
     yields = model.expected(x)
     weights = 1 / np.where(fitter.likelihood.bins.is_poisson, np.maximum(yields, 1), 1)
     deviance.at(x, fitter.problem.data)
@@ -207,9 +207,8 @@ def of_fit_test(fitter: Fitter, best: Array, ndof: int) -> list[str]:
     sparse = counted[counted < 2 * _FEW_EVENTS, None]
     counts = np.arange(8 * _FEW_EVENTS)
     chances = np.exp(counts * np.log(sparse) - sparse - [math.lgamma(n + 1) for n in counts])
-    bias = float((chances * np.vectorize(poisson_deviance, otypes=[float])(counts, sparse)).sum()) - len(
-        sparse
-    )
+    deviances = np.vectorize(poisson_deviance, otypes=[float])(counts, sparse)
+    bias = float((chances * deviances).sum()) - len(sparse)
     is_all_sparse = fitter.likelihood.bins.is_poisson.all() and (counted < _FEW_EVENTS).all()
     if abs(bias) < _BIASED_FIT_TEST * math.sqrt(2 * ndof) and not is_all_sparse:
         return []

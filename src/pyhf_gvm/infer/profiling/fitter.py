@@ -16,23 +16,6 @@ RIVAL_MARGIN = 4.0
 """Another minimum that is more than 2σ above the best one is not looked for."""
 
 
-def choice(name: str, value: str, choices: tuple[str, ...]) -> str:
-    """The value of an option, if it is one of the choices."""
-    if value not in choices:
-        raise InputError(
-            f'{name} is "{value}", but must be one of {", ".join(choices)}.{near_misses(str(value), choices)}'
-        )
-    return value
-
-
-def probability(name: str, value: float) -> float:
-    """The value of an option, if it lies strictly between 0 and 1."""
-    if not 0 < value < 1:
-        hint = f" For {value:g}%, write {value / 100:g}." if 1 < value < 100 else ""
-        raise InputError(f"{name} is {value}, but must lie between 0 and 1.{hint}")
-    return value
-
-
 class Fitter:
     """A model and one problem for it: the user's, or that of Asimov data or of a toy."""
 

@@ -1,24 +1,33 @@
 """The options that every kind of inference takes, in one place."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES, analytic_calibration
 from pyhf_gvm.calibration.toy_runs import ToyOptions
-from pyhf_gvm.infer.profiling.fitter import OPTIMIZERS, Fitter, choice
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    choice,
+)
+from pyhf_gvm.infer.profiling.fitter import OPTIMIZERS, Fitter
 from pyhf_gvm.infer.profiling.statistic import TEST_STATS
 from pyhf_gvm.infer.profiling.toy_calibration import ToyCalibration
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.problems import pose
 
-FIT_SETTINGS = ("init_pars", "par_bounds", "fixed_params")
 CALCTYPES = ("asymptotics", "toybased")
 
 
 class Setup(NamedTuple):
+    """One call's model and data, and how to treat them."""
+
     fitter: Fitter
     calibration: Calibration
     toys: ToyOptions
@@ -26,13 +35,11 @@ class Setup(NamedTuple):
     def model_as_posed(self) -> CompiledModel:
         """With the call's starting values, bounds and fixed parameters as its own, to derive others from."""
         model, problem = self.fitter.model, self.fitter.problem
-        lower, upper = (
-            np.where(problem.fixed, *pair)
-            for pair in ((model.lower, problem.lower), (model.upper, problem.upper))
-        )
+        lower = np.where(problem.fixed, model.lower, problem.lower)
+        upper = np.where(problem.fixed, model.upper, problem.upper)
         return replace(model, init=self.fitter.start, lower=lower, upper=upper, fixed=problem.fixed)
 
-    def for_model(self, data: Any, model: CompiledModel) -> "Setup":
+    def for_model(self, data: Numbers, model: CompiledModel) -> "Setup":
         """The same method."""
         return Method(self.fitter.optimizer, self.calibration.recipe, self.toys).set_up(data, model)
 
@@ -44,11 +51,34 @@ class Method(NamedTuple):
     recipe: str
     toys: ToyOptions
 
-    def set_up(self, data: Any, model: CompiledModel, *fit_settings: Any) -> Setup:
-        fitter = Fitter(model, *pose(model, data, *fit_settings), self.optimizer)
-        if self.recipe == "toys" and model.likelihood.terms.count:
-            return Setup(fitter, ToyCalibration(self.recipe, self.toys, model), self.toys)
-        return Setup(fitter, analytic_calibration(self.recipe, model.likelihood), self.toys)
+    @classmethod
+    def of(
+        cls,
+        bartlett: str = DEFAULT_RECIPE,
+        optimizer: str = "newton",
+        ntoys: int | None = None,
+        seed: int | None = None,
+        executor: Workers | None = None,
+        track_progress: bool = False,
+    ) -> "Method":
+        toys = ToyOptions.of(ntoys, seed, executor, track_progress)
+        return cls(choice("optimizer", optimizer, OPTIMIZERS), choice("bartlett", bartlett, RECIPES), toys)
+
+    def set_up(
+        self,
+        data: Numbers,
+        model: AnyModel,
+        init_pars: Numbers | None = None,
+        par_bounds: Bounds | None = None,
+        fixed_params: Flags | None = None,
+    ) -> Setup:
+        """Check a call's data, model and fit settings."""
+        compiled = as_compiled(model)
+        problem, start = pose(compiled, data, init_pars, par_bounds, fixed_params)
+        fitter = Fitter(compiled, problem, start, self.optimizer)
+        if self.recipe == "toys" and compiled.likelihood.terms.count:
+            return Setup(fitter, ToyCalibration(self.recipe, self.toys, compiled), self.toys)
+        return Setup(fitter, analytic_calibration(self.recipe, compiled.likelihood), self.toys)
 
     def in_this_process(self) -> "Method":
         """For the tasks of a scan. They are spread over the executor, so each draws its own toys."""
@@ -78,36 +108,7 @@ class Procedure(NamedTuple):
         )
 
 
-def method_of(
-    *,
-    bartlett: str = DEFAULT_RECIPE,
-    optimizer: str = "newton",
-    ntoys: int | None = None,
-    seed: int | None = None,
-    executor: Any = None,
-    track_progress: bool = False,
-    **unknown: Any,
-) -> Method:
-    if unknown:
-        known = (*FIT_SETTINGS, *(method_of.__kwdefaults__ or ()))
-        raise TypeError(f"unexpected option {min(unknown)!r}. The common ones are {', '.join(known)}.")
-    toys = ToyOptions.of(ntoys, seed, executor, track_progress)
-    return Method(choice("optimizer", optimizer, OPTIMIZERS), choice("bartlett", bartlett, RECIPES), toys)
-
-
-def set_up(
-    data: Any,
-    model: Any,
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    **options: Any,
-) -> Setup:
-    """Check a call's data, model and options."""
-    return method_of(**options).set_up(data, as_compiled(model), init_pars, par_bounds, fixed_params)
-
-
-def as_compiled(model: Any) -> CompiledModel:
+def as_compiled(model: AnyModel) -> CompiledModel:
     """The fast form of one of our models or of a stock pyhf one."""
     if isinstance(compiled := getattr(model, "compiled", model), CompiledModel):
         return compiled

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, insort
+from collections.abc import Iterable
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.infer.profiling.statistic import LOWER, Profile, Ratio
@@ -42,9 +43,9 @@ class Trace:
         changed = [value]
         place = self._values.index(value)
         if self._fits[value].has_changed_valley or start is not None:
-            changed += self._hand_on(value, self._values[place + 1 :]) + self._hand_on(
-                value, self._values[:place][::-1]
-            )
+            below, above = self._values[:place], self._values[place + 1 :]
+            changed += self._hand_on(value, above)
+            changed += self._hand_on(value, reversed(below))
         return changed
 
     def _evaluate(self, value: float, start: Array) -> None:
@@ -61,15 +62,18 @@ class Trace:
             self.ratios[value] = ratio
             self.anchor(value, ratio.fit)
 
-    def _hand_on(self, value: float, onwards: list[float]) -> list[float]:
+    def _hand_on(self, value: float, onwards: Iterable[float]) -> list[float]:
         fitter, changed = self._profile.fitter, []
-        for other in filter(self.ratios.__contains__, onwards):
+        for other in onwards:
+            if other not in self.ratios:
+                continue
             problem = fitter.problem.holding(self._profile.tested, other)
             tried = local_minimum(fitter.likelihood, problem, self._fits[value].x)
             if not tried.deviance < self._fits[other].deviance - LOWER:
                 break
             self._evaluate(other, tried.x)
-            changed.append(value := other)
+            changed.append(other)
+            value = other
         return changed
 
     def start_at(self, value: float) -> Array:
@@ -81,7 +85,7 @@ class Trace:
         low, high = self._fits[values[right - 1]], self._fits[values[right]]
         share = (value - values[right - 1]) / (values[right] - values[right - 1])
         if math.isinf(low.deviance + high.deviance):
-            share = math.isinf(low.deviance)
+            share = 1.0 if math.isinf(low.deviance) else 0.0
         return low.x + share * (high.x - low.x)
 
     def nearest_fit(self, value: float) -> Minimum:

@@ -1,6 +1,6 @@
 """What a scan varies: a combination, or a workspace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 from pyhf_gvm.errors import InputError
@@ -9,12 +9,11 @@ from pyhf_gvm.spec import edits
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.data_vectors import Data, data_of
 from pyhf_gvm.spec.groups import groups_in
+from pyhf_gvm.spec.names import Patterns, as_list
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.selection import select
 from pyhf_gvm.spec.structure import stored_terms, with_block
 from pyhf_gvm.spec.workspaces import compile_workspace
-
-Patterns = str | Sequence[str]
 
 
 class Adjustable(Protocol):
@@ -41,12 +40,12 @@ class Comparable(Protocol):
 
     def without(self, measurements: Patterns) -> Adjustable: ...
 
-    def tension(self, against: Patterns, **options: Any) -> Tension: ...
+    def tension(self, against: Patterns, *, bartlett: str, ntoys: int, seed: int) -> Tension: ...
 
 
 def as_adjustable(subject: Adjustable | Json, measurement: str | None) -> Adjustable:
     if isinstance(subject, Mapping):
-        return _Workspace(dict(subject), compile_workspace(subject, measurement)[0])
+        return _Workspace(dict(subject), compile_workspace(subject, measurement).model)
     if not hasattr(subject, "compiled"):
         raise InputError(f"a scan needs a Combination or a Workspace, not a {type(subject).__name__}.")
     return subject
@@ -68,7 +67,7 @@ class _Workspace:
         groups = self._correlated()
         group_of = {member: name for name, members in groups.items() for member in members}
         selected: list[str] = []
-        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        for pattern in as_list(patterns):
             names, named = select(pattern, parameters, groups)
             for name in names:
                 indices = parameters.indices(name)

@@ -20,9 +20,9 @@ _TOLERANCE, _RESOLUTION, _ROUNDS = 2e-3, 2e-3, 20
 def has_signal_strength(fitter: Fitter) -> bool:
     """Whether the POI is a factor on counts that can be 0 and 1, so that tests and limits mean something."""
     model, problem = fitter.model, fitter.problem
-    if model.poi_name is None or not model.likelihood.bins.any_poisson:
+    poi = model.poi_index
+    if poi is None or not model.likelihood.bins.any_poisson:
         return False
-    poi = model.parameters.index(model.poi_name)
     return (
         model.parameters.owners[poi].kind == "normfactor"
         and problem.lower[poi] <= 0
@@ -32,8 +32,12 @@ def has_signal_strength(fitter: Fitter) -> bool:
 
 def tests_that_apply(significance: float) -> list[str]:
     """For a signal strength with this observed significance."""
-    has_excess, is_search = 1 < significance < _PAST_DOUBT, significance < EVIDENCE
-    return (["significance"] if has_excess else []) + (["cls", "limit"] if is_search else [])
+    tests = []
+    if 1 < significance < _PAST_DOUBT:
+        tests.append("significance")
+    if significance < EVIDENCE:
+        tests += ["cls", "limit"]
+    return tests
 
 
 def thresholds(target: str, poi_test: float, level: float) -> dict[str, float]:

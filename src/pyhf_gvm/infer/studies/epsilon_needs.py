@@ -1,16 +1,22 @@
 """Which errors on errors a poor fit needs: a forward selection of sources."""
 
-from typing import Any
+from __future__ import annotations
 
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import FitError, InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    Workers,
+    probability,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fit_quality import fit_test
-from pyhf_gvm.infer.profiling.fitter import probability
-from pyhf_gvm.infer.profiling.setup import Method, Setup, method_of
-from pyhf_gvm.infer.studies.adjustables import Adjustable, Patterns, as_adjustable
+from pyhf_gvm.infer.profiling.setup import Method, Setup
+from pyhf_gvm.infer.studies.adjustables import Adjustable, as_adjustable
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.results.tensions import EpsilonSelection, SelectionStep
+from pyhf_gvm.spec.names import Patterns
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.stored_terms import check_epsilon
 
@@ -18,6 +24,7 @@ _LEAST_GAIN = 0.05
 """In σ. A source that does less for the fit is not taken."""
 
 
+@with_shared_docs
 def select_epsilon(
     subject: Adjustable | Json,
     sources: Patterns = "*",
@@ -26,16 +33,55 @@ def select_epsilon(
     level: float = 0.05,
     parameter: str | None = None,
     measurement: str | None = None,
-    **options: Any,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> EpsilonSelection:
-    """Give `epsilon` to the source that improves the corrected goodness of fit most, then to the next.
+    """Find the sources whose error on the error would mend a poor fit.
 
-    It stops once the p-value reaches `level`, or no source helps. `subject` is a combination or a workspace,
-    and `options` are `bartlett` with its `ntoys` and `seed`. The outcome shows where a tension lies. It is no
-    result to quote: its p-values do not allow for the choice among sources.
+    It gives ε to the source that improves the goodness of fit most, and then to the next, until the fit is
+    good or no source helps. The outcome shows where a tension lies. It is not a result to quote, because its
+    p-values do not allow for the choice among sources.
+
+    Parameters
+    ----------
+    $subject
+    sources : str or list of str, default "*"
+        The names or wildcards of the sources to try.
+    epsilon : float, default 0.3
+        What a chosen source is given.
+    level : float, default 0.05
+        The p-value of the fit at which to stop.
+    $parameter
+    $measurement
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    EpsilonSelection
+        The sources in the order that they were taken, with the fit after each.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or the fit has no degrees of freedom.
+    FitError
+        If the fit as it stands does not converge.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> gvm.infer.select_epsilon(combination, epsilon=0.6).sources
+    ['syst']
     """
     adjustable = as_adjustable(subject, measurement)
-    method = method_of(**options)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     level = probability("level", level)
     epsilon = check_epsilon(epsilon)
     remaining = adjustable.select(sources)
@@ -51,7 +97,7 @@ def select_epsilon(
                 tensions[name] = fit_test(fitter, fitter.best(), calibration).sigma
             except (FitError, InputError) as error:
                 failures.append(f'"{name}" could not be tried: {error}')
-        remaining = sorted(tensions, key=tensions.__getitem__)
+        remaining = sorted(tensions, key=lambda name: tensions[name])
         if not remaining or tensions[remaining[0]] > test.sigma - _LEAST_GAIN:
             break
         ranked = {name: tensions[name] for name in remaining}

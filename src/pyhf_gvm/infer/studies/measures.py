@@ -16,7 +16,7 @@ from pyhf_gvm.infer.studies.epsilon_trials import EpsilonTrials
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.infer.testing.limit_search import LimitSearch
 from pyhf_gvm.likelihood.problem import Minimum
-from pyhf_gvm.results.estimates import half_width
+from pyhf_gvm.results.pieces import half_width
 
 
 class Question(NamedTuple):
@@ -67,17 +67,15 @@ class _Exclusion(Measure):
     _ratios: tuple[Ratio, Ratio]
 
     def _estimated_cls(self, trials: EpsilonTrials) -> list[float]:
-        observed = trials.around(self._calculator.observed, is_asimov=trials.is_asimov).corrected(
-            self._ratios[0]
-        )
-        asimov = trials.around(self._calculator.asimov, is_asimov=True).corrected(self._ratios[1])
+        calculator = self._calculator
+        observed = trials.around(calculator.observed, is_asimov=trials.is_asimov).corrected(self._ratios[0])
+        asimov = trials.around(calculator.asimov, is_asimov=True).corrected(self._ratios[1])
         return list(map(_cls, observed.tolist(), asimov.tolist()))
 
     def doubts(self) -> list[str]:
         fitter, null = self._calculator.hypotheses.fitter, self._calculator.at_alternative
-        return self._calculator.doubts([self.conditional]) + doubts.of_counts(
-            fitter, null.x, self.conditional.x
-        )
+        found = self._calculator.doubts([self.conditional])
+        return found + doubts.of_counts(fitter, null.x, self.conditional.x)
 
 
 class _Cls(_Exclusion):
@@ -106,9 +104,8 @@ class _Limit(_Exclusion):
         """The limit moves by the change of CLs there, over its slope."""
         height = asymptotics.cls_height(_cls(*(ratio.corrected for ratio in self._ratios)))
         falls = height - np.array(list(map(asymptotics.cls_height, self._estimated_cls(trials))))
-        return np.asarray(self.value + falls / self._search.observed.steepness(self.value)).clip(
-            self.value / 2
-        )
+        limits = self.value + falls / self._search.observed.steepness(self.value)
+        return np.maximum(limits, self.value / 2)
 
 
 def _cls(observed: float, asimov: float) -> float:

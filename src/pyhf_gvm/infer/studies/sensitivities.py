@@ -1,23 +1,35 @@
 """Which systematics would change the result, if their error had an error."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import FitError, InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    check_top,
+    choice,
+    probability,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fitted_terms import strains
-from pyhf_gvm.infer.profiling.fitter import choice, probability
-from pyhf_gvm.infer.profiling.setup import Setup, set_up
+from pyhf_gvm.infer.profiling.setup import Method, Setup
 from pyhf_gvm.infer.studies import claims
 from pyhf_gvm.infer.studies.epsilon_trials import EpsilonTrials
 from pyhf_gvm.infer.studies.measures import MEASURES, Measure, Question, estimated_intervals
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.results.studies import TARGETS, Sensitivity, SensitivityRow
 from pyhf_gvm.spec.data_vectors import AsimovData
+from pyhf_gvm.spec.names import Patterns, as_list
 from pyhf_gvm.spec.stored_terms import check_epsilon
 
 REFITTED = 6
@@ -25,34 +37,80 @@ _TWO_POINT = 0.71
 """The ε of a width estimated from two numbers, and the largest at which a lost claim is looked for."""
 
 
+@with_shared_docs
 def sensitivity(
-    data: Any,
-    model: Any,
+    data: Numbers,
+    model: AnyModel,
     *,
     epsilon: float = 0.3,
-    target: str | Sequence[str] | None = None,
+    target: Patterns | None = None,
     top: int | None = REFITTED,
     poi_test: float = 1.0,
     level: float = 0.05,
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Sensitivity:
-    """Give each systematic in turn this ε, and rank them by how much the result changes.
+    """Rank the systematics by how much an error on their error would change the result.
 
-    `target` is one or more of "interval", "significance", "cls" (at `poi_test`) and "limit" (at `level`).
-    By default it is all that apply: for a signal strength, the significance if that is between 1σ and 15σ,
-    and CLs and the limit if it is below 3σ. A row ranks by the largest relative change of any target.
-    The other systematics keep the ε that they have. The uncertainty is half the one-sigma set's length.
-    The first `top` rows come from fits, and the rest from the linearised model; None refits them all.
+    Each is given the trial ε in turn, while the others keep theirs. A row ranks by the largest relative
+    change that it makes to any target. Start here to learn which ε are worth thinking about.
+
+    Parameters
+    ----------
+    $data_and_model
+    epsilon : float, default 0.3
+        The trial error on the error.
+    target : {"interval", "significance", "cls", "limit"} or list of them, optional
+        What to judge by. The default is the interval and, for a signal strength, the significance if that is
+        between 1σ and 15σ, and CLs and the limit if it is below 3σ.
+    top : int or None, default 6
+        How many of the leading rows to refit. The others are estimated from the linearised model, and can be
+        off by a factor of two. None refits them all.
+    poi_test : float, default 1
+        The signal strength that CLs tests.
+    $level
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Sensitivity
+        A row for each systematic, the most important first. It draws no toys, whatever `bartlett` is.
+
+    Raises
+    ------
+    $errors
+
+    See Also
+    --------
+    epsilon_scan : The result against ε, for the systematics that matter.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> workspace = gvm.examples.workspace()
+    >>> model = workspace.model()
+    >>> result = gvm.infer.sensitivity(workspace.data(model), model, target="limit")
+    >>> print(f"{result.rows[0].name} takes the limit from {result.limit:.2f} to {result.rows[0].limit:.2f}")
+    JET_scale takes the limit from 1.44 to 1.46
     """
     if check_epsilon(epsilon) == 0:
         raise InputError("epsilon is 0, which changes nothing. Try 0.3.")
-    if top is not None and top < 1:
-        raise InputError(f"top is {top}, but must be 1 or more.")
-    named = [
-        choice("target", each, TARGETS) for each in ([target] if isinstance(target, str) else target or ())
-    ]
+    check_top(top)
+    named = [choice("target", each, TARGETS) for each in as_list(target or ())]
     question = Question(poi_test, probability("level", level))
-    study = _Study(set_up(data, model, **options), named, question, epsilon, isinstance(data, AsimovData))
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    study = _Study(setup, named, question, epsilon, isinstance(data, AsimovData))
     rows = study.estimates()
     while True:
         order = sorted(range(len(rows)), key=lambda systematic: -study.change(rows[systematic]))
@@ -60,9 +118,9 @@ def sensitivity(
             break
         for systematic in estimated:
             rows[systematic] = study.refitted(systematic)
-    ranked = [study.with_losses(each, rows[each]) for each in order[:top]] + [
-        rows[each] for each in order[top or len(order) :]
-    ]
+    for systematic in order[:top]:
+        rows[systematic] = study.with_losses(systematic, rows[systematic])
+    ranked = [rows[systematic] for systematic in order]
     base = study.interval
     now = {name: measure.value for name, measure in study.measures.items()}
     found = doubts.merged(
@@ -115,9 +173,9 @@ class _Study:
         changes = [math.hypot(row.shift or 0, row.widening or 0)]
         for name, measure in self.measures.items():
             before, after = (claims.strength(name, value) for value in (measure.value, getattr(row, name)))
-            changes.append(
-                abs(after - before) / (1 if name == "limit" else max(before, 1)) if after != before else 0
-            )
+            if after != before:
+                # The strength of a limit is a logarithm, so its change is relative already.
+                changes.append(abs(after - before) / (1 if name == "limit" else max(before, 1)))
         return max(0 if math.isnan(change) else change for change in changes)
 
     def estimates(self) -> list[SensitivityRow]:
@@ -132,13 +190,8 @@ class _Study:
         ]
         if "interval" not in self.targets:
             return rows
-        return list(
-            map(
-                self._with_interval,
-                rows,
-                *(each.tolist() for each in estimated_intervals(self._search, self._trials)),
-            )
-        )
+        values, errors = estimated_intervals(self._search, self._trials)
+        return list(map(self._with_interval, rows, values.tolist(), errors.tolist()))
 
     def refitted(self, systematic: int) -> SensitivityRow:
         fitter = self._trials.fitter(systematic, self._epsilon)

@@ -1,19 +1,30 @@
 """Model-independent limits: each signal region alone, as one count, with an unknown signal in it."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.infer.estimation.prediction import Prediction
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fitter import probability
-from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    probability,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.profiling.setup import Method, Procedure, Setup
 from pyhf_gvm.infer.testing.hypotests import discovery, hypothesis_test
 from pyhf_gvm.infer.testing.upper_limits import find_limit
 from pyhf_gvm.results.regions import RegionLimit, RegionLimits
@@ -22,34 +33,76 @@ from pyhf_gvm.spec.binning import Binning, Piece, bins_matching, names_of_bins, 
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.data_vectors import AsimovData, under_terms
 from pyhf_gvm.spec.modifiers import MODIFIERS
-
-Patterns = str | Iterable[str]
+from pyhf_gvm.spec.names import Groups, Patterns, as_list
 
 _SIGNAL = "(signal events)"
 """The name of the parameter, and of the channel and the sample that bring it."""
 
 
+@with_shared_docs
 def region_limits(
-    data: Any,
-    model: Any,
-    regions: Patterns | Mapping[str, Patterns] | None = None,
+    data: Numbers,
+    model: AnyModel,
+    regions: Patterns | Groups | None = None,
     *,
     control: Patterns | None = None,
     luminosity: float | None = None,
     level: float = 0.05,
     calctype: str = "asymptotics",
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> RegionLimits:
-    """For each signal region: the upper limit on any signal's events there, and the p-value p₀ of none.
+    """Set a model-independent limit in each signal region, and test it for an excess.
 
-    `regions` names channels, whose bins are summed, or bins, as in "SR[*]"; a mapping gives a name to a sum
-    of any of these. By default they are the channels whose names start with "SR". Each is fitted alone
-    beside the `control` regions, which get no signal: by default, all other channels but those that start
-    with "SR" or "VR". The model's own signal is left out. With the `luminosity` in fb⁻¹, the limit is also
-    given as a visible cross section. With few events, use `calctype="toybased"`.
+    Each region is summed into one count, and is allowed a signal of unknown origin. It is fitted alone beside
+    the control regions, which get no signal. The model's own signal is left out, so a background-only
+    workspace will do. Signal regions often have few events, and then need toys.
+
+    Parameters
+    ----------
+    $data_and_model
+    regions : str, list of str or mapping, optional
+        Channels, whose bins are summed, or single bins, as in "SR[*]". A mapping gives a name to a sum of any
+        of these. The default is the channels whose names start with "SR".
+    control : str or list of str, optional
+        The channels to fit beside each region. The default is all others, except those whose names start with
+        "SR" or "VR".
+    luminosity : float, optional
+        In fb⁻¹. With it, each limit is also given as a visible cross section.
+    $level
+    $calctype
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    RegionLimits
+        Each region's count, background, limit on signal events, and discovery p-value.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> (region,) = gvm.infer.region_limits(data, model, {"tail": "SR[2]"}, luminosity=140).regions
+    >>> print(f"{region.events:.1f} events, or {region.cross_section:.3f} fb")
+    18.7 events, or 0.133 fb
     """
-    setup = set_up(data, model, **options)
-    method = Procedure.of(calctype=calctype)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    procedure = Procedure.of(calctype=calctype)
     if luminosity is not None and not 0 < luminosity < math.inf:
         raise InputError(f"luminosity is {luminosity}, but must be positive, in fb⁻¹.")
     probability("level", level)
@@ -59,20 +112,29 @@ def region_limits(
     sums = np.array(list(chosen.values()), dtype=float)
     prediction, found = _prediction(setup, data, background, is_control)
     counts = sums @ np.where(sums.any(axis=0), np.asarray(data)[: len(is_control)], 0)
+    backgrounds = sums @ prediction.totals
+    errors = prediction.error_of_sums(sums)
     rows, by_region = [], {}
-    for name, *yields in zip(
-        chosen,
-        *map(np.ndarray.tolist, (counts, sums @ prediction.totals, prediction.error_of_sums(sums))),
-        strict=True,
-    ):
+    for place, (name, bins) in enumerate(chosen.items()):
         with naming(f'region "{name}"'):
-            own = setup.for_model(*_with_unknown_signal(data, background, is_control, chosen[name]))
-            limit = find_limit(own, method, level)
-            excess = discovery(own, method._replace(test_stat="q0"))
-            clb = hypothesis_test(limit.observed, own, method, needs_band=False).result.clb
-        visible = limit.observed / luminosity if luminosity else None
-        tests = min(excess.p_value, 0.5), excess.observed, excess.observed_is_bound
-        rows.append(RegionLimit(name, *yields, limit.observed, tuple(limit.expected), visible, clb, *tests))  # type: ignore[call-arg, arg-type]
+            own = setup.for_model(*_with_unknown_signal(data, background, is_control, bins))
+            limit = find_limit(own, procedure, level)
+            excess = discovery(own, procedure._replace(test_stat="q0"))
+            clb = hypothesis_test(limit.observed, own, procedure, needs_band=False).result.clb
+        row = RegionLimit(
+            name=name,
+            observed=float(counts[place]),
+            background=float(backgrounds[place]),
+            background_uncertainty=float(errors[place]),
+            events=limit.observed,
+            expected_events=tuple(limit.expected),
+            cross_section=limit.observed / luminosity if luminosity else None,
+            clb=clb,
+            p_value=min(excess.p_value, 0.5),
+            significance=excess.observed,
+            is_upper_bound=excess.observed_is_bound,
+        )
+        rows.append(row)
         by_region[name] = doubts.merged(limit.doubts, excess.doubts)
     names = tuple(names_of_bins(is_control, background.channel_sizes))
     found += doubts.of_many("regions", by_region)
@@ -82,10 +144,8 @@ def region_limits(
 
 
 def _without_signal(model: CompiledModel) -> CompiledModel:
-    if model.poi_name is None:
-        return model
-    poi = model.parameters.index(model.poi_name)
-    if not MODIFIERS[model.parameters.owners[poi].kind].can_be_signal:
+    poi = model.poi_index
+    if poi is None or not MODIFIERS[model.parameters.owners[poi].kind].can_be_signal:
         return model
     is_poi = np.arange(len(model.init)) == poi
     return replace(model, init=np.where(is_poi, 0, model.init), fixed=model.fixed | is_poi)
@@ -95,7 +155,7 @@ def _named_like(model: CompiledModel, *starts: str) -> list[str]:
     return [name for name in model.channel_sizes if name.upper().startswith(starts)]
 
 
-def _regions(model: CompiledModel, given: Patterns | Mapping[str, Patterns] | None) -> dict[str, Mask]:
+def _regions(model: CompiledModel, given: Patterns | Groups | None) -> dict[str, Mask]:
     sizes = model.channel_sizes
     if not (given := given or _named_like(model, "SR")):
         raise InputError(
@@ -103,8 +163,7 @@ def _regions(model: CompiledModel, given: Patterns | Mapping[str, Patterns] | No
         )
     with naming("regions"):
         if not isinstance(given, Mapping):
-            patterns = [given] if isinstance(given, str) else given
-            given = {name: name for pattern in patterns for name in places_matching(pattern, sizes)}
+            given = {name: name for pattern in as_list(given) for name in places_matching(pattern, sizes)}
         regions = {name: bins_matching(patterns, sizes) for name, patterns in given.items()}
     for name, bins in regions.items():
         if (bins & (model.binning.places < 0)).any():
@@ -141,7 +200,8 @@ def _prediction(
         return Prediction.before_fit(model, model.init, model.fixed), []
     masked = model.rebuilt(model.spec["channels"], None, Binning.keeping(model.channel_sizes, is_control))
     fitter, calibration, _ = setup.for_model(_rebinned(data, masked, np.asarray(data)), masked)
-    details = FitDetails(fitter, best := fitter.best(), calibration.analytic)
+    best = fitter.best()
+    details = FitDetails(fitter, best, calibration.analytic)
     return Prediction.after_fit(details), doubts.of_fits(fitter, best)
 
 

@@ -1,37 +1,93 @@
 """Measure the parameter of interest in each channel or group of channels, and test that they agree."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.interface import Calibrated
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.infer.estimation.intervals import confidence_set, intervals_of
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fit_quality import chi_square_test
-from pyhf_gvm.infer.profiling.setup import Setup, set_up
+from pyhf_gvm.infer.profiling.setup import Method, Setup
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import Interval
 from pyhf_gvm.results.regions import Split
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.splitting import Groups, split_names, with_factors
+from pyhf_gvm.spec.names import Groups
+from pyhf_gvm.spec.splitting import split_names, with_factors
 
 
+@with_shared_docs
 def split_poi(
-    data: Any, model: Any, groups: Groups | None = None, cl: float | None = None, **options: Any
+    data: Numbers,
+    model: AnyModel,
+    groups: Groups | None = None,
+    cl: float | None = None,
+    *,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Split:
-    """Fit a POI for each channel with signal, or for each group, as in `{"low": "SR_low*", "high": "SR_h*"}`.
+    """Measure the parameter of interest in each channel or group, and test that the parts agree.
 
-    Channels in no group share one more part; with next to no signal, they join the most sensitive one.
-    All systematics stay shared, and each part keeps the POI's bounds.
-    The test of equality is a likelihood ratio, with one degree of freedom fewer than there are parts.
-    It is too lenient where a part rests on a bound: let the POI go negative.
+    All systematics stay shared, and each part keeps the bounds of the whole. The test is a likelihood ratio
+    with one degree of freedom fewer than there are parts. It is too lenient where a part rests on a bound, so
+    let the parameter go negative.
+
+    Parameters
+    ----------
+    $data_and_model
+    groups : mapping, optional
+        The channels of each part, by name or wildcard. By default each channel with signal is a part.
+        Channels in no group share one more part, or join the most sensitive one if they have next to no
+        signal.
+    $cl
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Split
+        The interval of each part, the common one, and the test of their compatibility.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> result = gvm.infer.split_poi(data, model, {"e": "SR_electron", "m": "SR_muon"})
+    >>> print([each.parameter for each in result.intervals], f"p = {result.compatibility.p_value:.2f}")
+    ['mu_e', 'mu_m'] p = 0.45
     """
-    setup = set_up(data, model, **options)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     whole = setup.model_as_posed()
     poi = setup.fitter.model.labels[setup.fitter.floating_index()]
     fitted = {piece.channel for pieces in whole.binning.channels for piece in pieces}
@@ -42,15 +98,15 @@ def split_poi(
     apart = replace(
         apart, init=_placed(apart, _by_label(whole, search.best.x) | dict.fromkeys(parts, common.value))
     )
-    sets, best = intervals_of(split := setup.for_model(data, apart), parts, cl, "asymptotics")
+    split = setup.for_model(data, apart)
+    sets, best = intervals_of(split, parts, cl, "asymptotics")
     ratio = max(search.best.deviance - best.deviance, 0.0)
     calibrated = Calibrated(ratio)
     if whole.likelihood.terms.count and ratio:
-        fits = (
-            (_by_label(apart, best.x), best.deviance),
-            (_by_label(whole, search.best.x), search.best.deviance),
-        )
-        calibrated = _calibrated(setup, data, names, max(sets.intervals, key=_precision), *fits)
+        fit_apart = _Fit(_by_label(apart, best.x), best.deviance)
+        fit_together = _Fit(_by_label(whole, search.best.x), search.best.deviance)
+        reference = max(sets.intervals, key=_precision)
+        calibrated = _calibrated(setup, data, names, reference, fit_apart, fit_together)
     found = doubts.merged(sets.doubts, common.doubts)
     if resting := [name for name in parts if name in split.fitter.at_bound(best)]:
         found.append(f"The test is too lenient, as a part rests on its bound: {doubts.listed(resting)}.")
@@ -84,7 +140,9 @@ def _precision(part: Interval) -> float:
     return abs(part.value) / part.half_width
 
 
-_Fit = tuple[dict[str, float], float]
+class _Fit(NamedTuple):
+    values: dict[str, float]
+    deviance: float
 
 
 def _calibrated(
@@ -98,14 +156,14 @@ def _calibrated(
         whole, {channel: list(dict.fromkeys([first, name])) for channel, name in names.items()}, [first]
     )
     tested = np.array([model.parameters.index(name) for name in ratios])
-    if whole.lower[whole.parameters.index(str(whole.poi_name))] < 0:
+    if whole.lower[whole.poi_index] < 0:
         model.lower[tested] = -np.inf
     fitter, calibration, _ = setup.for_model(data, model)
-    best = apart[0] | {name: apart[0][name] / (reference.value or 1) for name in ratios}
-    equal = together[0] | dict.fromkeys(ratios, 1.0) | {first: together[0][str(whole.poi_name)]}
-    profile = Profile(fitter, tested, calibration, Minimum(_placed(model, best), apart[1]))
+    best = apart.values | {name: apart.values[name] / (reference.value or 1) for name in ratios}
+    equal = together.values | dict.fromkeys(ratios, 1.0) | {first: together.values[str(whole.poi_name)]}
+    profile = Profile(fitter, tested, calibration, Minimum(_placed(model, best), apart.deviance))
     if equal[first] == 0:
         # Without a common signal the ratios mean nothing, and the mean factor has to serve.
         factor = profile.at_best().factor
-        return Calibrated((together[1] - apart[1]) / factor, factor)
-    return profile.of(Minimum(_placed(model, equal), together[1])).calibrated
+        return Calibrated((together.deviance - apart.deviance) / factor, factor)
+    return profile.of(Minimum(_placed(model, equal), together.deviance)).calibrated

@@ -30,13 +30,13 @@ _FARTHEST = 1e6
 """In σ: the offset of data that the tested value cannot give."""
 
 
-def bend_of(asimov: Ratio) -> float:
+def weight_of_own_data(asimov: Ratio) -> float:
     """The weight of the edges' own data, from 0 to 1."""
     if (tails := asimov.calibrated.tails) is None:
         return 0.0
     farthest = (math.sqrt(asimov.corrected) + max(BAND)) ** 2
-    bend = max(_ramp(farthest * tails.weight, *_TAIL_WEIGHT), _ramp(tails.growth, *_SCALE_GROWTH))
-    return min(max(bend, 0.0), 1.0)
+    weight = max(_ramp(farthest * tails.weight, *_TAIL_WEIGHT), _ramp(tails.growth, *_SCALE_GROWTH))
+    return min(max(weight, 0.0), 1.0)
 
 
 def _ramp(value: float, start: float, end: float) -> float:
@@ -57,6 +57,8 @@ def _quantiles(offsets: list[float]) -> list[float]:
 
 
 class Band:
+    """For one model's Asimov data. The data of each edge are made when first needed."""
+
     def __init__(self, asimov: Profile, test_stat: str, clipped: bool) -> None:
         self._asimov, self._test_stat, self._clipped = asimov, test_stat, clipped
         self._profiles: dict[int, Profile] = {}
@@ -69,7 +71,7 @@ class Band:
     def own_ratios(self, value: float, asimov: Ratio) -> list[Ratio]:
         """Of each edge's data, if they are needed; two-sided. Only the Asimov fit looks for other valleys."""
         ratios = []
-        for profile in map(self._profile, _EDGES if bend_of(asimov) else ()):
+        for profile in map(self._profile, _EDGES if weight_of_own_data(asimov) else ()):
             problem = profile.fitter.problem.holding(profile.tested, value)
             starts = (asimov.fit.x, profile.best.x)
             fits = [local_minimum(profile.fitter.likelihood, problem, start) for start in starts]
@@ -82,11 +84,11 @@ class Band:
     ) -> list[TailProbabilities]:
         """For these χ², in the place of those of the Asimov `ratio` and of `own_ratios`."""
         offsets = {n: self._by_formula(n, ratio.calibrated.tails, asimov) for n in BAND}
-        bend = bend_of(ratio)
+        weight = weight_of_own_data(ratio)
         for edge, statistic in zip(_EDGES, own, strict=False):
             sign = 1 if self._profile(edge).counts_against(self._test_stat, value) else -1
             offset = asymptotics.offset_of(sign * math.sqrt(statistic), asimov, self._test_stat)
-            offsets[edge] += bend * (min(offset, _FARTHEST) - offsets[edge])
+            offsets[edge] += weight * (min(offset, _FARTHEST) - offsets[edge])
         quantiles = _quantiles(list(offsets.values()))
         return [asymptotics.expected(offset, asimov, clipped=self._clipped) for offset in quantiles]
 

@@ -106,7 +106,8 @@ class Calculator:
         """Of the first two fits, and of the fits at the tested values."""
         fitter, best = self.hypotheses.fitter, self.observed.best
         found = doubts.of_fits(fitter, best, [self.at_alternative, *at_values], [self.hypotheses.poi])
-        found += (rivals := doubts.of_rivals(fitter, best))
+        rivals = doubts.of_rivals(fitter, best)
+        found += rivals
         if not rivals and self.at_alternative is not best:
             # That fit makes the Asimov data, so a rival of it changes the band.
             found += doubts.of_rivals(fitter, self.at_alternative)

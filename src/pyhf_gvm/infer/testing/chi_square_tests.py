@@ -1,33 +1,87 @@
 """Tests whose statistic is a χ²: the goodness of fit, and several parameters at once."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.calibration.distributions import sigmas
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.calibration.toy_runs import ToySource, run_toys, tail_fraction
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    choice,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fit_quality import chi_square_test, fit_test, toy_fit_statistic
-from pyhf_gvm.infer.profiling.fitter import choice
-from pyhf_gvm.infer.profiling.setup import CALCTYPES, Setup, set_up
+from pyhf_gvm.infer.profiling.setup import CALCTYPES, Method, Setup
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import reported
 
 
+@with_shared_docs
 def goodness_of_fit(
-    data: Any,
-    model: Any,
+    data: Numbers,
+    model: AnyModel,
     *,
     calctype: str = "asymptotics",
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> ChiSquareTest:
-    """Compare the best fit with the saturated model. With few events in a bin, use `calctype="toybased"`."""
-    fitter, calibration, toy_options = set_up(data, model, **options)
+    """Test whether the model can describe the data.
+
+    The best fit is compared with the saturated model, constraints included. The degrees of freedom are the
+    bins less the free parameters that the data determine. The asymptotic test needs about five events in each
+    bin, and systematics that are nearly linear.
+
+    Parameters
+    ----------
+    $data_and_model
+    $calctype
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    ChiSquareTest
+        The statistic, its degrees of freedom and its p-value. Without degrees of freedom the p-value is 1.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> print(gvm.infer.goodness_of_fit(data, model))
+    χ² test
+    statistic  ndof  p-value  before the correction     σ
+    ---------  ----  -------  ---------------------  ----
+        1.978     3   0.5771                  2.268  0.56
+    Bartlett factor 1.147 (adjusted).
+    """
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    fitter, calibration, toy_options = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     choice("calctype", calctype, CALCTYPES)
     best = fitter.best()
     if calctype == "asymptotics":
@@ -52,14 +106,56 @@ def goodness_of_fit(
     return reported(by_toys)
 
 
+@with_shared_docs
 def joint_test(
-    data: Any,
-    model: Any,
+    data: Numbers,
+    model: AnyModel,
     values: Mapping[str, float],
-    **options: Any,
+    *,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> ChiSquareTest:
-    """Test values of several parameters at once. Valid where they are away from their bounds."""
-    return reported(test_values(set_up(data, model, **options), values))
+    """Test given values of several parameters at once.
+
+    The statistic is their profile likelihood ratio, with one degree of freedom for each. It is valid where
+    the values are away from their bounds, and the bins have enough events.
+
+    Parameters
+    ----------
+    $data_and_model
+    values : mapping
+        The value to test for each parameter, by name.
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    ChiSquareTest
+        The statistic, its degrees of freedom and its p-value.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> print(f"{gvm.infer.joint_test(data, model, {'mu': 1, 'top_norm': 1}).p_value:.2f}")
+    0.57
+    """
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    return reported(test_values(setup, values))
 
 
 def test_values(setup: Setup, values: Mapping[str, float]) -> ChiSquareTest:
@@ -75,7 +171,6 @@ def test_values(setup: Setup, values: Mapping[str, float]) -> ChiSquareTest:
     profile = Profile(fitter, np.array(tested), calibration, fitter.best())
     ratio = profile.at(point)
     ndof = len(tested)
-    found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested) + doubts.of_counts(
-        fitter, profile.best.x, ratio.fit.x
-    )
+    found = doubts.of_fits(fitter, profile.best, [ratio.fit], tested)
+    found += doubts.of_counts(fitter, profile.best.x, ratio.fit.x)
     return chi_square_test(ratio.raw, ratio.calibrated, ndof, calibration.recipe, found)

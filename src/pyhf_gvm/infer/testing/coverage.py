@@ -1,9 +1,10 @@
 """How often intervals cover and tests reject, on toys from the user's own model."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,43 +12,95 @@ from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.distributions import ONE_SIGMA, chi_square_tail, sigmas
 from pyhf_gvm.calibration.interface import Calibration
-from pyhf_gvm.calibration.recipes import ANALYTIC_RECIPES, analytic_calibration
+from pyhf_gvm.calibration.recipes import ANALYTIC_RECIPES, DEFAULT_RECIPE, analytic_calibration
 from pyhf_gvm.calibration.toy_runs import ToySource, fraction_with_error, run_toys, successful
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    choice,
+    probability,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fit_quality import degrees_of_freedom, fit_statistic
-from pyhf_gvm.infer.profiling.fitter import Fitter, choice, probability
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.likelihood.problem import Problem, Truth
 from pyhf_gvm.results.hypotheses import Coverage, CoverageRow, Rate
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
+from pyhf_gvm.spec.names import as_list
 
 
+@with_shared_docs
 def coverage(
-    data: Any,
-    model: Any,
+    data: Numbers,
+    model: AnyModel,
     *,
     parameter: str | None = None,
     true_value: float | None = None,
     cl: Sequence[float] = (ONE_SIGMA, 0.95),
     level: float = 0.05,
     exclusion: bool = False,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
     bartlett: str | Sequence[str] = ANALYTIC_RECIPES,
-    **options: Any,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> Coverage:
-    """Draw toys and count, for each recipe, how often its intervals hold the true value.
+    """Measure with toys how often intervals cover and tests reject, on your own model.
 
-    The truth is the fit to the data at `true_value` (by default the best fit), with every variance scale
-    at 1. The fit test, and with `exclusion` the CLs of the true value, are counted at `level`.
+    The truth is the fit to the data, with every uncertainty at its quoted size. Each toy is analysed with the
+    asymptotic formulae, once for each calibration. Use this to check a result with a large ε or few events.
+
+    Parameters
+    ----------
+    $data_and_model
+    $parameter
+    true_value : float, optional
+        The value of that parameter to draw toys at. The default is its best fit.
+    cl : sequence of float, default (0.6827, 0.95)
+        The confidence levels of the intervals.
+    level : float, default 0.05
+        The p-value below which the fit test rejects, and the CLs below which a signal is excluded.
+    exclusion : bool, default False
+        Whether also to count how often CLs excludes the true signal, which must then be positive.
+    $fit_settings
+    bartlett : str or list of str, optional
+        The calibrations to check. The default is "adjusted", "conditional", "published" and "none".
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Coverage
+        A row for each calibration, with each rate and its Monte Carlo error.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> (row,) = gvm.infer.coverage(data, model, cl=[0.95], bartlett="adjusted", ntoys=500, seed=1).rows
+    >>> print(f"{row.intervals[0].measured:.2f} ± {row.intervals[0].error:.2f}")
+    0.95 ± 0.01
     """
-    fitter, _, toy_options = set_up(data, model, **options)
-    recipes = [
-        choice("bartlett", name, ANALYTIC_RECIPES)
-        for name in ([bartlett] if isinstance(bartlett, str) else bartlett)
-    ]
+    method = Method.of(DEFAULT_RECIPE, optimizer, ntoys, seed, executor, track_progress)
+    fitter, _, toy_options = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    recipes = [choice("bartlett", name, ANALYTIC_RECIPES) for name in as_list(bartlett)]
     thresholds = [sigmas((1 - probability("cl", each)) / 2) ** 2 for each in cl]
     probability("level", level)
     index = fitter.floating_index(parameter)

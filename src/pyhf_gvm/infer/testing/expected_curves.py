@@ -4,7 +4,7 @@ import math
 
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.infer.profiling.statistic import Ratio
-from pyhf_gvm.infer.testing.band import Band, bend_of
+from pyhf_gvm.infer.testing.band import Band, weight_of_own_data
 from pyhf_gvm.infer.testing.limit_curve import LimitCurve, add_point
 
 
@@ -39,7 +39,7 @@ class BandCurves:
     def add(self, value: float, asimov: Ratio, *, is_wanted: bool) -> None:
         """A point that is not wanted for its own sake is left out, if it would cost more fits."""
         known = self._curves[0].corrections
-        if bend_of(asimov) and known and not (is_wanted or value in known):
+        if weight_of_own_data(asimov) and known and not (is_wanted or value in known):
             return
 
         def heights(*statistics: float) -> list[float]:

@@ -1,5 +1,7 @@
 """Hypothesis tests of the parameter of interest: CLs and the discovery significance."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 
@@ -7,11 +9,19 @@ import numpy as np
 
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.distributions import sigmas
-from pyhf_gvm.errors import InputError
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.infer.profiling import doubts
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    with_shared_docs,
+)
 from pyhf_gvm.infer.profiling.fitted_terms import strains
 from pyhf_gvm.infer.profiling.fitter import Fitter
-from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
+from pyhf_gvm.infer.profiling.setup import Method, Procedure, Setup
 from pyhf_gvm.infer.testing.band import Band
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.infer.testing.toy_discovery import toy_discovery
@@ -22,26 +32,67 @@ from pyhf_gvm.results.hypotheses import HypotestResult, Significance
 from pyhf_gvm.results.result import reported
 
 
+@with_shared_docs
 def cls(
     poi_test: float,
-    data: Any,
-    model: Any,
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
+    data: Numbers,
+    model: AnyModel,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
     *,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
     calc_base_dist: str = "normal",
-    **options: Any,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> HypotestResult:
-    """Test one value, and return everything that `hypotest` can, with diagnostics.
+    """Test one signal strength with CLs, and give the expected band.
 
-    The correction is for ε alone. With only a few events, use `calctype="toybased"`.
+    A signal is excluded at 95% CL if its CLs is below 0.05. This is the test of `hypotest`, with one result
+    that holds all its numbers and its doubts.
+
+    Parameters
+    ----------
+    poi_test : float
+        The signal strength to test. It and 0 must lie within the bounds of the parameter of interest.
+    $data_and_model
+    $fit_settings
+    $test_stat
+    $calctype
+    $calc_base_dist
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    HypotestResult
+        The observed CLs and the five expected ones.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> print(gvm.infer.cls(1.0, data, model))
+    CLs at mu = 1
+    observed  expected −2σ  expected −1σ  expected  expected +1σ  expected +2σ
+    --------  ------------  ------------  --------  ------------  ------------
+      0.2103      0.001806       0.01041   0.05263         0.207        0.5369
+    Bartlett factor 1 (adjusted).
     """
-    method = Procedure.of(test_stat, calctype, calc_base_dist)
-    setup = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
-    return reported(hypothesis_test(poi_test, setup, method).result)
+    procedure = Procedure.of(test_stat, calctype, calc_base_dist)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    return reported(hypothesis_test(poi_test, setup, procedure).result)
 
 
 class Test(NamedTuple):
@@ -54,10 +105,10 @@ class Test(NamedTuple):
         return strains(fitter, tested, self.conditional.x) if self.conditional else ()
 
 
-def hypothesis_test(poi_test: float, setup: Setup, method: Procedure, *, needs_band: bool = True) -> Test:
+def hypothesis_test(poi_test: float, setup: Setup, procedure: Procedure, *, needs_band: bool = True) -> Test:
     """If the band is not needed, it is left to the formula, which costs no fits."""
     fitter, calibration, toy_options = setup
-    test_stat, calctype, clipped = method
+    test_stat, calctype, clipped = procedure
     hypotheses = Hypotheses.of(fitter, test_stat)
     poi_test = hypotheses.checked(poi_test)
     if calctype == "toybased" and test_stat == "q0":
@@ -96,30 +147,82 @@ def hypothesis_test(poi_test: float, setup: Setup, method: Procedure, *, needs_b
     return Test(result, observed.fit)
 
 
+@with_shared_docs
 def hypotest(
     poi_test: float,
-    data: Any,
-    pdf: Any,
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
+    data: Numbers,
+    pdf: AnyModel,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
     calctype: str = "asymptotics",
     return_tail_probs: bool = False,
     return_expected: bool = False,
     return_expected_set: bool = False,
     return_calculator: bool = False,
-    **options: Any,
+    *,
+    test_stat: str = "qtilde",
+    calc_base_dist: str = "normal",
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool | None = None,
 ) -> Any:
-    """`pyhf.infer.hypotest`, corrected: the same arguments and return values, and the options of `cls`.
+    """Do what ``pyhf.infer.hypotest`` does, with the calibration for errors on errors.
 
-    In the place of pyhf's calculator comes the `HypotestResult`.
+    It takes pyhf's arguments and returns pyhf's values, so it can stand in for it. In new code `cls` is
+    simpler. As in pyhf, toys show a progress bar unless it is turned off.
+
+    Parameters
+    ----------
+    poi_test : float
+        The signal strength to test.
+    data : array_like
+        The whole data vector, as ``workspace.data(model)`` gives it.
+    pdf : pyhf.Model
+        The model.
+    $fit_settings
+    $calctype
+    return_tail_probs : bool, default False
+        Whether to add the list of CLs+b and CLb. For "q0" it holds CLb alone.
+    return_expected : bool, default False
+        Whether to add the median expected CLs.
+    return_expected_set : bool, default False
+        Whether to add the list of five expected CLs, from −2σ to +2σ.
+    return_calculator : bool, default False
+        Whether to add the `HypotestResult`, which takes the place of pyhf's calculator.
+    $test_stat
+    $calc_base_dist
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    numpy.ndarray or tuple
+        CLs as a 0-d array, or the p-value for "q0". With any of the flags it is a tuple, in their order.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> observed, expected = gvm.infer.hypotest(1.0, data, model, return_expected=True)
+    >>> print(f"{observed:.3f}, with {expected:.3f} expected")
+    0.210, with 0.053 expected
     """
-    options.setdefault("track_progress", calctype == "toybased")
-    chosen = {key: options.pop(key) for key in ("test_stat", "calc_base_dist") if key in options}
-    method = Procedure.of(calctype=calctype, **chosen)
-    setup = set_up(data, pdf, init_pars, par_bounds, fixed_params, **options)
+    if track_progress is None:
+        track_progress = calctype == "toybased"
+    procedure = Procedure.of(test_stat, calctype, calc_base_dist)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, pdf, init_pars, par_bounds, fixed_params)
     needs_band = return_expected or return_expected_set or return_calculator
-    result = reported(hypothesis_test(poi_test, setup, method, needs_band=needs_band).result)
+    result = reported(hypothesis_test(poi_test, setup, procedure, needs_band=needs_band).result)
     tails = [result.clb] if result.test_stat == "q0" else [result.clsb, result.clb]
     extras = [
         (return_tail_probs, [np.asarray(tail) for tail in tails]),
@@ -131,20 +234,64 @@ def hypotest(
     return returned if len(returned) > 1 else returned[0]
 
 
-def significance(data: Any, model: Any, **options: Any) -> Significance:
-    """How strongly the data reject a signal strength of 0. It takes the options of `cls`.
+@with_shared_docs
+def significance(
+    data: Numbers,
+    model: AnyModel,
+    *,
+    calctype: str = "asymptotics",
+    calc_base_dist: str = "normal",
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
+) -> Significance:
+    """Find how strongly the data reject the hypothesis of no signal.
 
-    A deficit has significance 0 and p-value 0.5.
+    The statistic is q0, so a deficit has a significance of 0. An error on an error can lower a significance a
+    lot while it leaves the interval as it was, because the fit without signal can then stretch a background
+    instead. For the tension between measurements, use `Combination.tension`.
+
+    Parameters
+    ----------
+    $data_and_model
+    $calctype
+    $calc_base_dist
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Significance
+        The observed significance, and the one expected for a signal strength of 1.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> result = gvm.infer.significance(data, model)
+    >>> print(f"{result.observed:.2f}σ, with {result.expected:.2f}σ expected")
+    3.35σ, with 3.19σ expected
     """
-    if "test_stat" in options:
-        raise InputError("significance always uses q0. Leave out test_stat.")
-    chosen = {key: options.pop(key) for key in ("calctype", "calc_base_dist") if key in options}
-    method = Procedure.of("q0", **chosen)
-    return reported(discovery(set_up(data, model, **options), method))
+    procedure = Procedure.of("q0", calctype, calc_base_dist)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    return reported(discovery(setup, procedure))
 
 
-def discovery(setup: Setup, method: Procedure) -> Significance:
-    test = hypothesis_test(0.0, setup, method, needs_band=False)
+def discovery(setup: Setup, procedure: Procedure) -> Significance:
+    test = hypothesis_test(0.0, setup, procedure, needs_band=False)
     result = test.result
     if result.toys is None:
         observed = math.sqrt(result.statistic / result.bartlett_factor)
@@ -156,16 +303,16 @@ def discovery(setup: Setup, method: Procedure) -> Significance:
     # The rest of the band is not shown here.
     irrelevant = None if observed_is_bound or expected_is_bound else doubts.OUT_OF_TOYS
     return Significance(
-        observed,
-        expected,
-        result.cls,
-        result.expected[2],
-        result.bartlett,
-        result.bartlett_factor,
-        result.cls_error,
-        result.toys,
-        observed_is_bound,
-        expected_is_bound,
-        test.strained(setup.fitter),
+        observed=observed,
+        expected=expected,
+        p_value=result.cls,
+        expected_p_value=result.expected[2],
+        bartlett=result.bartlett,
+        bartlett_factor=result.bartlett_factor,
+        p_value_error=result.cls_error,
+        toys=result.toys,
+        observed_is_bound=observed_is_bound,
+        expected_is_bound=expected_is_bound,
+        strained=test.strained(setup.fitter),
         doubts=[doubt for doubt in result.doubts if doubt != irrelevant] + doubts.of_zero(setup.fitter),
     )

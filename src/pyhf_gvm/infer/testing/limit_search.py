@@ -87,7 +87,8 @@ class LimitSearch:
         self.observed_trace = Trace(profile, width, self.hypotheses.test_stat)
         self.observed_trace.anchor(0.0, self.calculator.at_alternative)
         self.observed_trace.anchor(bestfit, self.best)
-        self._add_observed(guess := bestfit + width * self.observed_height)
+        guess = bestfit + width * self.observed_height
+        self._add_observed(guess)
         # Another minimum above the best fit can keep larger values from being excluded.
         for _, x in self.best.rivals:
             if x[self.hypotheses.poi] > guess:

@@ -1,11 +1,8 @@
-"""Hypothesis tests from toys, whole or in shards."""
+"""A hypothesis test from plain toys."""
 
-import hashlib
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -24,43 +21,16 @@ from pyhf_gvm.calibration.toy_runs import (
     tail_fraction,
     unreached_bound,
 )
-from pyhf_gvm.errors import FitError, InputError
+from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fitter import Fitter, choice
-from pyhf_gvm.infer.profiling.setup import set_up
-from pyhf_gvm.infer.profiling.statistic import TEST_STATS, Profile
+from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.likelihood.problem import Problem
 from pyhf_gvm.results.hypotheses import HypotestResult, ToySet
-from pyhf_gvm.results.result import reported
 
 IMPOSSIBLE = 1e100
 """The statistic of data that a hypothesis cannot give. Toy files have no infinity."""
-
-
-def toys(
-    poi_test: float,
-    data: Any,
-    model: Any,
-    init_pars: Any = None,
-    par_bounds: Any = None,
-    fixed_params: Any = None,
-    *,
-    test_stat: str = "qtilde",
-    shard: tuple[int, int] = (0, 1),
-    **options: Any,
-) -> ToySet:
-    """Draw and fit `ntoys` under each hypothesis, or only shard (index, count) of them, counted from 0."""
-    if not 0 <= shard[0] < shard[1]:
-        raise InputError(
-            f"shard is {shard[0]} of {shard[1]}, but shards are counted from 0 to {shard[1] - 1}."
-        )
-    if options.get("seed") is None and shard[1] > 1:
-        raise InputError("shards need a seed, the same for all of them.")
-    fitter, calibration, toy_options = set_up(data, model, init_pars, par_bounds, fixed_params, **options)
-    hypotheses = Hypotheses.of(fitter, choice("test_stat", test_stat, TEST_STATS))
-    drawn = draw_toy_set(hypotheses, hypotheses.checked(poi_test), calibration, toy_options, shard)
-    return reported(replace(drawn, fingerprint=_fingerprint(hypotheses.fitter)))
 
 
 def draw_toy_set(
@@ -109,40 +79,6 @@ def draw_toy_set(
         alternative=alternative,
         doubts=calculator.doubts([ratio.fit]),
     )
-
-
-def merge_toys(shards: Iterable[ToySet]) -> ToySet:
-    """Join shards of one run, in any order."""
-    shards = list(shards)
-    if not shards:
-        raise InputError("there are no toy sets to merge.")
-    for position, shard in enumerate(shards[1:], start=2):
-        for key in ("fingerprint", "poi", "poi_test", "test_stat", "bartlett", "seed", "ntoys"):
-            mine, first = getattr(shard, key), getattr(shards[0], key)
-            if mine != first:
-                what = (
-                    "another model, or other data or fit settings"
-                    if key == "fingerprint"
-                    else f"{key} {mine}, not {first}"
-                )
-                raise InputError(f"toy set {position} is from another run than the first: it has {what}.")
-    numbers = np.array([number for shard in shards for number in shard.numbers], dtype=np.intp)
-    order = np.argsort(numbers)
-    if (repeated := np.flatnonzero(np.diff(numbers[order]) == 0)).size:
-        raise InputError(
-            f"toy {numbers[order][repeated[0]]} is a duplicate: a shard is given twice, or shards overlap."
-        )
-    return replace(
-        shards[0],
-        numbers=tuple(numbers[order].tolist()),
-        tested=np.concatenate([shard.tested for shard in shards])[order],
-        alternative=np.concatenate([shard.alternative for shard in shards])[order],
-    )
-
-
-def toy_result(toy_set: ToySet) -> HypotestResult:
-    """CLs, or the discovery p-value, from the toys at hand."""
-    return reported(result_of(toy_set))
 
 
 def result_of(toy_set: ToySet) -> HypotestResult:
@@ -205,24 +141,3 @@ def toy_statistics(
         else 0.0
         for value in values
     ]
-
-
-def _fingerprint(fitter: Fitter) -> str:
-    """Single precision for what is computed, whose last digits may differ between machines."""
-    likelihood, problem = fitter.likelihood, fitter.problem
-    cells, constraints = likelihood.cells, likelihood.constraints
-    given = [*problem.data, problem.lower, problem.upper, fitter.start, cells.nominal]
-    computed = [
-        *cells.shifts,
-        *cells.norms,
-        *cells.factors,
-        *(cells.clipping or ()),
-        *((*cells.formulas.tape, cells.formulas.of_cell) if cells.formulas else ()),
-        likelihood.bins.packed_roots,
-    ]
-    computed += [constraints.widths, constraints.coupling, constraints.term_of]
-    digest = hashlib.sha256("\n".join(fitter.model.labels).encode())
-    for arrays, precision in ((given, "<f8"), (computed, "<f4")):
-        for array in arrays:
-            digest.update(np.asarray(array, precision).tobytes())
-    return digest.hexdigest()

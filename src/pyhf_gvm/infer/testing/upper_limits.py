@@ -1,18 +1,27 @@
 """Upper limits, and the curve of CLs behind them."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fitter import probability
-from pyhf_gvm.infer.profiling.setup import Procedure, Setup, set_up
+from pyhf_gvm.infer.profiling.arguments import (
+    AnyModel,
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    probability,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.profiling.setup import Method, Procedure, Setup
 from pyhf_gvm.infer.testing.band import Band
 from pyhf_gvm.infer.testing.calculator import Calculator, Hypotheses
 from pyhf_gvm.infer.testing.limit_search import TOLERANCE, asymptotic_limit
@@ -24,23 +33,65 @@ from pyhf_gvm.results.result import log_doubts, reported
 LIMIT_STATS = ("qtilde", "q")
 
 
+@with_shared_docs
 def cls_scan(
-    values: Sequence[float] | Array,
-    data: Any,
-    model: Any,
+    values: Numbers,
+    data: Numbers,
+    model: AnyModel,
     *,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
     calc_base_dist: str = "normal",
-    **options: Any,
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
 ) -> ClsScan:
-    """Observed and expected CLs at each value of the parameter of interest."""
-    method = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
-    fitter, calibration, toy_options = set_up(data, model, **options)
+    """Compute the observed and the expected CLs at each of several signal strengths.
+
+    These are the curves of a Brazil plot. For the limit itself, `upper_limit` is faster and more precise.
+
+    Parameters
+    ----------
+    values : array_like
+        The signal strengths.
+    $data_and_model
+    $limit_statistic
+    $calctype
+    $calc_base_dist
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    ClsScan
+        One observed and five expected values for each.
+
+    Raises
+    ------
+    $errors
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.cls_scan([0.5, 1.0, 2.0], data, model).observed.round(3)
+    array([0.594, 0.21 , 0.005])
+    """
+    procedure = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    fitter, calibration, toy_options = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     hypotheses = Hypotheses.of(fitter, test_stat)
     values = _checked(hypotheses, values)
     if calctype == "asymptotics":
-        return reported(asymptotic_scan(hypotheses, values, calibration, method.clipped))
+        return reported(asymptotic_scan(hypotheses, values, calibration, procedure.clipped))
     results = [
         result_of(draw_toy_set(hypotheses, value, calibration, toy_options)) for value in values.tolist()
     ]
@@ -56,7 +107,7 @@ def cls_scan(
     return reported(scan)
 
 
-def _checked(hypotheses: Hypotheses, values: Sequence[float] | Array) -> Array:
+def _checked(hypotheses: Hypotheses, values: Numbers) -> Array:
     if not len(values := [hypotheses.checked(value) for value in values]):
         raise InputError("there are no values to scan.")
     return np.array(values)
@@ -70,7 +121,7 @@ def asymptotic_scan(
     # A lower best fit met on the way changes the ratios before it.
     lowest = calculator.observed.best.deviance
     statistics = [
-        (q.raw and (q.fit.deviance - lowest) / q.factor, q_asimov.corrected) for q, q_asimov in pairs
+        ((q.fit.deviance - lowest) / q.factor if q.raw else 0.0, q_asimov.corrected) for q, q_asimov in pairs
     ]
     observed = np.array(
         [asymptotics.observed(q, q_asimov, hypotheses.test_stat).cls for q, q_asimov in statistics]
@@ -90,10 +141,11 @@ def asymptotic_scan(
     )
 
 
+@with_shared_docs
 def upper_limit(
-    data: Any,
-    model: Any,
-    scan: Sequence[float] | Array | None = None,
+    data: Numbers,
+    model: AnyModel,
+    scan: Numbers | None = None,
     level: float = 0.05,
     return_results: bool = False,
     *,
@@ -102,46 +154,99 @@ def upper_limit(
     calc_base_dist: str = "normal",
     rtol: float = 1e-4,
     atol: float = 0.0,
-    **options: Any,
-) -> Any:
-    """The observed limit and five expected ones, as a `Limit`: above each, every value is excluded.
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
+    track_progress: bool = False,
+) -> Limit:
+    """Find the CLs upper limit on the signal strength, and the five expected limits.
 
-    An expected limit that heavy tails put out of reach is infinite; an observed one raises `FitError`.
-    With `scan`, asymptotic limits are interpolated between those values, and toys start from them.
-    Without `ntoys`, toys are drawn until the observed limit's Monte Carlo error is 2% or less.
-    `rtol` can tighten the search; `atol` is pyhf's and loosens nothing.
-    `return_results` adds the values and their (CLs, band), as in pyhf.
+    A limit is the last crossing of the level, so every larger value is excluded. That matters with ε, where
+    heavy tails can bring CLs back up. With ε of 0.5 or more, the outer edges of the band can be off by 25%
+    and more. The search goes past an upper bound of the parameter, with a doubt.
+
+    Parameters
+    ----------
+    $data_and_model
+    scan : array_like, optional
+        Values to interpolate between, as in pyhf, or for toys to start from. By default the limits are
+        searched for, which is more precise.
+    $level
+    return_results : bool, default False
+        Whether to return pyhf's triple instead: the observed limit, the expected ones, and a pair of the
+        values and their (CLs, band).
+    $limit_statistic
+    $calctype
+    $calc_base_dist
+    rtol : float, default 1e-4
+        The relative precision of an asymptotic search. A larger value changes nothing.
+    atol : float, default 0
+        It is accepted for pyhf's sake, and changes nothing.
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Limit
+        It unpacks to the observed limit and the list of expected ones, from −2σ to +2σ. An expected limit
+        that heavy tails put out of reach is infinite.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or the observed limit lies outside the `scan`.
+    FitError
+        If a fit does not converge, or there is no limit because a parameter can absorb the signal.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> observed, expected = gvm.infer.upper_limit(data, model)
+    >>> print(f"mu < {observed:.2f}, with {expected[2]:.2f} expected")
+    mu < 1.44, with 1.01 expected
     """
-    method = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
+    procedure = Procedure.of(test_stat, calctype, calc_base_dist, statistics=LIMIT_STATS)
     if not (rtol >= 0 and atol >= 0):
         raise InputError(f"rtol is {rtol} and atol is {atol}, but neither may be negative.")
     tolerance = TOLERANCE * min(max(rtol / 1e-4, 0.01), 1)
-    setup = set_up(data, model, **options)
-    limit = find_limit(setup, method, probability("level", level), scan, tolerance)
+    method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    limit = find_limit(setup, procedure, probability("level", level), scan, tolerance)
     log_doubts(limit.doubts)
     if not return_results:
         return limit
-    curves = limit.scan or scan_past(limit, setup, method, points=21)
+    curves = limit.scan or scan_past(limit, setup, procedure, points=21)
     results = [(value, band.tolist()) for value, band in zip(curves.observed, curves.expected, strict=True)]
-    return (*limit, (curves.values, results))
+    # The annotation is for the usual call. pyhf's flag changes the shape of the result.
+    return (*limit, (curves.values, results))  # type: ignore[return-value]
 
 
 def find_limit(
     setup: Setup,
-    method: Procedure,
+    procedure: Procedure,
     level: float,
-    scan: Sequence[float] | Array | None = None,
+    scan: Numbers | None = None,
     tolerance: float = TOLERANCE,
 ) -> Limit:
     fitter, calibration, toy_options = setup
-    hypotheses = Hypotheses.of(fitter, method.test_stat).without_upper_bound()
+    hypotheses = Hypotheses.of(fitter, procedure.test_stat).without_upper_bound()
     values = None if scan is None else np.sort(_checked(hypotheses, scan))
-    if method.calctype == "toybased":
+    if procedure.calctype == "toybased":
         limit = toy_limit(hypotheses, calibration, toy_options, level, values)
     elif values is None:
-        limit = asymptotic_limit(hypotheses, calibration, level, clipped=method.clipped, tolerance=tolerance)
+        limit = asymptotic_limit(
+            hypotheses, calibration, level, clipped=procedure.clipped, tolerance=tolerance
+        )
     else:
-        limit = _interpolated(hypotheses, calibration, level, values, method.clipped)
+        limit = _interpolated(hypotheses, calibration, level, values, procedure.clipped)
     bound = fitter.problem.upper[hypotheses.poi]
     found = list(limit.doubts)
     if any(bound < value < math.inf for value in (limit.observed, *limit.expected)):
@@ -154,11 +259,11 @@ def find_limit(
     return Limit(limit.observed, limit.expected, **vars(limit) | {"doubts": found})
 
 
-def scan_past(limit: Limit, setup: Setup, method: Procedure, points: int) -> ClsScan:
+def scan_past(limit: Limit, setup: Setup, procedure: Procedure, points: int) -> ClsScan:
     """Asymptotic CLs from 0 to a little past the largest of the six limits."""
     values = np.linspace(0, 1.15 * max(filter(math.isfinite, [limit.observed, *limit.expected])), points)
-    hypotheses = Hypotheses.of(setup.fitter, method.test_stat).without_upper_bound()
-    return asymptotic_scan(hypotheses, values, setup.calibration, method.clipped)
+    hypotheses = Hypotheses.of(setup.fitter, procedure.test_stat).without_upper_bound()
+    return asymptotic_scan(hypotheses, values, setup.calibration, procedure.clipped)
 
 
 def _interpolated(

@@ -55,7 +55,8 @@ class WeightedToys:
         points = []
         column = len(values)
         for place, (value, (observed, _), each) in enumerate(zip(values, pairs, sources, strict=True)):
-            parts = [shared[:, [place, *range(column, column := column + len(each))]]]
+            parts = [shared[:, [place, *range(column, column + len(each))]]]
+            column += len(each)
             truths = [source.truth for source in each]
             count = max(ntoys // 2, 2)
             parts += [

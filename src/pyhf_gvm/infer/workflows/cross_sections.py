@@ -35,6 +35,5 @@ def cross_section(table: Sequence[Json], place: Mapping[str, float | str]) -> tu
         raise InputError(f"there is none for {where}. Add that point.")
     positions, values, relative = np.array([(*key, *known[key]) for key in sorted(known)]).T
     position = float(wanted[0])
-    return float(np.exp(np.interp(position, positions, np.log(values)))), float(
-        np.interp(position, positions, relative)
-    )
+    value = np.exp(np.interp(position, positions, np.log(values)))
+    return float(value), float(np.interp(position, positions, relative))

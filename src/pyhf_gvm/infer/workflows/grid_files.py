@@ -18,7 +18,32 @@ _CHECKPOINT = b'{"format": "pyhf-gvm-checkpoint-1", '
 
 
 def read_grid(path: FilePath) -> Grid:
-    """The table that `pyhf-gvm grid` wrote as JSON."""
+    """Read the table that ``pyhf-gvm grid`` wrote as JSON.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    Grid
+        The same result as `grid` gives, to plot or to publish.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or is not such a table.
+
+    Examples
+    --------
+    >>> import subprocess
+    >>> import pyhf_gvm as gvm
+    >>> inputs = [gvm.examples.path(f"pipeline/{name}.json") for name in ("BkgOnly", "patchset")]
+    >>> _ = subprocess.run(["pyhf-gvm", "--quiet", "grid", *inputs, "-o", "grid.json"], check=True)
+    >>> len(gvm.infer.read_grid("grid.json").points)
+    12
+    """
     with naming(display_name(path)):
         return grid_in(read_document(path))
 

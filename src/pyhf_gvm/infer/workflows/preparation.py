@@ -8,7 +8,7 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.results.result import log_doubts
 from pyhf_gvm.spec.binning import Binning, bins_matching
 from pyhf_gvm.spec.blinding import true_parameters, with_asimov, with_injected
@@ -75,7 +75,7 @@ class Preparation:
         if self.inject is not None:
             with naming("injected signal"):
                 spec = with_injected(
-                    spec, compile_workspace(spec, self.measurement, self.poi)[0], self.inject
+                    spec, compile_workspace(spec, self.measurement, self.poi).model, self.inject
                 )
         return spec
 
@@ -86,9 +86,8 @@ class Preparation:
         if not is_fitted.any():
             raise InputError("every channel to fit for them is masked. Name others.")
         masked = model.rebuilt(model.spec["channels"], None, Binning.keeping(sizes, is_fitted))
-        fitter = set_up(
-            data, masked, start, None, masked.fixed | np.isin(masked.labels, model.poi_name or "")
-        ).fitter
+        is_held = masked.fixed | np.isin(masked.labels, model.poi_name or "")
+        fitter = Method.of().set_up(data, masked, start, fixed_params=is_held).fitter
         best = fitter.best()
         log_doubts([f"In the fit for the Asimov data: {doubt}" for doubt in doubts.of_fits(fitter, best)])
         return best.x

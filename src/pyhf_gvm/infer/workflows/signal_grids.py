@@ -1,97 +1,30 @@
 """CLs or an upper limit for every patch of a patchset."""
 
-import logging
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import Any, Literal
+from typing import Literal
 
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
-from pyhf_gvm.errors import GVMError, InputError, naming
-from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.reading import FilePath
-from pyhf_gvm.infer.profiling import doubts
-from pyhf_gvm.infer.profiling.fitter import probability
-from pyhf_gvm.infer.profiling.setup import FIT_SETTINGS, Procedure, method_of, set_up
-from pyhf_gvm.infer.profiling.statistic import TEST_STATS
-from pyhf_gvm.infer.testing.hypotests import hypothesis_test
-from pyhf_gvm.infer.testing.upper_limits import LIMIT_STATS, find_limit
-from pyhf_gvm.infer.workflows.cross_sections import cross_section
-from pyhf_gvm.infer.workflows.grid_files import append_point, open_checkpoint
+from pyhf_gvm.infer.profiling.arguments import (
+    Bounds,
+    Flags,
+    Numbers,
+    Workers,
+    with_shared_docs,
+)
+from pyhf_gvm.infer.workflows.grid_runs import PointTest, prepared_grid
 from pyhf_gvm.infer.workflows.preparation import Preparation
-from pyhf_gvm.parallel.execution import check_executor, run_tasks
-from pyhf_gvm.results.grids import Grid, GridPoint
-from pyhf_gvm.results.result import reported
-from pyhf_gvm.spec.blinding import with_data_of
-from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data
+from pyhf_gvm.results.grids import Grid
 from pyhf_gvm.spec.edits import Epsilon
-from pyhf_gvm.spec.measurements import measurement_index
-from pyhf_gvm.spec.names import matching
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.patches import Patch, PatchKey, Patchset, as_patchset
-from pyhf_gvm.spec.settings import PARAMETER_EDITS, read_settings
-from pyhf_gvm.spec.structure import Spec, plain_copy
-from pyhf_gvm.spec.validation import validate_document
-from pyhf_gvm.spec.workspaces import compile_workspace, read_workspace, workspace_in
-
-log = logging.getLogger(__name__)
+from pyhf_gvm.spec.patches import Patch, PatchKey, Patchset
+from pyhf_gvm.spec.settings import read_settings
 
 
-@dataclass(frozen=True)
-class _Job:
-    """All that the points share. With the patches, it decides every number in the table."""
-
-    spec: Json
-    preparation: Preparation
-    quantity: str
-    poi_test: float
-    level: float
-    method: Procedure
-    options: Mapping[str, Any]
-    data_from: Json | None = None
-    """The Asimov workspace of one signal, if every point is to be tested on that."""
-
-    def __call__(self, task: tuple[GridPoint, Patch]) -> GridPoint:
-        point, patch = task
-        try:
-            return self._solved(point, patch)
-        except GVMError as error:
-            return replace(point, error=str(error))
-        except Exception as error:  # Whatever one point does, the others must be computed.
-            return replace(point, error=f"{type(error).__name__}: {error}")
-
-    def prepared(self, name: str, patch: Patch) -> Spec:
-        edits = replace(self.preparation, patches=[(f'patch "{name}"', patch), *self.preparation.patches])
-        if self.data_from is None:
-            return edits.applied_to(self.spec)
-        return with_data_of(edits.with_edits(edits.with_patches(self.spec)), self.data_from)
-
-    def compiled(self, name: str, patch: Patch) -> tuple[CompiledModel, Data]:
-        return compile_workspace(
-            self.prepared(name, patch), self.preparation.measurement, self.preparation.poi
-        )
-
-    def _solved(self, point: GridPoint, patch: Patch) -> GridPoint:
-        model, data = self.compiled(point.name, patch)
-        setup = set_up(data, model, **self.options)
-        theory = point.theory_uncertainty
-        scalings = (1 - theory, 1 + theory) if theory else ()
-        if self.quantity == "limit":
-            limit = find_limit(setup, self.method, self.level)
-            point = replace(point, observed=limit.observed, expected=tuple(limit.expected))
-            varied = tuple(limit.observed / scaling for scaling in scalings)
-            return replace(point, at_bound=limit.at_bound, doubts=limit.doubts, theory=varied or None)
-        test = hypothesis_test(self.poi_test, setup, self.method).result
-        varied = tuple(
-            hypothesis_test(self.poi_test * scaling, setup, self.method, needs_band=False).result.cls
-            for scaling in scalings
-        )
-        point = replace(point, observed=test.cls, expected=test.expected, is_upper_bound=test.is_upper_bound)
-        return replace(point, at_bound=test.at_bound, doubts=test.doubts, theory=varied or None)
-
-
+@with_shared_docs
 def grid(
     workspace: Json | FilePath,
     patchset: Patchset | Json | FilePath,
@@ -107,151 +40,108 @@ def grid(
     asimov: float | None = None,
     asimov_signal: PatchKey | None = None,
     theory_uncertainty: float | None = None,
-    bartlett: str = DEFAULT_RECIPE,
     checkpoint: FilePath | None = None,
-    executor: Any = None,
+    test_stat: str = "qtilde",
+    calctype: str = "asymptotics",
+    calc_base_dist: str = "normal",
+    init_pars: Numbers | None = None,
+    par_bounds: Bounds | None = None,
+    fixed_params: Flags | None = None,
+    bartlett: str = DEFAULT_RECIPE,
+    optimizer: str = "newton",
+    ntoys: int | None = None,
+    seed: int | None = None,
+    executor: Workers | None = None,
     track_progress: bool = False,
-    **options: Any,
 ) -> Grid:
-    """Test each signal of a patchset on a background-only workspace. Both may be given as files.
+    """Compute CLs or an upper limit for every signal of a patchset.
 
-    A signal is applied first, then `patches`, `settings` and `epsilon`. `options`, such as `test_stat`,
-    go to `cls` or `upper_limit`. A point that fails holds its error, and the rest go on; if all fail,
-    this raises. Finished points are added to the file `checkpoint`, and a later call skips them.
+    For each point the signal is applied first, and then `patches`, `settings` and `epsilon`, so that
+    wildcards reach the signal's own systematics. A point that fails keeps its row, with an error, and the
+    others go on.
 
-    `asimov` replaces the data by those expected at that strength: of each point's own signal, or of the one
-    patch `asimov_signal`. Cross sections come from the settings. Their uncertainty, or one relative
-    `theory_uncertainty` for all, gives each point its `theory` numbers.
+    Parameters
+    ----------
+    workspace : Workspace, mapping, str or path
+        The background-only workspace, or its file.
+    patchset : pyhf.PatchSet, mapping, str or path
+        The signals, or their file. Its digest must match the workspace.
+    quantity : {"cls", "limit"}, default "cls"
+        Whether each point gets the result of `cls` or of `upper_limit`.
+    poi_test : float, default 1
+        The signal strength whose exclusion is asked about.
+    $level
+    patches : iterable of list, optional
+        More JSON patches, for every point.
+    settings : mapping, str or path, optional
+        A settings file, or its content. It can also give the cross section of each signal.
+    epsilon : mapping, optional
+        Errors on errors, as for `Workspace.with_epsilon`.
+    $measurement
+    poi : str, optional
+        The parameter of interest, in place of the measurement's.
+    asimov : float, optional
+        Replace the data by those expected with this strength of each point's own signal.
+    asimov_signal : str or tuple, optional
+        One patch, by name or values, whose Asimov data all the points are tested on instead.
+    theory_uncertainty : float, optional
+        The relative uncertainty of every cross section, for the signal-theory lines. The default is that of
+        the cross sections in the settings.
+    checkpoint : str or path, optional
+        A file to which finished points are added. The same call then resumes where it stopped.
+    $test_stat
+    $calctype
+    $calc_base_dist
+    $fit_settings
+    $bartlett
+    $optimizer
+    $toy_options
+
+    Returns
+    -------
+    Grid
+        A point for each patch, in the order of the patchset.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, the checkpoint is of another run, or every point fails.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+    >>> signals = gvm.examples.path("pipeline/patchset.json")
+    >>> result = gvm.infer.grid(background, signals, epsilon={"bkg_theory": 0.4})
+    >>> sum(point.observed < 0.05 for point in result.points), len(result.points)
+    (3, 12)
     """
     extra = [(f"extra patch {i}", getattr(each, "patch", each)) for i, each in enumerate(patches, start=1)]
     settings = read_settings(settings) if isinstance(settings, str | PathLike) else settings
     preparation = Preparation(measurement, poi, extra, settings, epsilon=epsilon or {}, asimov=asimov)
+    test = PointTest(
+        quantity=quantity,
+        poi_test=poi_test,
+        level=level,
+        test_stat=test_stat,
+        calctype=calctype,
+        calc_base_dist=calc_base_dist,
+        init_pars=init_pars,
+        par_bounds=par_bounds,
+        fixed_params=fixed_params,
+        bartlett=bartlett,
+        optimizer=optimizer,
+        ntoys=ntoys,
+        seed=seed,
+    )
     return prepared_grid(
         workspace,
         patchset,
         preparation,
-        quantity=quantity,
-        poi_test=poi_test,
-        level=level,
+        test,
         asimov_signal=asimov_signal,
         theory_uncertainty=theory_uncertainty,
-        bartlett=bartlett,
         checkpoint=checkpoint,
         executor=executor,
         track_progress=track_progress,
-        **options,
-    )
-
-
-def prepared_grid(
-    workspace: Json | FilePath,
-    patchset: Patchset | Json | FilePath,
-    preparation: Preparation,
-    *,
-    quantity: Literal["cls", "limit"],
-    poi_test: float,
-    level: float,
-    asimov_signal: PatchKey | None,
-    theory_uncertainty: float | None,
-    checkpoint: FilePath | None,
-    executor: Any,
-    track_progress: bool,
-    **options: Any,
-) -> Grid:
-    """`grid`, for any edits."""
-    if quantity not in ("cls", "limit"):
-        raise InputError(f'the quantity is "{quantity}", but must be "cls" or "limit".')
-    chosen = {key: options.pop(key) for key in ("test_stat", "calctype", "calc_base_dist") if key in options}
-    method = Procedure.of(**chosen, statistics=LIMIT_STATS if quantity == "limit" else TEST_STATS)
-    recipe = method_of(**{key: value for key, value in options.items() if key not in FIT_SETTINGS}).recipe
-    check_executor(executor)
-    probability("level", level)
-    if not 0 <= poi_test < math.inf:
-        raise InputError(f"poi_test is {poi_test}, but must be finite and not negative.")
-    spec = _workspace(workspace, preparation.measurement)
-    signals = as_patchset(patchset)
-    signals.verify(spec)
-    job = _Job(spec, preparation, quantity, poi_test, level, method, options)
-    _check_names(job, signals)
-    if asimov_signal is not None:
-        if preparation.asimov is None:
-            raise InputError("a signal for the Asimov data needs its strength too: give asimov.")
-        job = replace(job, data_from=job.prepared(signals.name_of(asimov_signal), signals[asimov_signal]))
-    table = (preparation.settings or {}).get("cross_sections", {})
-    blank = {name: _blank_point(name, signals, table, theory_uncertainty) for name in signals}
-    done = open_checkpoint(checkpoint, _fingerprint(job, signals, theory_uncertainty)) if checkpoint else {}
-    if done:
-        log.info("Resuming from %s: %d of %d points are done.", checkpoint, len(done), len(signals))
-    tasks = [(blank[name], signals[name]) for name in signals if name not in done]
-    for _, point in run_tasks(job, tasks, executor=executor, progress="points" if track_progress else None):
-        done[point.name] = point
-        if checkpoint and point.error is None:
-            append_point(checkpoint, point)
-    points = tuple(done[name] for name in signals)
-    found = doubts.of_many("points", {point.name: point.doubts for point in points})
-    about = recipe, table.get("unit"), preparation.asimov is not None
-    result = Grid(quantity, tuple(signals.labels), points, poi_test, level, *about, doubts=found)
-    if len(result.failed) == len(signals):
-        raise InputError(
-            f'every point failed. The first, "{result.failed[0].name}": {result.failed[0].error}'
-        )
-    for point in result.failed:
-        log.warning('The point "%s" failed: %s', point.name, point.error)
-    return reported(result)
-
-
-def _blank_point(name: str, signals: Patchset, table: Json, uncertainty: float | None) -> GridPoint:
-    point = GridPoint(name, signals.values[name])
-    if table:
-        with naming("cross sections"):
-            value, relative = cross_section(
-                table["points"], dict(zip(signals.labels, point.values, strict=True))
-            )
-        point = replace(point, cross_section=value, theory_uncertainty=relative or None)
-    if uncertainty is None:
-        return point
-    return replace(point, theory_uncertainty=probability("theory_uncertainty", uncertainty))
-
-
-def _check_names(job: _Job, signals: Patchset) -> None:
-    """A name that is nowhere in the inputs would fail every point in turn, so let the first say so now."""
-    edits = job.preparation
-    settings = job.preparation.settings or {}
-    measurement_index(job.spec, edits.measurement)
-    if settings:
-        with naming(edits.settings_name):
-            validate_document(plain_copy(settings), "settings")
-    tables = [edits.epsilon, edits.mask, edits.asimov_fit, *edits.parameters.values(), edits.poi or ()]
-    tables += [settings.get(key, ()) for key in ("epsilon", "mask", *PARAMETER_EDITS)]
-    if not (patterns := [name for each in tables for name in ([each] if isinstance(each, str) else each)]):
-        return
-    added = [settings.get("covariances"), settings.get("correlations")]
-    known = set(_names_in([job.spec, signals.patches, edits.patches, added]))
-    if any(name not in known and not matching(name, known) for name in patterns):
-        job.compiled(first := next(iter(signals)), signals[first])
-
-
-def _names_in(node: Any) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, Mapping):
-        yield from _names_in(list(node.values()))
-    elif isinstance(node, list | tuple) and not (node and isinstance(node[0], int | float)):
-        for each in node:
-            yield from _names_in(each)
-
-
-def _workspace(workspace: Json | FilePath, measurement: str | None) -> Json:
-    if isinstance(workspace, str | PathLike):
-        return read_workspace(workspace, measurement)
-    return workspace_in(dict(workspace) if isinstance(workspace, Mapping) else workspace, measurement)
-
-
-def _fingerprint(job: _Job, signals: Patchset, theory_uncertainty: float | None) -> str:
-    from importlib.metadata import version
-
-    choices = plain_copy(asdict(replace(job, spec={})))
-    # A digest sorts keys, but of two patterns the later wins: their order counts.
-    return digest(
-        [version("pyhf-gvm"), job.spec, signals.patches, signals.values, repr(choices), theory_uncertainty]
     )

@@ -19,12 +19,55 @@ _LONG_LISTS = ("numbers", *_STATISTICS)
 
 
 def write_toys(path: FilePath, toys: ToySet) -> None:
-    """Store toys, as `pyhf-gvm toys` does."""
+    """Store toys in a JSON file, as ``pyhf-gvm toys`` does.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. It is replaced only once the new content is complete.
+    toys : ToySet
+        From `toys` or `merge_toys`.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.write_toys("toys.json", gvm.infer.toys(1.0, data, model, ntoys=100, seed=1))
+    """
     write_json(path, toy_document(toys))
 
 
 def read_toys(path: FilePath) -> ToySet:
-    """The toys that `write_toys` or `pyhf-gvm toys` stored."""
+    """Read the toys that `write_toys` or ``pyhf-gvm toys`` stored.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    ToySet
+        The toys, for `merge_toys` or `toy_result`.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or is not a toy file.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> gvm.infer.write_toys("toys.json", gvm.infer.toys(1.0, data, model, ntoys=100, seed=1))
+    >>> gvm.infer.read_toys("toys.json").ntoys
+    100
+    """
     document = read_document(path)
     with naming(display_name(path)):
         return toys_in(document)

@@ -60,7 +60,13 @@ def average(source: Source, output: Output, without: tuple[str, ...], **how: Any
 @options.combination_options
 @_without_option
 @options.against_option
-@click.option("--pairs", type=click.IntRange(min=0), default=10, show_default=True, help="How many to test.")
+@click.option(
+    "--pairs",
+    type=click.IntRange(min=0),
+    default=10,
+    show_default=True,
+    help="How many of the least compatible pairs to test.",
+)
 @options.bartlett_option
 @options.run_options
 @options.output_options(default="text")
@@ -77,8 +83,16 @@ def tension(source: Source, output: Output, without: tuple[str, ...], **how: Any
 @options.combination_options
 @click.option("--as-combination", is_flag=True, help="Write our format of a combination, to edit, instead.")
 @click.option("--all-modifiers", is_flag=True, help="Give sources without epsilon parameters too.")
-@click.option("--channel-name", "channel", default="combination", show_default=True)
-@click.option("--measurement-name", default="combination", show_default=True)
+@click.option(
+    "--channel-name",
+    "channel",
+    default="combination",
+    show_default=True,
+    help="The name of the workspace's channel.",
+)
+@click.option(
+    "--measurement-name", default="combination", show_default=True, help="The name of its measurement."
+)
 @options.output_file_option
 def convert(
     source: Source,

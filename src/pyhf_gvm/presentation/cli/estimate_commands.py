@@ -80,7 +80,7 @@ def fit(
     "--parameter",
     metavar="NAME",
     multiple=True,
-    help="Repeatable; wildcards.  [default: the parameters of interest]",
+    help="A parameter to report. Repeatable; wildcards.  [default: the parameters of interest]",
 )
 @options.cl_option
 @options.calctype_option
@@ -149,7 +149,7 @@ class _Axis(click.ParamType):
 @options.output_options(plot="the curve or the contours")
 def profile(source: Source, output: Output, parameter: dict[str, Any], points: int, **how: Any) -> None:
     """Scan the profile likelihood in one or two parameters."""
-    axes = {name: ends and np.linspace(ends[0], ends[1], points) for name, ends in parameter.items()}
+    axes = {name: np.linspace(ends[0], ends[1], points) if ends else None for name, ends in parameter.items()}
     with source.compiled() as (data, model):
         result = infer.likelihood_scan(data, model, axes or None, points=points, **how)
         reference = scan_without_epsilon(result, data, model) if output.plot else None

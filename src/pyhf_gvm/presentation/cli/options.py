@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES
+from pyhf_gvm.infer.profiling.setup import CALCTYPES
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import FORMATS, Output
 from pyhf_gvm.presentation.cli.value_types import Assignment, Fixing, Number, Range, as_groups, as_mapping
@@ -69,12 +70,12 @@ def _as_optimizer(command: Command) -> Command:
 
 
 def _with_progress(command: Command) -> Command:
-    return wraps(command)(lambda **options: command(**options, track_progress=shows_progress()))
+    @wraps(command)
+    def run(**options: Any) -> None:
+        is_quiet = not logging.getLogger("pyhf_gvm").isEnabledFor(logging.INFO)
+        command(**options, track_progress=not is_quiet)
 
-
-def shows_progress() -> bool:
-    """False under --quiet."""
-    return logging.getLogger("pyhf_gvm").isEnabledFor(logging.INFO)
+    return run
 
 
 PROBABILITY = Number(0, 1)
@@ -205,10 +206,18 @@ bartlett_option = click.option(
     help="How to correct the test statistics for the errors on errors.",
 )
 calctype_option = click.option(
-    "--calctype", type=click.Choice(["asymptotics", "toybased"]), default="asymptotics", show_default=True
+    "--calctype",
+    type=click.Choice(CALCTYPES),
+    default="asymptotics",
+    show_default=True,
+    help="Where p-values come from. With few events, use toys.",
 )
 test_stat_option = click.option(
-    "--test-stat", type=click.Choice(["q", "qtilde"]), default="qtilde", show_default=True
+    "--test-stat",
+    type=click.Choice(["q", "qtilde"]),
+    default="qtilde",
+    show_default=True,
+    help="The test statistic, as in pyhf.",
 )
 test_poi_option = click.option(
     "--test-poi", type=Number(), default=1.0, show_default=True, help="The signal strength to test."
@@ -263,7 +272,7 @@ parameter_option = click.option(
     metavar="NAME",
     multiple=True,
     callback=_only_one,
-    help="[default: the parameter of interest]",
+    help="The parameter or observable to report.  [default: the parameter of interest]",
 )
 style_option = click.option("--settings", metavar="FILE", help="Labels, units and the experiment.")
 against_option = click.option(
@@ -288,7 +297,13 @@ output_file_option = click.option(
 def output_options(default: str = "json", *, plot: str | None = None) -> Decorator:
     """Passes `output`. `plot` says what --plot draws; without it there is no such option."""
     return stacked(
-        click.option("--format", type=click.Choice(FORMATS), default=default, show_default=True),
+        click.option(
+            "--format",
+            type=click.Choice(FORMATS),
+            default=default,
+            show_default=True,
+            help="JSON, or tables.",
+        ),
         click.option(
             "--json", "as_json", is_flag=True, help="Short for --format json.", hidden=default == "json"
         ),

@@ -32,14 +32,15 @@ def protect_inputs(role: str, files: Iterable[FilePath]) -> None:
     options = click.get_current_context().params
     edited = f"-o {options.get('output_file')}" if role == _role_of_result() else None
     destinations = {name: identity for name, identity in _destinations().items() if name != edited}
-    for file in files if destinations else ():
-        identity = _stream_identity(sys.stdin) if file == "-" else _identity(file)
-        for destination in destinations:
-            if destinations[destination] == identity:
-                raise InputError(
-                    f"{display_name(file)}: {destination} would overwrite this {role} file, which the "
-                    "command reads. Write the result to another file."
-                )
+    if destinations:
+        for file in files:
+            identity = _stream_identity(sys.stdin) if file == "-" else _identity(file)
+            for destination in destinations:
+                if destinations[destination] == identity:
+                    raise InputError(
+                        f"{display_name(file)}: {destination} would overwrite this {role} file, which the "
+                        "command reads. Write the result to another file."
+                    )
 
 
 def _role_of_result() -> str | None:

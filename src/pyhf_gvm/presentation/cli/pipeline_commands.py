@@ -9,8 +9,8 @@ import click
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.errors import InputError, import_extra, naming
 from pyhf_gvm.files.reading import display_name
-from pyhf_gvm.infer.workflows import signal_grids
 from pyhf_gvm.infer.workflows.grid_files import grid_in
+from pyhf_gvm.infer.workflows.grid_runs import PointTest, prepared_grid
 from pyhf_gvm.infer.workflows.yield_files import yields_document, yields_in
 from pyhf_gvm.presentation import plot as plots
 from pyhf_gvm.presentation.cli import options
@@ -56,7 +56,11 @@ def grid(
     signals: str,
     limits: bool,
     test_poi: float,
+    asimov_signal: str | None,
+    theory_uncertainty: float | None,
     checkpoint: str | None,
+    executor: int | str | None,
+    track_progress: bool,
     **how: Any,
 ) -> None:
     """Compute CLs or limits for every patch of a patchset.
@@ -70,14 +74,16 @@ def grid(
     edits = source.preparation()
     try:
         with source.named():
-            result = signal_grids.prepared_grid(
+            result = prepared_grid(
                 spec,
                 patchset,
                 edits,
-                quantity="limit" if limits else "cls",
-                poi_test=test_poi,
+                PointTest("limit" if limits else "cls", test_poi, **how),
+                asimov_signal=asimov_signal,
+                theory_uncertainty=theory_uncertainty,
                 checkpoint=checkpoint or beside_output,
-                **how,
+                executor=executor,
+                track_progress=track_progress,
             )
     except KeyboardInterrupt:
         if checkpoint or beside_output:
@@ -151,7 +157,7 @@ def hepdata(files: tuple[str, ...], settings: str | None, output_file: str) -> N
 @options.bartlett_option
 @options.toy_options
 @options.group_option
-@click.option("--title", help="[default: the file's name]")
+@click.option("--title", help="The page's heading.  [default: from the file's name]")
 @options.output_file_option
 def report(
     source: Source, output_file: str | None, title: str | None, group: dict[str, list[str]], **how: Any

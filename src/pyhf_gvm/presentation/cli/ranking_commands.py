@@ -120,7 +120,9 @@ class _Values(click.ParamType):
     help="What to vary: a source, a parameter or a term. Repeatable; wildcards.  [default: all]",
 )
 @click.option(
-    "--values", type=_Values(), help="[default: 0:0.6:7; for a factor 0:1.5:7; for a correlation 0 to 0.99]"
+    "--values",
+    type=_Values(),
+    help="The values to try.  [default: 0:0.6:7; for a factor 0:1.5:7; for a correlation 0 to 0.99]",
 )
 @click.option("--together", is_flag=True, help="Vary all the sources at once, not each in turn.")
 @click.option("--factor", is_flag=True, help="Vary one factor on every epsilon that is set.")
@@ -161,9 +163,11 @@ def scan(
     if factor and (names or correlation or between):
         raise click.UsageError("--factor varies every epsilon, so it takes no --source and no correlation.")
     subject = source.read()
-    how |= {"target": "tension"} if how["against"] and how["target"] == "interval" else {}
+    if how["against"] and how["target"] == "interval":
+        how |= {"target": "tension"}
     how |= {"parameter": parameter or source.poi, "measurement": source.measurement, "poi_test": test_poi}
-    how |= {"values": values} if values else {}
+    if values:
+        how |= {"values": values}
     with source.named():
         if isinstance(subject, Combination):
             source.require_free_parameters()

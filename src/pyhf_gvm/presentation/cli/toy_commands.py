@@ -33,7 +33,13 @@ def _parse_shard(ctx: click.Context, param: click.Parameter, written: str | None
 @click.command()
 @options.source_options
 @options.test_poi_option
-@click.option("--test-stat", type=click.Choice(["q", "qtilde", "q0"]), default="qtilde", show_default=True)
+@click.option(
+    "--test-stat",
+    type=click.Choice(["q", "qtilde", "q0"]),
+    default="qtilde",
+    show_default=True,
+    help="The test statistic. q0 is for discovery.",
+)
 @options.bartlett_option
 @options.run_options
 @click.option("--shard", metavar="I/N", callback=_parse_shard, help="Draw part I of N, counting from 0.")
@@ -61,6 +67,7 @@ def merge(files: tuple[str, ...], output: Output) -> None:
         with naming(display_name(file)):
             shards.append(toys_in(document))
     if _clash(shards):
+        # Find the first file that clashes with those before it, to name it in the error.
         culprit = bisect_left(range(len(files)), True, key=lambda last: _clash(shards[: last + 1]))
         with naming(display_name(files[culprit])):
             infer.merge_toys(shards[: culprit + 1])
@@ -90,7 +97,7 @@ def _result(drawn: ToySet) -> HypotestResult | None:
 
 
 def _write(drawn: ToySet, result: HypotestResult | None, output: Output) -> None:
-    document = {"result": result and hypotest_document(result)} | toy_document(drawn)
+    document = {"result": hypotest_document(result) if result else None} | toy_document(drawn)
     output.write(document, lambda: drawn.tables() + (result.tables() if result else []), seed=drawn.seed)
 
 

@@ -40,10 +40,17 @@ _file_argument = click.argument("file", default="-")
 _NAMED_THINGS = {"channel": ["-c"], "sample": ["-s"], "modifier": ["-m"], "measurement": [], "term": []}
 
 
-def _options_for_things(**settings: Any) -> Any:
+def _options_for_things(verb: str, **settings: Any) -> Any:
     return stacked(
         *(
-            click.option(*short, f"--{thing}", f"{thing}s", multiple=True, help="Repeatable.", **settings)
+            click.option(
+                *short,
+                f"--{thing}",
+                f"{thing}s",
+                multiple=True,
+                help=f"A {thing} to {verb}. Repeatable.",
+                **settings,
+            )
             for thing, short in _NAMED_THINGS.items()
         )
     )
@@ -145,7 +152,9 @@ def patch(
 
 @click.command()
 @source_options
-@click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option(
+    "--format", type=click.Choice(FORMATS), default="text", show_default=True, help="JSON, or tables."
+)
 @click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
 @click.option("-o", "--output-file", metavar="FILE", help="Write the summary here as JSON too, as pyhf does.")
 def inspect(source: Source, format: str, as_json: bool, output_file: str | None) -> None:
@@ -153,20 +162,23 @@ def inspect(source: Source, format: str, as_json: bool, output_file: str | None)
     spec = _workspace(source)
     with source.named():
         summary = summary_of(spec, source.measurement)
-    for output in [Output(format, as_json), *([Output(output_file=output_file)] if output_file else [])]:
+    outputs = [Output(format, as_json)]
+    if output_file:
+        outputs.append(Output(output_file=output_file))
+    for output in outputs:
         output.write(summary, lambda: summary_tables(summary))
 
 
 @click.command()
 @_file_argument
-@_options_for_things(metavar="NAME")
+@_options_for_things("remove", metavar="NAME")
 @click.option(
     "-t",
     "--modifier-type",
     "modifier_types",
     multiple=True,
     type=click.Choice(MODIFIER_TYPES),
-    help="Repeatable.",
+    help="A type of modifier to remove. Repeatable.",
 )
 @output_file_option
 def prune(file: str, output_file: str | None, **names: tuple[str, ...]) -> None:
@@ -178,7 +190,7 @@ def prune(file: str, output_file: str | None, **names: tuple[str, ...]) -> None:
 
 @click.command()
 @_file_argument
-@_options_for_things(type=(str, str), metavar="OLD NEW", callback=as_mapping)
+@_options_for_things("rename", type=(str, str), metavar="OLD NEW", callback=as_mapping)
 @output_file_option
 def rename(file: str, output_file: str | None, **names: dict[str, str]) -> None:
     """Rename channels, samples, modifiers, measurements or terms."""

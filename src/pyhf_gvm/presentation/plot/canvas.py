@@ -1,5 +1,7 @@
 """What all plots share: the figure, the colours, and names drawn as they are written."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -124,7 +126,26 @@ def image(figure: Figure, image_format: str) -> bytes:
 
 
 def save(figure: Figure, path: FilePath) -> None:
-    """Write a figure, whole or not at all, in the format that the file's suffix names."""
+    """Write a figure to a file, whole or not at all.
+
+    Parameters
+    ----------
+    figure : matplotlib.figure.Figure
+        From any function here.
+    path : str or path
+        The file. Its suffix, such as ".png", ".pdf" or ".svg", chooses the format.
+
+    Raises
+    ------
+    InputError
+        If the suffix is no picture format, or the file cannot be written.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> gvm.plot.save(gvm.plot.measurements(combination.average()), "average.pdf")
+    """
     image_format = Path(path).suffix.lower().removeprefix(".")
     if image_format not in figure.canvas.get_supported_filetypes():
         raise InputError(f"{path}: the name must end in a picture format, such as .png, .pdf or .svg.")

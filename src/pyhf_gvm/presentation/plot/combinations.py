@@ -1,5 +1,7 @@
 """Measurements beside their average."""
 
+from __future__ import annotations
+
 import math
 from functools import partial
 from itertools import cycle
@@ -39,11 +41,36 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 @styled
 def measurements(average: Average, *, observable: str | None = None, style: Style = PLAIN) -> Figure:
-    """The measurements beside their average, in the form that suits them.
+    """Draw the measurements beside their average, in the form that suits them.
 
-    One observable, or one that is named, gives a forest plot: each measurement with its statistical, total
-    and fitted errors, then the averages, and a band for any prediction. Two that experiments measure together
-    give `ellipses`. Bins, points along `x` or more than three observables give a `spectrum`.
+    That is usually a forest plot: each measurement with its statistical, total and fitted errors, then the
+    averages, and a band for any prediction. Two observables that experiments measure together give
+    `ellipses`. Bins, points along an axis, or more than three observables give a `spectrum`.
+
+    Parameters
+    ----------
+    average : Average
+        From `Combination.average`.
+    observable : str, optional
+        One observable, to draw alone as a forest plot.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Raises
+    ------
+    InputError
+        If there is no such observable.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> figure = gvm.plot.measurements(combination.average())
     """
     members = average.measurements
     if observable is not None:

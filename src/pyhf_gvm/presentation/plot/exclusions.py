@@ -1,5 +1,7 @@
 """Exclusion over a grid of signals: as a figure, and as the coordinates of its contours."""
 
+from __future__ import annotations
+
 from functools import partial
 
 import numpy as np
@@ -25,7 +27,7 @@ from pyhf_gvm.presentation.plot.canvas import (
 from pyhf_gvm.presentation.plot.limits import BANDS, band, reference_lines
 from pyhf_gvm.presentation.plot.styling import axis_label, label, styled, with_unit
 from pyhf_gvm.presentation.style import PLAIN, Style
-from pyhf_gvm.results.grids import Contours, Grid
+from pyhf_gvm.results.grids import Contours, Grid, places_in
 from pyhf_gvm.results.hypotheses import BAND_COLUMNS
 
 # Smaller numbers are drawn as this: a logarithmic axis has no zero.
@@ -44,16 +46,16 @@ class _Numbers:
         if not self.points:
             raise InputError("no point of the grid has an answer, so there is nothing to draw.")
         has_theory = any(point.theory for point in self.points)
-        rows = [
-            [p.observed, *(p.expected or ()), *(p.theory or [p.observed] * 2) * has_theory]
-            for p in self.points
-        ]
+        rows = [[point.observed, *(point.expected or ())] for point in self.points]
+        if has_theory:
+            for row, point in zip(rows, self.points, strict=True):
+                row += point.theory or (point.observed, point.observed)
         self.values = np.array(rows).clip(_SMALLEST)
         """(points, the `BAND_COLUMNS` and any `_THEORY`)"""
         # A band without an end runs to the edge of what the other numbers need.
         self.values[np.isinf(self.values)] = 3 * self.values[np.isfinite(self.values)].max()
         self.coordinates = grid.coordinates
-        self.places = grid.places(self.points)
+        self.places = places_in(grid, self.points)
         self.cross_sections = (
             np.array([p.cross_section or np.nan for p in self.points])
             if grid.cross_section_limits()
@@ -62,12 +64,41 @@ class _Numbers:
 
     def heights(self) -> Array:
         """Below 0 where excluded. Nearly linear in the masses: a significance, or a limit's logarithm."""
-        smooth = (lambda p: ndtri(np.minimum(p, 1 - _SMALLEST))) if self.grid.quantity == "cls" else np.log
-        return np.asarray(smooth(self.values) - smooth(self.grid.threshold))
+        if self.grid.quantity == "limit":
+            return np.asarray(np.log(self.values) - np.log(self.grid.threshold))
+        return np.asarray(ndtri(np.minimum(self.values, 1 - _SMALLEST)) - ndtri(self.grid.threshold))
 
 
 def contours(grid: Grid) -> Contours:
-    """The lines that `exclusion` draws over two coordinates: observed, expected and with varied theory."""
+    """Find the coordinates of the lines that `exclusion` draws over two coordinates.
+
+    They are interpolated linearly between the points, in the significance of CLs or in the logarithm of the
+    limit.
+
+    Parameters
+    ----------
+    grid : Grid
+        From `pyhf_gvm.infer.grid`.
+
+    Returns
+    -------
+    Contours
+        The observed line, the five expected ones, and any with the theory varied.
+
+    Raises
+    ------
+    InputError
+        If the points do not span a plane.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+    >>> signals = gvm.examples.path("pipeline/patchset.json")
+    >>> lines = gvm.plot.contours(gvm.infer.grid(background, signals)).lines
+    >>> len(lines["observed"])
+    1
+    """
     numbers = _Numbers(grid)
     if not grid.spans_a_plane:
         raise InputError("contours need a grid over two numerical coordinates, with points off one line.")
@@ -82,9 +113,36 @@ def contours(grid: Grid) -> Contours:
 
 @styled
 def exclusion(grid: Grid, *, reference: Grid | None = None, style: Style = PLAIN) -> Figure:
-    """A band along a grid's one coordinate, contours over two, and otherwise a row for each patch.
+    """Draw which signals of a grid are excluded.
 
-    Limits with cross sections are shown as those. `reference` is the same grid without ε.
+    One coordinate gives a band, two give contours, and any other grid gives a row for each signal. Limits are
+    drawn as cross sections if the grid has those.
+
+    Parameters
+    ----------
+    grid : Grid
+        From `pyhf_gvm.infer.grid`.
+    reference : Grid, optional
+        The same grid without ε, to draw beside it.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Raises
+    ------
+    InputError
+        If no point has an answer, or the reference is another kind of grid.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> background = gvm.examples.path("pipeline/BkgOnly.json")
+    >>> signals = gvm.examples.path("pipeline/patchset.json")
+    >>> figure = gvm.plot.exclusion(gvm.infer.grid(background, signals))
     """
     numbers = _Numbers(grid)
     before = _Numbers(reference) if reference else None
@@ -95,7 +153,7 @@ def exclusion(grid: Grid, *, reference: Grid | None = None, style: Style = PLAIN
     if not numbers.coordinates:
         return _rows(numbers, before, style)
     figure, axes = new_figure(7.6, 5.8)
-    failures = list(grid.places(grid.failed))
+    failures = list(places_in(grid, grid.failed))
     if len(numbers.coordinates) == 1:
         _line(axes, numbers, before)
         failures.append([axes.get_ylim()[0] * 1.5] * len(grid.failed))
@@ -112,9 +170,10 @@ def exclusion(grid: Grid, *, reference: Grid | None = None, style: Style = PLAIN
 
 def _with_legend(figure: Figure, grid: Grid) -> Figure:
     legend_above(figure, 3)
-    for text in figure.findobj(Text) if grid.is_asimov else ():
-        if text.get_text().startswith("observed"):
-            text.set_text(text.get_text().replace("observed", "Asimov", 1))
+    if grid.is_asimov:
+        for text in figure.findobj(Text):
+            if text.get_text().startswith("observed"):
+                text.set_text(text.get_text().replace("observed", "Asimov", 1))
     return figure
 
 

@@ -1,5 +1,7 @@
 """Data against the prediction, with a ratio panel."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -29,9 +31,10 @@ from pyhf_gvm.presentation.plot.canvas import (
     state,
 )
 from pyhf_gvm.presentation.plot.styling import label, styled, with_math, with_unit
-from pyhf_gvm.presentation.style import PLAIN, Style
+from pyhf_gvm.presentation.style import PLAIN, Style, bin_edges
 from pyhf_gvm.results.yields import ChannelYields, Yields
 from pyhf_gvm.spec.binning import places_matching
+from pyhf_gvm.spec.names import Patterns, as_list
 
 _MOST_PANELS, _COLUMNS = 24, 3
 _INCHES = 4.6
@@ -63,7 +66,10 @@ class _Panel(NamedTuple):
 
     def sample(self, names: Sequence[str]) -> Array:
         return np.concatenate(
-            [sum((each.samples.get(name, 0) for name in names), 0 * each.total) for each in self.channels]
+            [
+                sum((each.samples.get(name, 0) for name in names), np.zeros_like(each.total))
+                for each in self.channels
+            ]
         )
 
     @property
@@ -73,18 +79,43 @@ class _Panel(NamedTuple):
 
 @styled
 def yields(
-    result: Yields, *, channels: str | Iterable[str] = "*", log: bool | None = None, style: Style = PLAIN
+    result: Yields, *, channels: Patterns = "*", log: bool | None = None, style: Style = PLAIN
 ) -> Figure:
-    """The samples stacked under the data, with the total's uncertainty, above the ratio of the two.
+    """Draw the stacked samples under the data, above the ratio of the two.
 
-    Each channel has a panel, but those of one bin share one. `channels` chooses by name or wildcard. Masked
-    bins are shaded. By default an axis is logarithmic where the yields span a wide range.
+    The total has a band for its uncertainty, and masked bins are shaded.
+
+    Parameters
+    ----------
+    result : Yields
+        From `pyhf_gvm.infer.yields`.
+    channels : str or list of str, default "*"
+        The channels to draw, by name or wildcard.
+    log : bool, optional
+        Whether the axis is logarithmic. By default it is where the yields span a wide range.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each channel, up to 24. Channels of one bin share a panel.
+
+    Raises
+    ------
+    InputError
+        If a name matches no channel, or the style's bin edges do not fit.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> figure = gvm.plot.yields(gvm.infer.yields(data, model), channels="SR_*")
     """
     sizes = {name: len(each.total) for name, each in result.channels.items()}
-    listed = [channels] if isinstance(channels, str) else channels
     chosen = {
         name: result.channels[name]
-        for pattern in listed
+        for pattern in as_list(channels)
         for name in places_matching(pattern, sizes)
         if name in sizes
     }
@@ -123,7 +154,7 @@ def _panels(channels: dict[str, ChannelYields], style: Style) -> list[_Panel]:
     for name, channel in channels.items():
         if name not in single:
             axis = style.axes.get(name, {})
-            edges = style.edges(name, len(channel.total))
+            edges = bin_edges(style, name, len(channel.total))
             ticks = (
                 [label(style, each) for each in channel.labels]
                 if channel.labels and not edges and len(channel.total) <= 60
@@ -152,8 +183,8 @@ def _rows(panels: list[_Panel]) -> list[list[_Panel]]:
 
 def _stack(channels: Iterable[ChannelYields]) -> dict[str, tuple[list[str], Any]]:
     """From the bottom up: the samples in each layer, and its colour. Signals lie on top."""
-    shares = defaultdict[str, float](float)
-    signals = dict[str, None]()
+    shares: defaultdict[str, float] = defaultdict(float)
+    signals: dict[str, None] = {}
     for channel in channels:
         if channel.observed_uncertainty is None:
             signals |= dict.fromkeys(channel.signals)
@@ -163,7 +194,8 @@ def _stack(channels: Iterable[ChannelYields]) -> dict[str, tuple[list[str], Any]
     named = backgrounds if len(backgrounds) <= _MOST_SAMPLES else backgrounds[: _MOST_SAMPLES - 1]
     colours = [SKY, ORANGE, GREEN, "#f0e442", BLUE, PINK, *colormaps["tab20b"]([2, 6, 9, 18, 15, 4])]
     layers = {name: ([name], colour) for name, colour in zip(named, colours, strict=False)}
-    layers |= {_OTHERS: (rest, "#c8c8c8")} if (rest := backgrounds[len(named) :]) else {}
+    if rest := backgrounds[len(named) :]:
+        layers |= {_OTHERS: (rest, "#c8c8c8")}
     reds = colormaps["Reds"](np.linspace(0.65, 0.25, len(signals)))
     return dict(reversed(layers.items())) | {
         name: ([name], red) for name, red in zip(signals, reds, strict=True)
@@ -185,13 +217,14 @@ def _upper(
     total, error, observed = (panel.joined(key) for key in ("total", "uncertainty", "observed"))
     edges = panel.edges
     is_counted = panel.channels[0].observed_uncertainty is None
-    floor = 0 * total
-    for name, (samples, colour) in stack.items() if is_counted else ():
-        if (values := panel.sample(samples)).any():
-            axes.stairs(
-                floor + values, edges, baseline=floor, fill=True, color=colour, label=label(style, name)
-            )
-            floor = floor + values
+    floor = np.zeros_like(total)
+    if is_counted:
+        for name, (samples, colour) in stack.items():
+            if (values := panel.sample(samples)).any():
+                axes.stairs(
+                    floor + values, edges, baseline=floor, fill=True, color=colour, label=label(style, name)
+                )
+                floor = floor + values
     axes.stairs(
         total,
         edges,
@@ -209,7 +242,9 @@ def _upper(
     low = np.nanmin([total - error, observed - errors[0]])
     high = np.nanmax([total + error, observed + errors[1]])
     least = total[total > 0].min(initial=np.inf)
-    if (is_counted and high > _LOG_RANGE * least if log is None else log) and least < np.inf:
+    if log is None:
+        log = is_counted and high > _LOG_RANGE * least
+    if log and least < np.inf:
         low = max(least / 20, 1e-9 * high)
         axes.set(yscale="log", ylim=(low, high * (high / low) ** 0.2))
     else:
@@ -228,7 +263,7 @@ def _lower(axes: Axes, panel: _Panel) -> None:
         (total > 3 * _data_errors(panel)[0]).all()
     )
     unit = np.where(total > 0, total, np.nan) if is_ratio else np.ones(len(total))
-    centre = float(is_ratio)
+    centre = 1.0 if is_ratio else 0.0
     edges = panel.edges
     errors = _data_errors(panel) / unit
     offsets = (observed - total) / unit

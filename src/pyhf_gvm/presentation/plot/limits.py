@@ -1,5 +1,7 @@
 """The Brazil band."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -34,9 +36,31 @@ def brazil(
     reference: ClsScan | None = None,
     style: Style = PLAIN,
 ) -> Figure:
-    """Observed and expected CLs against the parameter of interest. `reference` is a scan without ε.
+    """Draw the observed and the expected CLs against the signal strength.
 
-    It states the `limit`, or without one the last crossings that it shows.
+    Parameters
+    ----------
+    scan : ClsScan
+        From `pyhf_gvm.infer.cls_scan`.
+    level : float, default 0.05
+        The CLs at which a signal is excluded.
+    limit : Limit, optional
+        The limit to state. By default it is read off the curves.
+    reference : ClsScan, optional
+        The same scan without ε, to draw beside it.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> figure = gvm.plot.brazil(gvm.infer.cls_scan([0.2 * i for i in range(13)], data, model))
     """
     figure, axes = new_figure(7, 5)
     band(axes, scan.values, scan.observed, scan.expected, marker="")
@@ -64,9 +88,12 @@ def brazil(
 
 
 def _stated(observed: float, expected: float) -> str:
-    return f"{observed:#.3g}".rstrip(".") + (
-        f" ({f'{expected:#.3g}'.rstrip('.')} expected)" if math.isfinite(expected) else ""
-    )
+    def three_digits(limit: float) -> str:
+        return f"{limit:#.3g}".rstrip(".")
+
+    if not math.isfinite(expected):
+        return three_digits(observed)
+    return f"{three_digits(observed)} ({three_digits(expected)} expected)"
 
 
 def _read_off(scan: ClsScan, level: float) -> tuple[float, float]:

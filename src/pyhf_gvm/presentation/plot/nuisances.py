@@ -1,7 +1,8 @@
 """Plots of a fit's parameters: pulls and correlations."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -26,13 +27,12 @@ from pyhf_gvm.presentation.plot.canvas import (
 from pyhf_gvm.presentation.plot.styling import label, styled
 from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.estimates import FitResult
-from pyhf_gvm.spec.names import matching
+from pyhf_gvm.spec.names import Patterns, as_list, matching
 
 _ROWS_PER_COLUMN = 66
+_NO_PULL = (np.nan, np.nan)
 _HEADING = -1
 """In the place of a parameter: the row that sets the MC statistics apart."""
-
-Patterns = str | Iterable[str]
 
 
 @styled
@@ -45,16 +45,47 @@ def pulls(
     reference: FitResult | None = None,
     style: Style = PLAIN,
 ) -> Figure:
-    """The constrained parameters' pulls, largest first, beside each one's unbiased width if it has an ε.
+    """Draw the pulls of the constrained parameters, the largest first.
 
-    MC statistics come apart, after the systematics, and `top` applies to each; None shows all. `include`
-    and `exclude` choose by name or wildcard. `reference` is the same fit without ε.
+    A parameter with an ε also shows its unbiased fitted width. The MC statistics come apart, after the
+    systematics.
+
+    Parameters
+    ----------
+    fit : FitResult
+        From `pyhf_gvm.infer.fit`.
+    top : int or None, default 200
+        How many systematics to show, and how many MC statistics. None shows all.
+    include : str or list of str, default "*"
+        The parameters to show, by name or wildcard.
+    exclude : str or list of str, optional
+        The parameters to leave out.
+    reference : FitResult, optional
+        The same fit without ε, to draw beside it.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Raises
+    ------
+    InputError
+        If a name matches no parameter.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> figure = gvm.plot.pulls(gvm.infer.fit(data, model), exclude="staterror_*")
     """
     is_chosen = (fit.prefit_width > 0) & ~fit.fixed & _named(fit, include) & ~_named(fit, exclude)
     by_size = np.argsort(-np.abs(fit.pulls), kind="stable")
-    systematic, simulated = (
-        by_size[(is_chosen & (fit.is_mc_statistic == kind))[by_size]][:top] for kind in (False, True)
-    )
+    by_size = by_size[is_chosen[by_size]]
+    systematic = by_size[~fit.is_mc_statistic[by_size]][:top]
+    simulated = by_size[fit.is_mc_statistic[by_size]][:top]
     shown = np.concatenate([systematic, simulated])
     rows = np.insert(shown, len(systematic), _HEADING) if len(simulated) else shown
     widths = {name: math.sqrt(term.unbiased_scale) for term in fit.terms for name in term.parameters}
@@ -70,19 +101,13 @@ def pulls(
         width, height, 1, len(columns) * len(ratios), width_ratios=ratios * len(columns), squeeze=False
     )
     fits = [_by_name(each) for each in (fit, reference) if each]
-    reach = (
-        1.1
-        * max([1.3, *(abs(each[fit.labels[i]][0]) for each in fits for i in shown if fit.labels[i] in each)])
-        + 1.1
-    )
+    sizes = [abs(each[fit.labels[i]][0]) for each in fits for i in shown if fit.labels[i] in each]
+    reach = 1.1 * max([1.3, *sizes]) + 1.1
     for column, own, panels in zip(columns, names, grid.reshape(len(columns), -1), strict=True):
         padded = own + [""] * (len(columns[0]) - len(own))
         name_rows(panels[0], padded, partial(label, style))
-        pull_panel(
-            panels[0],
-            *(np.array([each.get(name, (np.nan,) * 2) for name in own]).reshape(-1, 2) for each in fits),
-            reach=reach,
-        )
+        points = [np.array([each.get(name, _NO_PULL) for name in own]).reshape(-1, 2) for each in fits]
+        pull_panel(panels[0], *points, reach=reach)
         for row in np.flatnonzero(column == _HEADING):
             panels[0].axhspan(
                 row - 0.5, row + 0.5, facecolor="white", edgecolor="black", linewidth=0.8, zorder=4
@@ -98,8 +123,9 @@ def pulls(
 
 def _named(fit: FitResult, patterns: Patterns) -> Array:
     """A set's name stands for all its components."""
-    listed = [patterns] if isinstance(patterns, str) else list(patterns)
-    found = {each: matching(each, fit.labels) + matching(f"{each}[*]", fit.labels) for each in listed}
+    found = {
+        each: matching(each, fit.labels) + matching(f"{each}[*]", fit.labels) for each in as_list(patterns)
+    }
     if unmatched := [pattern for pattern, names in found.items() if not names]:
         raise InputError(f'"{unmatched[0]}" matches no parameter of the fit.')
     return np.isin(fit.labels, [name for names in found.values() for name in names])
@@ -151,7 +177,28 @@ def _width_panel(axes: Axes, widths: list[float], every: list[float]) -> None:
 
 @styled
 def correlations(fit: FitResult, *, top: int | None = 20, style: Style = PLAIN) -> Figure:
-    """The correlations among the parameter of interest and the most strongly correlated parameters."""
+    """Draw the correlations among the parameter of interest and the most correlated others.
+
+    Parameters
+    ----------
+    fit : FitResult
+        From `pyhf_gvm.infer.fit`.
+    top : int or None, default 20
+        How many parameters to show. None shows all.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The matrix, in percent.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> figure = gvm.plot.correlations(gvm.infer.fit(data, model), top=5)
+    """
     floating = np.flatnonzero(~fit.fixed)
     matrix = np.nan_to_num(fit.corr_mat[np.ix_(floating, floating)])
     strength = np.abs(matrix - np.diag(np.diag(matrix))).max(axis=1, initial=0)

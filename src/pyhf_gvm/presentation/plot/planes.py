@@ -1,5 +1,7 @@
 """Two observables in a plane: each experiment's ellipse, and their average."""
 
+from __future__ import annotations
+
 from itertools import cycle, product
 from typing import Any
 
@@ -13,16 +15,45 @@ from pyhf_gvm.presentation.plot.spectra import EXPERIMENT_COLOURS, quantity
 from pyhf_gvm.presentation.plot.styling import label, styled, with_unit
 from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.averages import Average
+from pyhf_gvm.results.pieces import piece_around
 
 _ANGLES = np.linspace(0, 2 * np.pi, 200)
 
 
 @styled
 def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
-    """For two observables. Each curve is that of Δχ² = 1, so that its shadows are the one-sigma intervals.
+    """Draw each experiment's ellipse in the plane of two observables, with their average.
 
-    An experiment that measures only one is a band. The curve with errors on errors spans the two intervals,
-    with the correlation at the fitted scales; `likelihood_scan` gives the exact region.
+    Each curve is that of Δχ² = 1, so that its shadows are the one-sigma intervals. An experiment that
+    measures only one observable is a band. The curve with errors on errors is approximate: it spans the two
+    intervals, with the correlation at the fitted scales. `likelihood_scan` draws the exact region.
+
+    Parameters
+    ----------
+    average : Average
+        From `Combination.average`. An experiment is a measurement's "experiment", or its name without the
+        last word.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Raises
+    ------
+    InputError
+        If there are not exactly two observables.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> spec = {
+    ...     "measurements": [{"name": f"LEP {x}", "observable": x, "value": 1.0} for x in "ab"],
+    ...     "sources": [{"name": "total", "shifts": [0.1, 0.2], "correlation": 0.5}],
+    ... }
+    >>> figure = gvm.plot.ellipses(gvm.Combination(spec).average())
     """
     if not average.experiments:
         raise InputError("ellipses need two observables, and each measurement must be of one of them.")
@@ -55,7 +86,7 @@ def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
     sides = [(each.blue.value, each.blue.error, each.blue.error) for each in results]
     _ellipse(axes, sides, average.blue_correlation[0, 1], color=BLUE, linewidth=2.5, label="BLUE")
     if average.has_epsilon:
-        pieces = [min(r.intervals, key=lambda p: max(p[0] - r.value, r.value - p[1])) for r in results]
+        pieces = [piece_around(r.value, r.intervals) for r in results]
         sides = [
             (r.value, r.value - low, high - r.value) for r, (low, high) in zip(results, pieces, strict=True)
         ]

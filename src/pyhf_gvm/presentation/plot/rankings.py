@@ -1,5 +1,7 @@
 """Plots with a row for each systematic or parameter: rankings, breakdowns and intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -30,7 +32,7 @@ from pyhf_gvm.results.estimates import Intervals
 from pyhf_gvm.results.impacts import Breakdown, Impacts
 from pyhf_gvm.results.regions import Split
 from pyhf_gvm.results.studies import TARGET_NAMES, Sensitivity
-from pyhf_gvm.results.table import Rounded, with_error, with_interval
+from pyhf_gvm.results.table import Rounded, plus_minus, with_interval
 
 
 def _rows_figure(names: Sequence[str], style: Style, widths: Sequence[float]) -> tuple[Figure, Any]:
@@ -62,7 +64,28 @@ def _mark(axes: Axes, marks: Sequence[str]) -> None:
 
 @styled
 def ranking(impacts: Impacts, *, top: int | None = 20, style: Style = PLAIN) -> Figure:
-    """The parameters that move the parameter of interest the most, beside their pulls. Any ε is marked."""
+    """Draw the impacts on the parameter of interest, beside the pulls. Any ε is marked.
+
+    Parameters
+    ----------
+    impacts : Impacts
+        From `pyhf_gvm.infer.impacts`.
+    top : int or None, default 20
+        How many parameters to show. None shows all.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.search()
+    >>> figure = gvm.plot.ranking(gvm.infer.impacts(data, model))
+    """
     shown = impacts.parameters[:top]
     figure, (bars, points) = _rows_figure([each.name for each in shown], style, [4.6, 2.3])
     _mark(bars, [f"ε = {each.epsilon:.2g}" if each.epsilon else "" for each in shown])
@@ -82,7 +105,7 @@ def ranking(impacts: Impacts, *, top: int | None = 20, style: Style = PLAIN) -> 
     pull_panel(points, pulls, reach=np.nanmax([2.4, *(np.abs(pulls[:, 0]) + 1.2)]))
     for row, each in enumerate(shown):
         if not each.constrained:
-            text = "free: {} ± {}".format(*with_error(each.pull, each.pull_uncertainty))
+            text = f"free: {plus_minus(each.pull, each.pull_uncertainty)}"
             points.text(0, row, text, ha="center", va="center", fontsize=10)
     legend_above(figure, 4)
     say_how_many(figure, len(shown), len(impacts.parameters), "largest impacts")
@@ -91,7 +114,28 @@ def ranking(impacts: Impacts, *, top: int | None = 20, style: Style = PLAIN) -> 
 
 @styled
 def sensitivity(result: Sensitivity, *, top: int | None = 20, style: Style = PLAIN) -> Figure:
-    """What an error on each systematic's error would do, with a panel for each target."""
+    """Draw what an error on each systematic's error would do.
+
+    Parameters
+    ----------
+    result : Sensitivity
+        From `pyhf_gvm.infer.sensitivity`.
+    top : int or None, default 20
+        How many systematics to show. None shows all.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each target.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> figure = gvm.plot.sensitivity(gvm.infer.sensitivity(data, model))
+    """
     shown = result.rows[:top]
     # Each has a title, the value as it stands, the rows' values, and the least change that fills it.
     panels = [
@@ -124,7 +168,28 @@ def sensitivity(result: Sensitivity, *, top: int | None = 20, style: Style = PLA
 
 @styled
 def breakdown(result: Breakdown, *, top: int | None = 20, style: Style = PLAIN) -> Figure:
-    """The total uncertainty, its statistical and systematic parts, and the largest groups."""
+    """Draw the total uncertainty, its statistical and systematic parts, and the largest groups.
+
+    Parameters
+    ----------
+    result : Breakdown
+        From `pyhf_gvm.infer.breakdown`.
+    top : int or None, default 20
+        How many groups to show. None shows all.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> figure = gvm.plot.breakdown(gvm.infer.breakdown(data, model))
+    """
     groups = sorted(result.groups.items(), key=lambda item: -abs(item[1]))[:top]
     parts = [
         ("total", result.total),
@@ -148,7 +213,28 @@ def breakdown(result: Breakdown, *, top: int | None = 20, style: Style = PLAIN) 
 
 @styled
 def intervals(result: Intervals, *, style: Style = PLAIN) -> Figure:
-    """A row for each parameter. A split signal also has the common value, and the test of agreement."""
+    """Draw a row for each parameter's interval.
+
+    A split signal also shows the common value, and the test of agreement.
+
+    Parameters
+    ----------
+    result : Intervals
+        From `pyhf_gvm.infer.intervals` or `pyhf_gvm.infer.split_poi`.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> figure = gvm.plot.intervals(gvm.infer.split_poi(data, model))
+    """
     sets = [*result.intervals, *([result.common] if isinstance(result, Split) else [])]
     figure, (axes,) = _rows_figure([each.parameter for each in sets], style, [6.2])
     for row, each in enumerate(sets):

@@ -1,5 +1,7 @@
 """A likelihood against one or two of its parameters."""
 
+from __future__ import annotations
+
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import chdtri, ndtr
@@ -31,10 +33,29 @@ def likelihood_scan(
     interval: Interval | None = None,
     style: Style = PLAIN,
 ) -> Figure:
-    """The profile likelihood ratio with its raw and corrected thresholds; contours for two parameters.
+    """Draw the profile likelihood ratio, with its raw and its calibrated thresholds.
 
-    `reference` is the same scan without errors on errors. A curve states the `interval`, or without one the
-    one-sigma interval that it shows.
+    Parameters
+    ----------
+    scan : LikelihoodScan
+        From `pyhf_gvm.infer.likelihood_scan`.
+    reference : LikelihoodScan, optional
+        The same scan without ε, to draw beside it.
+    interval : Interval, optional
+        The result to state. By default the one-sigma interval is read off the curve.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A curve for one parameter, or the 68.3% and 95% contours for two.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> data, model = gvm.examples.measurement()
+    >>> figure = gvm.plot.likelihood_scan(gvm.infer.likelihood_scan(data, model))
     """
     if len(scan.parameters) == 2:
         return _contours(scan, reference, style)

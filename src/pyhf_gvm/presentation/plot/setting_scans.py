@@ -1,5 +1,7 @@
 """A result against an error on the error, or against a correlation."""
 
+from __future__ import annotations
+
 from itertools import cycle, product
 from typing import Any
 
@@ -31,10 +33,28 @@ Looks = dict[str, dict[str, Any]]
 
 @styled
 def epsilon_scan(scan: SettingScan, *, top: int = 10, style: Style = PLAIN) -> Figure:
-    """The scan's target against ε, or against a correlation, with the places where a claim is lost.
+    """Draw a result against ε or against a correlation, and mark where a claim is lost.
 
-    For an interval that is the value, the half-width and the fit's p-value. Of many curves, the `top` that
-    move the most are named and the rest are grey.
+    Parameters
+    ----------
+    scan : SettingScan
+        From `pyhf_gvm.infer.epsilon_scan`, ``epsilon_factor_scan`` or ``correlation_scan``.
+    top : int, default 10
+        How many curves to name, of those that move most. The others are grey.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The scan's target. For an interval there are three panels: the value, the half-width and the p-value
+        of the fit.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> combination = gvm.examples.combination()
+    >>> figure = gvm.plot.epsilon_scan(gvm.infer.epsilon_scan(combination, "syst"))
     """
     curves = {name: points for name, points in scan.curves.items() if points}
     named = sorted(curves, key=lambda name: -_movement(curves[name]))[:top]
@@ -104,10 +124,11 @@ def _outcomes(axes: Axes, scan: SettingScan, curves: Curves, looks: Looks, style
         if len(curves) == 1 and numbers.shape[1] > 1:
             expected = numbers[:, 1:].clip(max=10 * numbers[np.isfinite(numbers)].max())
             axes.plot(settings, expected[:, expected.shape[1] // 2], "--", color="black", label="expected")
-            for low, high, colour, title in BANDS if expected.shape[1] > 1 else ():
-                axes.fill_between(
-                    settings, expected[:, low], expected[:, high], color=colour, linewidth=0, label=title
-                )
+            if expected.shape[1] > 1:
+                for low, high, colour, title in BANDS:
+                    axes.fill_between(
+                        settings, expected[:, low], expected[:, high], color=colour, linewidth=0, label=title
+                    )
         for claim, setting in scan.lost_at.get(name, {}).items():
             place = (setting, scan.thresholds[claim])
             colour = looks[name]["color"]

@@ -1,5 +1,7 @@
 """Binned measurements, or points on a curve, with their average and a ratio panel."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import cycle, product
 from typing import Any, NamedTuple
@@ -51,11 +53,34 @@ class _Places(NamedTuple):
 
 @styled
 def spectrum(average: Average, *, log: bool | None = None, style: Style = PLAIN) -> Figure:
-    """Each experiment's points with each bin's average, or with the fitted curve, and their ratio to it.
+    """Draw each experiment's points with each bin's average, or with the fitted curve.
 
-    Points lie at their `x`, or else in the order of the observables. Where the fit is not positive
-    throughout, the lower panel has the difference. `log` chooses the vertical axis; by default its range
-    does.
+    The points lie at their "x", or else in the order of the observables.
+
+    Parameters
+    ----------
+    average : Average
+        From `Combination.average`.
+    log : bool, optional
+        Whether the vertical axis is logarithmic. By default its range decides.
+    style : Style, optional
+        The experiment, and the labels and units for your names.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The points, above their ratio to the fit. If the fit is not positive throughout, it is the difference.
+
+    Raises
+    ------
+    InputError
+        If a measurement has neither an observable nor an "x".
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> curve = gvm.Combination.load(gvm.examples.path("combination/decay_curve.yaml"))
+    >>> figure = gvm.plot.spectrum(curve.average())
     """
     members = average.measurements
     has_bins = all(each.observable for each in members)
@@ -66,10 +91,8 @@ def spectrum(average: Average, *, log: bool | None = None, style: Style = PLAIN)
     places = _places(average, has_x)
     fitted = np.array([each.prediction for each in members])
     is_ratio = bool((fitted > 0).all())
-    panels = (
-        (upper, 0 * fitted, 1 + 0 * fitted),
-        (lower, 0 * fitted, fitted) if is_ratio else (lower, fitted, 1 + 0 * fitted),
-    )
+    zeros, ones = np.zeros_like(fitted), np.ones_like(fitted)
+    panels = ((upper, zeros, ones), (lower, zeros, fitted) if is_ratio else (lower, fitted, ones))
     for axes, offsets, divisors in panels:
         if has_bins:
             _bins(axes, average, places, offsets, divisors)
@@ -167,7 +190,7 @@ def _points(
     looks = cycle(product(_MARKERS, EXPERIMENT_COLOURS))
     for number, (name, (marker, colour)) in enumerate(zip(experiments, looks, strict=False)):
         own = names == name
-        aside = has_bins * ((2 * number + 1) / len(experiments) - 1)
+        aside = (2 * number + 1) / len(experiments) - 1 if has_bins else 0
         x = (places.centres + 0.7 * aside * places.half_widths)[own]
         y = ((values - offsets) / divisors)[own]
         total = (errors / divisors)[own]

@@ -81,7 +81,8 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 def _sign(mplhep: Any, figure: Figure, style: Style) -> None:
     """Above the first panel, where it hides no data."""
     run = [rf"$\sqrt{{s}}$ = {style.energy:g} TeV"] if style.energy else []
-    run += [f"{style.luminosity:g} fb$^{{-1}}$"] if style.luminosity else []
+    if style.luminosity:
+        run.append(f"{style.luminosity:g} fb$^{{-1}}$")
     is_atlas = (style.experiment or "").upper() == "ATLAS"
     axes = figure.axes[0]
     name = mplhep.label.add_text(

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM
+from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM, listed
 from pyhf_gvm.infer.studies.claims import EVIDENCE
-from pyhf_gvm.results.estimates import half_width
 from pyhf_gvm.results.hypotheses import ChiSquareTest, Limit, Significance
+from pyhf_gvm.results.pieces import half_width
 from pyhf_gvm.results.studies import Sensitivity
 
 Pieces = Sequence[tuple[float, float]]
@@ -21,7 +21,6 @@ SCAN = (
     "follow χ², so the Bartlett correction moves the thresholds."
 )
 SENSITIVITY = "Starting from the errors as quoted, each systematic in turn gets a trial error on its error."
-_NAMED = 5
 _STRETCHED = 1.2
 """A width that changes by less than this factor explains nothing."""
 
@@ -62,7 +61,7 @@ def claim_change(before: Significance, after: Significance) -> str:
         if each.width > _STRETCHED
     ]
     return sentence + (
-        f" A fit without signal can explain the excess by stretching {_listed(stretched)}."
+        f" A fit without signal can explain the excess by stretching {listed(stretched)}."
         if stretched
         else ""
     )
@@ -109,15 +108,13 @@ def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[s
     smaller = [f"{name} (×{width:.2f})" for name, width in reversed(widths.items()) if width < 1 / _STRETCHED]
     sentences = [
         "Where the data pull a systematic by more than its quoted size would explain, the best fit enlarges "
-        f"that uncertainty, so it constrains less: {_listed(grown)}."
+        f"that uncertainty, so it constrains less: {listed(grown)}."
         if grown
         else "The data pull no systematic with an error on its error by more than its quoted size "
         "would explain, so the best fit enlarges none."
     ]
     if smaller:
-        sentences.append(
-            f"The data scatter less than these quoted sizes would make them: {_listed(smaller)}."
-        )
+        sentences.append(f"The data scatter less than these quoted sizes would make them: {listed(smaller)}.")
     if bartlett == "none":
         return [*sentences, "The Bartlett correction is off, so the interval is likely too narrow."]
     return [
@@ -126,7 +123,3 @@ def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[s
         f"({bartlett}) allows for that: it divides the likelihood ratio by {factor:.3f} at the best fit, "
         f"which alone changes the interval by about {100 * (math.sqrt(factor) - 1):+.1f}%.",
     ]
-
-
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_NAMED]) + (f" and {len(items) - _NAMED} more" if len(items) > _NAMED else "")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pyhf_gvm import infer
 from pyhf_gvm.errors import GVMError
 from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM, one_of_each_kind
-from pyhf_gvm.infer.profiling.setup import set_up
+from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.infer.studies import claims
 from pyhf_gvm.presentation import plot
 from pyhf_gvm.presentation.curves import cls_without_epsilon, scan_past_limit, without_epsilon
@@ -78,9 +78,9 @@ class _Report:
             else {WITHOUT: self._case}
         )
         self._shown = WITH if self.fit.terms else WITHOUT
-        self.has_poi = model.poi_name is not None and not model.fixed[model.parameters.index(model.poi_name)]
+        self.has_poi = model.poi_index is not None and not model.fixed[model.poi_index]
         self.tests: list[str] = []
-        if claims.has_signal_strength(set_up(data, model).fitter):
+        if claims.has_signal_strength(Method.of().set_up(data, model).fitter):
             with suppress(GVMError):
                 self.tests = claims.tests_that_apply(self._significances[WITHOUT].observed)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.spec.names import as_list
 from pyhf_gvm.spec.parameter_sets import Bounds, Json
 from pyhf_gvm.spec.validation import require_known, require_unique, some_of, validate_document
 
@@ -71,7 +72,7 @@ def named(what: str, name: str, known: Json) -> Json:
 
 
 def _listed(names: str | list[str]) -> list[str]:
-    return [names] if isinstance(names, str) else names
+    return as_list(names)
 
 
 def _by_name(content: Json, section: str) -> dict[str, Json]:

@@ -54,8 +54,9 @@ class Settled:
                 )
             self._add_set(name, "formula", [name])
         renamed = {name: quoted(self.labels[name]) for name in in_formulas if self.labels[name] != name}
-        for each in found.formulas if renamed else ():
-            each["data"]["expression"] = substituted(each["data"]["expression"], renamed)
+        if renamed:
+            for each in found.formulas:
+                each["data"]["expression"] = substituted(each["data"]["expression"], renamed)
         self.terms = [
             term | {"parameters": [self.labels[name] for name in term["parameters"]]}
             for term in self._constraints.terms
@@ -185,7 +186,8 @@ class Settled:
             has_own_widths = kind != "normsys" or widths != [1.0]
         if has_own_widths:
             settings["sigmas" if constraint == "normal" else "factors"] = widths
-            settings |= {} if kind == "lumi" else {"constraint": constraint}
+            if kind != "lumi":
+                settings |= {"constraint": constraint}
         usual = widths if constraint == "poisson" else [modifier_type.init] * len(each)
         if kind == "lumi" or any(abs(a - b) > 1e-12 * abs(b) for a, b in zip(observed, usual, strict=True)):
             settings["auxdata"] = observed

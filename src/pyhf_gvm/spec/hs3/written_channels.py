@@ -90,7 +90,8 @@ class WrittenChannels:
             if MODIFIERS[kind].effect == "bin_factor":
                 first = owner.start + (owner.first_in_channel[channel] if owner.first_in_channel else 0)
                 modifiers += self._bin_factor(modifier, range(first, first + len(nominal)), staterror)
-                data |= {"errors": contents(given)} if modifier["name"] == staterror else {}
+                if modifier["name"] == staterror:
+                    data |= {"errors": contents(given)}
             elif MODIFIERS[kind].effect == "shift":
                 pairs = (
                     [(given["hi_data"], given["lo_data"])]
