@@ -11,7 +11,7 @@ from pyhf_gvm.calibration.interface import Calibrated
 from pyhf_gvm.combination import summaries
 from pyhf_gvm.combination.leave_one_out import leave_each_out
 from pyhf_gvm.combination.predictions import tape_of
-from pyhf_gvm.combination.reduced_models import Pieces, ReducedModels
+from pyhf_gvm.combination.reduced_models import ReducedModels
 from pyhf_gvm.combination.state import State
 from pyhf_gvm.combination.summaries import Weighting
 from pyhf_gvm.errors import InputError
@@ -25,6 +25,7 @@ from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.average_parts import LinearEstimate, ObservableAverage
 from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.estimates import Interval
+from pyhf_gvm.results.pieces import Piece
 
 _MOST_PAIRS = 1000
 _FEW_OBSERVABLES, _SEARCH_BUDGET = 10, 2e9
@@ -33,7 +34,7 @@ _FEW_OBSERVABLES, _SEARCH_BUDGET = 10, 2e9
 
 class _Set(NamedTuple):
     value: float
-    pieces: Pieces
+    pieces: list[Piece]
     bartlett_factor: float
 
 

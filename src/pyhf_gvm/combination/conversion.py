@@ -120,7 +120,7 @@ def _origins(inputs: Inputs, modifiers: Collection[str]) -> dict[str, Any]:
         if name not in inputs.statistical and (name not in modifiers or source.parts.has_leftover):
             part = summed([source], modifiers)
             if np.abs(part).max() > _LOAN * source.variances.max():
-                parts |= {name: part}
+                parts[name] = part
     statistical = [name for name in modifiers if name in inputs.statistical]
     return {key: value for key, value in {"parts": parts, "statistical": statistical}.items() if value}
 
@@ -137,9 +137,8 @@ def _modifier(source: Source, share: float, has_one_scale: bool) -> Json:
 def _settings(inputs: Inputs) -> list[Json]:
     """Start at BLUE, within bounds that are never reached, in the data's own unit."""
     if (start := inputs.predictions.start) is not None:
-        starts = zip(
-            inputs.observables, (start if inputs.point is None else inputs.point).tolist(), strict=True
-        )
+        point = start if inputs.point is None else inputs.point
+        starts = zip(inputs.observables, point.tolist(), strict=True)
         return [{"name": name, "inits": [value]} for name, value in starts]
     blue = inputs.blue
     reaches = _BOUND_WIDTHS * blue.errors * (1 + math.sqrt(blue.chi_square))
@@ -161,15 +160,17 @@ def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> _Split:
         if (kept >= loan * own).all():
             return _Split(correlated, kept, 1.0)
         return _Split(correlated, kept + loan * (own - kept), 1 - loan)
-    every = [name for name, source in sources.items() if source.rank]
-    for modifiers in [every, correlated] if all_modifiers else [[name for name in terms if terms[name]]]:
+    if all_modifiers:
+        # If W cannot hold the leftovers of every source, the uncorrelated ones without ε stay in it.
+        attempts = [[name for name, source in sources.items() if source.rank], correlated]
+    else:
+        attempts = [[name for name in terms if terms[name]]]
+    for modifiers in attempts:
         # Summed from its parts: as T − U it would be rounding noise where it is small.
         gaussian = summed(sources.values(), set(modifiers))
-        if (
-            usable := with_loan(gaussian, total.matrix, total.whitener, loan)
-            if modifiers
-            else (gaussian, 1.0)
-        ):
+        if not modifiers:
+            return _Split(modifiers, gaussian, 1.0)
+        if usable := with_loan(gaussian, total.matrix, total.whitener, loan):
             return _Split(modifiers, *usable)
     raise indefinite_gaussian_part(
         inputs, weakest_direction(gaussian, total.whitener), all_modifiers=all_modifiers

@@ -78,7 +78,9 @@ class Inputs:
                 )
             for note in own:
                 by_note.setdefault(note, []).append(f'"{name}"')
-        return tuple(f"Source{'s' * (len(of) > 1)} {some_of(of)}: {note}" for note, of in by_note.items())
+        return tuple(
+            f"{'Sources' if len(of) > 1 else 'Source'} {some_of(of)}: {note}" for note, of in by_note.items()
+        )
 
     def require_harmless_asymmetries(self, without: int | None = None) -> dict[str, float]:
         """By source, how many σ BLUE moves if one triangle is read alone. `without` is a measurement."""
@@ -163,18 +165,17 @@ def indefinite_sources(sources: Iterable[Source], direction: Array) -> str:
     """The sources whose negative parts weigh most along a direction, for a message."""
     weights = {s.name: np.sum((s.parts.negative @ direction) ** 2) for s in sources}
     largest = max(weights.values())
-    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    ranked = sorted(weights, key=lambda name: weights[name], reverse=True)
     return ", ".join(f'"{name}"' for name in ranked if weights[name] > 0.01 * largest)
 
 
 def _require_one_unit(spec: Json, predictions: Predictions) -> None:
     firsts: dict[str, Json] = {}
     for observable, each in zip(predictions.measured, spec["measurements"], strict=True):
-        if (
-            observable
-            and "unit" in each
-            and (first := firsts.setdefault(observable, each))["unit"] != each["unit"]
-        ):
+        if not observable or "unit" not in each:
+            continue
+        first = firsts.setdefault(observable, each)
+        if first["unit"] != each["unit"]:
             raise InputError(
                 f'"{first["name"]}" is in {first["unit"]}, and "{each["name"]}" in {each["unit"]}. '
                 "They measure the same, so convert one."

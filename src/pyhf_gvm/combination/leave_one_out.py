@@ -105,9 +105,8 @@ class _Refitter:
                 changing.append((covariance, own[rows]))
                 self._gaussian -= covariance - source.parts.responses[rows].T @ source.parts.responses[rows]
         self._widths = np.array([np.sqrt(each.diagonal()) for each, _ in changing]).reshape(-1, count)
-        self._correlations = np.array([standardised(each)[1] for each, _ in changing]).reshape(
-            -1, count, count
-        )
+        correlations = [standardised(each)[1] for each, _ in changing]
+        self._correlations = np.array(correlations).reshape(-1, count, count)
         # Fewer measurements never raise a rank, so the largest directions fit in the block's own parameters.
         slots = [
             (parameter, number, direction)

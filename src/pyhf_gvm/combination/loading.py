@@ -22,7 +22,6 @@ from pyhf_gvm.spec.validation import require_unique, validate_document
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".ods", ".numbers", *WORKBOOK_SUFFIXES)
 _COMBINATION_KEYS = {"measurements", "sources", "global", "syst"}
-_OF_JSON = (MAX_JSON_MEGABYTES, "JSON")
 _AS_WRITTEN = Choices()
 
 
@@ -73,9 +72,10 @@ def _content(path: FilePath, less_than: LessThan, on_file: OnFile) -> tuple[str,
     suffix = Path(path).suffix.lower()
     folder = Path(path).parent
     if suffix not in (*DOCUMENT_SUFFIXES, *WORKBOOK_SUFFIXES, ".gz") and os.path.isfile(path):  # noqa: PTH113
-        content = read_bytes(
-            path, *((MAX_TABLE_MEGABYTES, "a table") if suffix in _TABLE_SUFFIXES else _OF_JSON)
-        )
+        if suffix in _TABLE_SUFFIXES:
+            content = read_bytes(path, MAX_TABLE_MEGABYTES, "a table")
+        else:
+            content = read_bytes(path, MAX_JSON_MEGABYTES, "JSON")
         if xfitter.SIGNATURE.search(content):
             return "xfitter", None
         if convino.SIGNATURE.search(content):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,24 +11,22 @@ from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.combination.source_entries import is_statistical, needs_matrix
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.parameters import Json
+from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import some_of
 
 _SIZES = ("shifts", "covariance", "correlation", "relative")
 _OF_ONE_FILE = ("design", "prediction", "structure", "total", "blocks", "asimov")
 
-Document = dict[str, Any]
 
-
-def merged(documents: Mapping[str, Json], correlated: Sequence[str] | None) -> Document:
+def merged(documents: Mapping[str, Json], correlated: Sequence[str] | None) -> Spec:
     """`documents` are by title. Sources with one name become one, uncorrelated between files."""
     parts: dict[str, dict[str, Json]] = {}
     for title, document in documents.items():
         for entry in document["sources"]:
             if parts.setdefault(entry["name"], {}).setdefault(title, entry) is not entry:
                 raise InputError(f'{title}: 2 sources are named "{entry["name"]}". Rename or remove one.')
-            if len(documents) > 1 and (
-                key := next((k for k in _OF_ONE_FILE if k in entry or k in document), None)
-            ):
+            key = next((key for key in _OF_ONE_FILE if key in entry or key in document), None)
+            if key and len(documents) > 1:
                 raise InputError(
                     f'{title}: a file with "{key}" cannot be combined with others. Write them as one.'
                 )
@@ -59,14 +56,14 @@ def merged(documents: Mapping[str, Json], correlated: Sequence[str] | None) -> D
     }
 
 
-def _header(documents: Mapping[str, Json]) -> Document:
+def _header(documents: Mapping[str, Json]) -> Spec:
     """What all the files agree on."""
     first, *others = documents.values()
     header = {key: value for key, value in first.items() if all(each.get(key) == value for each in others)}
     for key in ("parameters", "derived"):
         entries = {name: value for each in documents.values() for name, value in each.get(key, {}).items()}
         if entries:
-            header |= {key: entries}
+            header[key] = entries
     units = {m.get("unit", each.get("unit")) for each in documents.values() for m in each["measurements"]}
     return header | ({"unit": units.pop()} if len(units) == 1 and None not in units else {})
 
@@ -118,7 +115,8 @@ def _source(parts: Mapping[str, Json], documents: Mapping[str, Json], *, is_corr
     matrix = np.eye(len(shifts))
     start = 0
     for title, size in sizes.items():
-        own = slice(start, start := start + size)
+        own = slice(start, start + size)
+        start += size
         matrix[own, own] = spec_edits.correlation_matrix(entries.get(title, {}), size)
     return common | {"shifts": shifts, "correlation": matrix.tolist()}
 

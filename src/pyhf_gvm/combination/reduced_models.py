@@ -21,13 +21,12 @@ from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.curvature import Curvature
 from pyhf_gvm.likelihood.problem import Dataset, Minimum, Problem
 from pyhf_gvm.likelihood.terms import Term
+from pyhf_gvm.results.pieces import Piece
 
 _MOST_TERMS, _MOST_PARAMETERS = 12, 60
 _NEGLIGIBLE = 3e-4
 """Of k δ^(3/2), for a term with the share δ of the variance: how far it distorts the parabola."""
 _NO_INFORMATION = 1e-9
-
-Pieces = list[tuple[float, float]]
 
 
 class ReducedModels:
@@ -46,7 +45,7 @@ class ReducedModels:
         self._scales = fitter.likelihood.deviance.terms()[1]
         self._shapes: dict[int, LinearLikelihoods] = {}
 
-    def sets(self, gradients: Array | None, level: float) -> list[tuple[Pieces, float]]:
+    def sets(self, gradients: Array | None, level: float) -> list[tuple[list[Piece], float]]:
         """Each function's set around its best value, and its Bartlett factor. By default, observables'."""
         quoted, fitted = (
             each.effects if gradients is None else gradients @ each.effects
@@ -78,7 +77,7 @@ class ReducedModels:
         leaders = candidates[np.argsort(-weights[candidates])][:_MOST_TERMS]
         return leaders[sizes[leaders].cumsum() <= _MOST_PARAMETERS]
 
-    def _shape(self, chosen: Indices, effects: Array, level: float) -> Pieces:
+    def _shape(self, chosen: Indices, effects: Array, level: float) -> list[Piece]:
         """The set in units of the corrected error."""
         if not len(chosen):
             return [(-level, level)]
@@ -100,7 +99,7 @@ class ReducedModels:
         covariance[0, 1:] = covariance[1:, 0] = -effects[columns]
         covariance[1:, 1:] -= self._fitted.measured_among(columns)
         # Without these terms' own constraints, what is left is the information of all the rest.
-        is_constrained = 1.0 * (np.arange(size) > 0)
+        is_constrained = np.append(0.0, np.ones(size - 1))
         start = np.r_[0, self._best.x[members]]
         strengths, directions = np.linalg.eigh(np.linalg.inv(covariance) - np.diag(is_constrained))
         roots = np.sqrt(np.where(strengths > _NO_INFORMATION, strengths, 0))
@@ -109,10 +108,9 @@ class ReducedModels:
         values = along * (roots + np.divide(1, roots, out=np.zeros(size), where=roots > 0))
         places = np.split(np.arange(1, size), whole.size[chosen].cumsum()[:-1])
         terms = [Term("", own, None, math.sqrt(k / 2)) for own, k in zip(places, data.k[chosen], strict=True)]
-        shape = self._shapes.get(size) or self._shapes.setdefault(
-            size, LinearLikelihoods(size, is_constrained)
-        )
-        likelihood = shape.of(directions * roots / widths[:, None], np.eye(size), terms)
+        if size not in self._shapes:
+            self._shapes[size] = LinearLikelihoods(size, is_constrained)
+        likelihood = self._shapes[size].of(directions * roots / widths[:, None], np.eye(size), terms)
         own_data = Dataset(values, np.zeros(size), data.estimates[chosen], data.k[chosen])
         problem = Problem(own_data, np.full(size, -np.inf), np.full(size, np.inf), 1e-6)
         return Fitter(replace(self._fitter.model, likelihood=likelihood, init=start), problem, start)

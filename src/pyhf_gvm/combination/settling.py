@@ -41,7 +41,9 @@ def settled(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
         f"The shifts that follow the fit do not settle: the result stays {gap:.2g}σ from the point where "
         'they are taken. Compare with shifts_at "measured".'
     )
-    return latest if latest.point is point else inputs.at(point), ([doubt] if gap > _UNSETTLED else [])
+    if latest.point is not point:
+        latest = inputs.at(point)
+    return latest, [doubt] if gap > _UNSETTLED else []
 
 
 def _near_a_minimum(inputs: Inputs) -> Array:
@@ -57,17 +59,16 @@ def _near_a_minimum(inputs: Inputs) -> Array:
     count = len(inputs.names)
     for spread in np.linspace(0, _WIDEST_RESTART, _MOST_STARTS):
         start = predictions.start * np.exp(rng.normal(0, spread, len(best)))
-        with (
-            np.errstate(all="ignore"),
-            suppress(ValueError),
-        ):  # Raised where a start has no finite prediction.
+        # SciPy raises ValueError where a start has no finite prediction.
+        with np.errstate(all="ignore"), suppress(ValueError):
             found = least_squares(
                 lambda x: whitened(predictions.at(x) - inputs.values),
                 start,
                 lambda x: np.nan_to_num(whitened(predictions.linearised(x)[1])),
                 x_scale="jac",
             )
-            lowest, best = (2 * found.cost, found.x) if 2 * found.cost < lowest - 0.01 else (lowest, best)
+            if 2 * found.cost < lowest - 0.01:
+                lowest, best = 2 * found.cost, found.x
         if lowest < count + 3 * np.sqrt(2 * count):
             break
     return best
@@ -89,8 +90,7 @@ class _Refit:
     def of(self, inputs: Inputs) -> Array:
         model = compiled_model(inputs, self._terms, self._first)
         start = list(map(self._last.get, model.labels, model.init))
-        best = Fitter(model, *pose(model, model.data({CHANNEL: inputs.values.tolist()}), start)).best(
-            margin=0
-        )
+        data = model.data({CHANNEL: inputs.values.tolist()})
+        best = Fitter(model, *pose(model, data, start)).best(margin=0)
         self._last = dict(zip(model.labels, best.x.tolist(), strict=True))
         return np.array([self._last[name] for name in inputs.observables])

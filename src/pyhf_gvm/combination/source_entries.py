@@ -67,7 +67,8 @@ def read_source(
         source = _with_blocks(source, entry["blocks"])
     if form == "shifts" and (shifts.up != -shifts.down).any():
         source = _with_sides(source, shifts, may_follow=follows and "structure" not in entry)
-    if (is_relative := is_relative & (source.variances != 0)).any():
+    is_relative = is_relative & (source.variances != 0)
+    if is_relative.any():
         where = "the fitted values" if follows else "the measured values"
         source = replace(
             source, is_relative=is_relative, notes=(*source.notes, f"relative shifts are of {where}.")
@@ -84,7 +85,7 @@ def _form(entry: Json) -> str:
         found = f"it has {' and '.join(forms)}" if forms else "it has no size"
         raise InputError(f'{found}. Give exactly one of "shifts", "covariance" and "total".')
     form = forms[0]
-    if extra := entry.keys() & set().union(*_FORMS.values()) - _FORMS[form]:
+    if extra := entry.keys() & (set().union(*_FORMS.values()) - _FORMS[form]):
         raise InputError(f'"{min(extra)}" does not go with "{form}". Remove one of them.')
     if form == "total" and "documented" not in entry:
         raise InputError('a "total" needs "documented": the names of the sources that it includes.')
@@ -113,9 +114,10 @@ def _from_shifts(entry: Json, shifts: Array, names: tuple[str, ...]) -> Source:
     moved = np.flatnonzero(shifts)
     none = np.zeros((0, len(names)))
     if entry.get("correlation", 0) and len(moved):
-        parts = Factorisation(shifts[None], (int(moved[0]),), none, none, float(len(moved) == 1))
+        lowest_eigenvalue = 1.0 if len(moved) == 1 else 0.0
+        parts = Factorisation(shifts[None], (int(moved[0]),), none, none, lowest_eigenvalue)
         return Source(entry["name"], entry.get("group"), names, parts, _NO_INDICES, shifts[:0], moved[:1])
-    parts = Factorisation(none, (), none, none, float(len(moved) > 0))
+    parts = Factorisation(none, (), none, none, lowest_eigenvalue=1.0 if len(moved) else 0.0)
     return Source(entry["name"], entry.get("group"), names, parts, moved, shifts[moved], moved)
 
 
@@ -167,7 +169,8 @@ def _with_sides(source: Source, shifts: Shifts, *, may_follow: bool) -> Source:
         source = replace(source, sides=sides[:, source.lone])
         notes.append("asymmetric errors follow PDG's rule: the side that faces the average counts.")
     if np.delete(is_asymmetric, by_rule).any():
-        notes.append(f"{'correlated ' * may_follow}asymmetric shifts are taken as (up − down)/2.")
+        which = "correlated asymmetric" if may_follow else "asymmetric"
+        notes.append(f"{which} shifts are taken as (up − down)/2.")
     return replace(source, notes=tuple(notes))
 
 

@@ -82,7 +82,8 @@ def correlated(
     if isinstance(correlation, list | str):
         raise InputError("a correlation between two sets of measurements is one number, not a matrix.")
     matrix = correlation_matrix(entry, size)
-    matrix[np.ix_(*between)] = matrix[np.ix_(*between[::-1])] = correlation
+    one, other = between
+    matrix[np.ix_(one, other)] = matrix[np.ix_(other, one)] = correlation
     np.fill_diagonal(matrix, 1.0)
     return {**entry, "correlation": matrix.tolist()}
 

@@ -13,7 +13,7 @@ from pyhf_gvm.combination.settling import settled
 from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.errors import naming
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import AsimovData, Data, under_terms
+from pyhf_gvm.spec.data_vectors import AsimovData, Data, ModelAndData, under_terms
 from pyhf_gvm.spec.parameters import Json
 
 
@@ -76,7 +76,7 @@ class State:
     def doubts(self) -> list[str]:
         return self._settled[1] or self.quoted_doubts
 
-    def compiled(self) -> tuple[CompiledModel, Data]:
+    def compiled(self) -> ModelAndData:
         modifiers = tuple(name for name, terms in self.terms.items() if terms)
         if self.inputs is not self.quoted:
             model = compiled_model(self.inputs, self.terms)
@@ -85,7 +85,7 @@ class State:
         else:
             self._models.clear()
             model = self._models[modifiers] = compiled_model(self.inputs, self.terms)
-        return model, self.data_for(model)
+        return ModelAndData(model, self.data_for(model))
 
     def data_for(self, model: CompiledModel) -> Data:
         data = model.data({CHANNEL: self.quoted.values.tolist()})

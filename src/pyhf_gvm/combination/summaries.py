@@ -50,10 +50,11 @@ class Weighting:
         correlated = 0
         lone = len(self._responses)
         for each in sources:
-            self.columns[each.name] = np.r_[
-                correlated : (correlated := correlated + each.parts.rank),
-                lone : (lone := lone + len(each.lone)),
-            ]
+            self.columns[each.name] = np.append(
+                correlated + np.arange(each.parts.rank), lone + np.arange(len(each.lone))
+            )
+            correlated += each.parts.rank
+            lone += len(each.lone)
 
     def _of_parameters(self, by_measurement: Array) -> Array:
         return np.hstack(
@@ -105,7 +106,7 @@ class Weighting:
         if any(source.group for source in sources.values()):
             for name, source in sources.items():
                 groups[source.group or _NO_GROUP] += variances[name]
-        parts = map(_by_row, (variances, groups), [len(values)] * 2)
+        parts = _by_row(variances, len(values)), _by_row(groups, len(values))
         rows = zip(values.tolist(), errors.tolist(), map(self._named, weights), *parts, factors, strict=True)
         return [LinearEstimate(*row) for row in rows]
 

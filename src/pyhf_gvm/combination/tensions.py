@@ -46,7 +46,8 @@ def _of_pair(state: State, first: int, second: int, method: Method) -> Tension:
 
 def between(state: State, first: Sequence[int], second: Sequence[int], method: Method) -> Tension:
     """The likelihood ratio for giving the second set an offset in each quantity. Other measurements go."""
-    both = state.restricted(kept := sorted([*first, *second]))
+    kept = sorted([*first, *second])
+    both = state.restricted(kept)
     inputs = both.quoted
     is_second = np.isin(kept, second)
     predictions = inputs.predictions
@@ -56,7 +57,7 @@ def between(state: State, first: Sequence[int], second: Sequence[int], method: M
         kinds = np.intersect1d(kinds, predictions.kinds[~is_second])
     if not len(kinds):
         raise InputError(f"{some_of(names[is_second].tolist())} and the others measure nothing in common.")
-    moved = 1.0 * (is_second[:, None] & (predictions.kinds[:, None] == kinds))
+    moved = (is_second[:, None] & (predictions.kinds[:, None] == kinds)).astype(float)
     references = tuple(
         Reference(
             inputs.names[i], predictions.measured[i], float(inputs.values[i]), float(inputs.total.widths[i])

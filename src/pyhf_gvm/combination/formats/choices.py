@@ -33,8 +33,9 @@ class Choices(NamedTuple):
             raise InputError(f'less_than is "{less_than}", but must be "zero" or "bound".')
         if shifts_at not in (None, "fitted", "measured"):
             raise InputError(f'shifts_at is "{shifts_at}", but must be "fitted" or "measured".')
-        across = None if correlated is None and not correlated_bins else _listed(correlated or ())
-        across = across and tuple(pattern for pattern in across if pattern != "none")
+        across = None
+        if correlated is not None or correlated_bins:
+            across = tuple(pattern for pattern in _listed(correlated or ()) if pattern != "none")
         return cls(less_than, shifts_at, _listed(columns), across, _listed(correlated_bins), _listed(ignore))
 
 

@@ -7,7 +7,6 @@ that a fit or the configuration correlates make one source.
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.linalg.factorisation import ROUNDING, connected_blocks
 from pyhf_gvm.spec.formulas import quoted
+from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import require_known, require_unique, some_of
 
 SIGNATURE = re.compile(rb"(?im)(?:^|\r)[ \t]*\[end (?:inputs|observables|estimates|covariance)\]")
@@ -35,10 +35,8 @@ _BLOCKS = ("global", "inputs", "observables", "correlations", "uncertainty impac
 _NOT_PEARSON = "Statistical errors are as quoted. Convino scales them with the root of its result (Pearson)."
 _TERM = re.compile(r"\(([^()&]*)(?:&[^()]*)?\)\s*([^\s()+]+)\s*(?:\+\s*(?=\()|$)")
 
-Document = dict[str, Any]
 
-
-def from_convino(path: Path, on_file: Callable[[Path], None]) -> Document:
+def from_convino(path: Path, on_file: Callable[[Path], None]) -> Spec:
     blocks = read_blocks(path, _BLOCKS + MEASUREMENT_BLOCKS, on_file)
     if blocks.keys() & MEASUREMENT_BLOCKS:
         raise InputError("this is one of Convino's measurement files. Give the configuration that lists it.")
@@ -48,9 +46,8 @@ def from_convino(path: Path, on_file: Callable[[Path], None]) -> Document:
         on_file(path.parent / file)
         with naming(file):
             parts.append(read_measurement(path.parent / file, on_file))
-    names, systematics = (
-        [name for part in parts for name in getattr(part, key)] for key in ("names", "systematics")
-    )
+    names = [name for part in parts for name in part.names]
+    systematics = [name for part in parts for name in part.systematics]
     require_unique("estimates", names)
     with naming("Convino needs a name for each systematic of each file"):
         require_unique("systematics", systematics)
@@ -129,12 +126,11 @@ def _prior(blocks: Blocks, names: list[str]) -> Array:
 
 def _systematic_sources(
     blocks: Blocks, parts: Sequence[Measurement], names: list[str], notes: list[str]
-) -> list[Document]:
+) -> list[Spec]:
     prior = _prior(blocks, names)
     values = np.concatenate([part.values for part in parts])
-    shifts, constraints = (
-        _on_the_diagonal([getattr(part, key) for part in parts]) for key in ("shifts", "constraints")
-    )
+    shifts = _on_the_diagonal([part.shifts for part in parts])
+    constraints = _on_the_diagonal([part.constraints for part in parts])
     firsts = connected_blocks((prior != 0) | (np.abs(constraints) > ROUNDING))
     relative = {name for part in parts for name in part.relative}
     groups = {name: _summands(text) for name, text in assignments(blocks, "uncertainty impacts")}
@@ -144,7 +140,7 @@ def _systematic_sources(
         members = [names[place] for place in own]
         among = np.ix_(own, own)
         covariance = _posterior(prior[among], constraints[among], members)
-        source: Document = {
+        source: Spec = {
             "name": " + ".join(members) if len(own) < 4 else f"{members[0]} and {len(own) - 1} more"
         }
         is_relative = relative.issuperset(members) and values.all()

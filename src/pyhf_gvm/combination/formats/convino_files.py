@@ -34,13 +34,14 @@ def read_blocks(path: Path, known: Collection[str], on_file: Callable[[Path], No
     blocks: Blocks = {}
     current = None
     for line in read_text(path).split("\n"):
+        content = _uncommented(line).lower()
         if current and (included := re.fullmatch(r"\s*#!FILE\s*=\s*(\S.*?)\s*", line)):
             on_file(path.parent / included[1])
             with naming(included[1]):
                 blocks[current] += filter(
                     None, map(_uncommented, read_text(path.parent / included[1]).split("\n"))
                 )
-        elif marker := re.fullmatch(r"\[\s*(end\s)?([\w\s]+)\]", content := _uncommented(line).lower()):
+        elif marker := re.fullmatch(r"\[\s*(end\s)?([\w\s]+)\]", content):
             name = " ".join(marker[2].split())
             if current != (name if marker[1] else None):
                 raise InputError(
@@ -119,7 +120,8 @@ def read_measurement(path: Path, on_file: Callable[[Path], None]) -> Measurement
         statistical = np.diag(errors**2)
         fitted_shifts = shifts[:, :0]
         constraints = np.zeros((0, 0))
-    require_unique("systematics", systematics := fitted + external)
+    systematics = fitted + external
+    require_unique("systematics", systematics)
     kinds = dict(assignments(blocks, "systematics"))
     with naming("[systematics]"):
         require_known("systematic", kinds, systematics)

@@ -14,15 +14,14 @@ from pyhf_gvm.combination.source_entries import is_statistical
 from pyhf_gvm.combination.tables.headings import words_of
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.hepdata_columns import Change, Column, Place, Point
+from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import some_of
 
 _TOTAL_TOLERANCE = 0.15
 """For a total and its parts, each printed to one or two digits."""
 
-Document = dict[str, Any]
 
-
-def from_hepdata(tables: Mapping[str, Sequence[Column]], choices: Choices) -> dict[str, Document]:
+def from_hepdata(tables: Mapping[str, Sequence[Column]], choices: Choices) -> dict[str, Spec]:
     """From the columns of each file, a combination for each that is picked, under a short title."""
     picked = _with_one_spelling(_picked(tables, choices.columns))
     labels = list(dict.fromkeys(label for each in picked.values() for p in each.points for label in p.errors))
@@ -39,13 +38,13 @@ def from_hepdata(tables: Mapping[str, Sequence[Column]], choices: Choices) -> di
                     "units."
                 )
             documents[title] = _document(title, column, first, choices)
-    open_labels = {
-        e["name"]: 0 for each in documents.values() for e in each["sources"] if not is_statistical(e)
-    }
+    open_labels = dict.fromkeys(
+        entry["name"] for each in documents.values() for entry in each["sources"] if not is_statistical(entry)
+    )
     if choices.correlated is None and open_labels and sum(len(each.points) for each in picked.values()) > 1:
         raise InputError(
             f"HEPData does not say how errors are correlated, and we do not guess. These need it: "
-            f"{some_of([f'{label!r}' for label in open_labels], 30)}. Name those that are fully correlated "
+            f"{some_of(list(map(repr, open_labels)), 30)}. Name those that are fully correlated "
             "across all bins and tables with --correlated, or within each column with --correlated-bins. Any "
             "others are then uncorrelated; if all are, say --correlated none."
         )
@@ -94,8 +93,10 @@ def _picked(tables: Mapping[str, Sequence[Column]], patterns: Sequence[str]) -> 
                 )
         stem = Path(file).stem if stems[Path(file).stem] == 1 else file
         for name in chosen:
-            title = stem if len(chosen) == 1 else name if len(tables) == 1 else f"{stem} {name}"
-            picked[title] = named[name]
+            if len(chosen) == 1:
+                picked[stem] = named[name]
+            else:
+                picked[name if len(tables) == 1 else f"{stem} {name}"] = named[name]
     if unused:
         raise InputError(f'"{min(unused)}" matches no column. The last table has {listing}.')
     return picked
@@ -111,7 +112,7 @@ def _distinct_names(columns: Sequence[Column]) -> list[str]:
     return [name + (f" #{number}" if names.count(name) > 1 else "") for number, name in enumerate(names, 1)]
 
 
-def _document(title: str, column: Column, first: Column, choices: Choices) -> Document:
+def _document(title: str, column: Column, first: Column, choices: Choices) -> Spec:
     """Observables are named after the `first` column's axes."""
     points = column.points
     notes: list[str] = []
@@ -134,17 +135,17 @@ def _document(title: str, column: Column, first: Column, choices: Choices) -> Do
     measurements = [_measurement(title, point, first, unit) for point in points]
     if not column.axes and len(points) > 1:
         raise InputError("it has several rows, but no independent variable to tell them apart.")
-    document: Document = {
+    document: Spec = {
         "measurements": measurements,
         "sources": sources,
         "notes": list(dict.fromkeys(notes)),
     }
     if column.name:
-        document |= {"name": column.name}
+        document["name"] = column.name
     return document | ({"x_label": first.axes[0]} if len(first.axes) == 1 else {})
 
 
-def _measurement(title: str, point: Point, first: Column, unit: str | None) -> Document:
+def _measurement(title: str, point: Point, first: Column, unit: str | None) -> Spec:
     places = zip(first.axes, point.places, strict=True)
     observable = (
         ", ".join(_shown(axis.partition(" [")[0], place) for axis, place in places) or first.name or "mu"

@@ -19,6 +19,7 @@ from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.namelists import Namelist, namelists_in
 from pyhf_gvm.files.numbers import Notation
 from pyhf_gvm.files.sheets import read_text
+from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import require_known, some_of
 
 SIGNATURE = re.compile(rb"(?im)(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*&(?:data|infiles|systematics)\b")
@@ -30,7 +31,6 @@ _FOR_THEORY = ("indexdataset", "term", "theor", "ninfo", "datainfo", "cinfo", "n
 _MODIFIERS = {"A": {"shifts_at": "measured"}, "M": {}, "N": {}, "E": {}, "C": {}}
 """Additive and multiplicative; the others only say how xFitter itself minimises."""
 
-Document = dict[str, Any]
 Settings = dict[str, dict[str, Any]]
 """Keys of our format, by source."""
 
@@ -49,15 +49,16 @@ class _DataSet(NamedTuple):
     errors: dict[str, _Shifts]
 
 
-def from_xfitter(paths: Sequence[Path], on_file: Callable[[Path], None]) -> Document:
+def from_xfitter(paths: Sequence[Path], on_file: Callable[[Path], None]) -> Spec:
     """A steering file brings the data files that it lists, unless some are given beside it."""
     sets: list[_DataSet] = []
     settings: Settings = {}
-    document: Document = {}
+    document: Spec = {}
     listed: list[Path] = []
     for path in paths:
         with naming(path):
-            lists = namelists_in(text := read_text(path))
+            text = read_text(path)
+            lists = namelists_in(text)
             if any(each.name == "data" for each in lists):
                 sets.append(_data_set(text, lists, path, settings))
             else:
@@ -65,11 +66,12 @@ def from_xfitter(paths: Sequence[Path], on_file: Callable[[Path], None]) -> Docu
                 listed += [
                     path.parent / name for each in lists for name in each.values.get("inputfilenames", ())
                 ]
-    if not (sets):
+    if not sets:
         for path in listed:
             on_file(path)
             with naming(path):
-                sets.append(_data_set(text := read_text(path), namelists_in(text), path, settings))
+                text = read_text(path)
+                sets.append(_data_set(text, namelists_in(text), path, settings))
     with naming(paths[0]):
         if not sets:
             raise InputError("it lists no InputFileNames. Give the data files beside it.")
@@ -81,13 +83,14 @@ def from_xfitter(paths: Sequence[Path], on_file: Callable[[Path], None]) -> Docu
         return document | _measurements(sets) | {"sources": _sources(sets, settings)}
 
 
-def _steering(lists: Sequence[Namelist], settings: Settings) -> Document:
+def _steering(lists: Sequence[Namelist], settings: Settings) -> Spec:
     stated = {
         key: [each for each in values if each] for found in lists for key, values in found.values.items()
     }
     for found in lists:
         if names := found.values.get("inputfilenames"):
-            names[_count(found, "ninputfiles", len(names)) :] = []
+            # xFitter reads only so many of those that are listed.
+            del names[_count(found, "ninputfiles", len(names)) :]
     if stated.get("corrfilenames") and stated.get("ncorrfiles") != ["0"]:
         raise InputError("CorrFileNames is not supported. Give those matrices in a combination file.")
     if [each.lower() for each in stated.get("gridtype", ())] == ["external"]:
@@ -154,7 +157,8 @@ def _data_set(text: str, lists: Sequence[Namelist], path: Path, settings: Settin
     for key, listed in (("ColumnType", types), ("ColumnName", names)):
         if len(listed) < width or not all(listed[:width]):
             raise InputError(f"NColumn is {width}, but {key} has {sum(map(bool, listed))} entries.")
-    require_known("ColumnType", types := types[:width], _COLUMN_TYPES)
+    types = types[:width]
+    require_known("ColumnType", types, _COLUMN_TYPES)
     if types.count("sigma") != 1:
         raise InputError(f"it has {types.count('sigma')} columns of type 'Sigma', but needs one.")
     table = _table(text, lists[-1].end, _count(headers[0], "ndata"), width)
@@ -230,7 +234,7 @@ def _errors(columns: Sequence[tuple[str, Array, bool]], values: Array) -> dict[s
     return errors
 
 
-def _measurements(sets: Sequence[_DataSet]) -> Document:
+def _measurements(sets: Sequence[_DataSet]) -> Spec:
     """Observables are named after whatever differs between points."""
     axes: dict[tuple[str, int], set[float]] = {}
     titles: dict[str, list[str]] = {}
@@ -243,7 +247,8 @@ def _measurements(sets: Sequence[_DataSet]) -> Document:
             axes.setdefault((each.reaction, place), set()).update(column.tolist())
     varying = [axis for axis, values in axes.items() if len(values) > 1]
     measurements = []
-    taken = Counter[str]()
+    taken: Counter[str] = Counter()
+    has_one_axis = len(varying) == len(titles) == 1
     for each in sets:
         own = [
             (titles[each.reaction][i], c)
@@ -255,21 +260,20 @@ def _measurements(sets: Sequence[_DataSet]) -> Document:
             observable = (
                 ", ".join(([each.reaction] if len(titles) > 1 else []) + places) or each.reaction or "mu"
             )
-            taken[name := f"{each.name}: {observable}"] += 1
+            name = f"{each.name}: {observable}"
+            taken[name] += 1
             entry = {
                 "name": name + (f" ({taken[name]})" if taken[name] > 1 else ""),
                 "value": value,
                 "observable": observable,
             }
-            if len(varying) == len(titles) == 1:
-                entry |= {"x": float(own[0][1][row])}
+            if has_one_axis:
+                entry["x"] = float(own[0][1][row])
             measurements.append(entry | {"experiment": each.name})
-    return {"measurements": measurements} | (
-        {"x_label": own[0][0]} if len(varying) == len(titles) == 1 else {}
-    )
+    return {"measurements": measurements} | ({"x_label": own[0][0]} if has_one_axis else {})
 
 
-def _sources(sets: Sequence[_DataSet], settings: Settings) -> list[Document]:
+def _sources(sets: Sequence[_DataSet], settings: Settings) -> list[Spec]:
     names = dict.fromkeys(name for each in sets for name in each.errors)
     require_known("source", (name for name, own in settings.items() if "epsilon" in own), names)
     sources = []

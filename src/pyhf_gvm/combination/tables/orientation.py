@@ -87,6 +87,7 @@ def layout_of(grid: Sheet) -> Layout:
 
     observable_row = _only(rows, "observable", _OBSERVABLE_WORDS)
     unit_row = _only(rows, "unit", _UNIT_WORDS) or next((row for row in rows if _is_units(row.cells)), None)
+    top = grid.rows[0]
     return Layout(
         names=line(header)._replace(unit=""),
         values=line(value_row),
@@ -94,7 +95,7 @@ def layout_of(grid: Sheet) -> Layout:
         units=line(unit_row) if unit_row else None,
         others=[line(row) for row in rows if row not in (value_row, observable_row, unit_row)],
         remarks=remarks,
-        title=_first(top) if _count(top := grid.rows[0]) == 1 and not _first(top).startswith("#") else "",
+        title=_first(top) if _count(top) == 1 and not _first(top).startswith("#") else "",
         skipped=skipped,
     )
 
@@ -228,7 +229,11 @@ def _header_index(above: list[Row], values: Row) -> int:
     worded = [index for index in candidates if not holds_shifts(above[index])]
     marked = [index for index in candidates if is_marked(above[index])]
     # Names can be numbers, such as years, and sources can stand above the values.
-    return ([i for i in marked if i in worded] or marked[:1] or worded or candidates[:1])[-1]
+    if both := [index for index in marked if index in worded]:
+        return both[-1]
+    if marked:
+        return marked[0]
+    return worded[-1] if worded else candidates[0]
 
 
 def _is_optional(heading: str) -> bool:

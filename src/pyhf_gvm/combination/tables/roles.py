@@ -110,7 +110,8 @@ def require_errors(sources: Sequence[TableSource], values: Array) -> None:
         if _is_certain(source):
             continue
         # A usual source is not its own yardstick.
-        known = np.sqrt(np.maximum(variances - source.sizes**2 * (source in certain), 0))
+        others = variances - source.sizes**2 if source in certain else variances
+        known = np.sqrt(np.maximum(others, 0))
         if doubt := _doubt(source, values, known):
             raise source.refusal(f"{doubt}. {_WAYS_OUT}")
 

@@ -102,16 +102,16 @@ def _neighbours(source: TableSource, sources: Sources) -> Iterator[Sources]:
     """The runs of two or more that end just before it or start just after it, while they fit in it."""
     index = sources.index(source)
     limit = (source.sizes + allowance(source)) ** 2
-    for step, side in (
-        (1, sources[index + 1 : index + LONGEST_RUN]),
-        (-1, sources[:index][:-LONGEST_RUN:-1]),
-    ):
+    after = sources[index + 1 : index + LONGEST_RUN]
+    before = sources[max(index + 1 - LONGEST_RUN, 0) : index]
+    for outwards in (after, before[::-1]):
         squares = np.zeros(len(limit))
-        for count, part in enumerate(side, 1):
-            if ((squares := squares + part.sizes**2) > limit).any():
+        for count, part in enumerate(outwards, 1):
+            squares += part.sizes**2
+            if (squares > limit).any():
                 break
             if count > 1:
-                yield side[:count][::step]
+                yield after[:count] if outwards is after else before[-count:]
 
 
 def names_of(sources: Sources) -> str:

@@ -135,10 +135,8 @@ def _require_more_than_equal(total: TableSource, parts: Sources) -> None:
     is_stated_total = breadth(total) == GRAND or parts[0].heading.has(qualifiers_of(total.heading))
     if len(parts) == 1 and not is_stated_total:
         distinct = np.unique(total.sizes, return_index=True)[1]
-        if (
-            np.prod([min(4 * total.rounding[i] / total.sizes[i], 1) for i in distinct if total.sizes[i]])
-            > COINCIDENCE
-        ):
+        chances = [min(4 * total.rounding[i] / total.sizes[i], 1) for i in distinct if total.sizes[i]]
+        if np.prod(chances) > COINCIDENCE:
             raise total.refusal(f"it is named like a total, and equals {names_of(parts)} alone. {WAYS_OUT}")
 
 
@@ -180,7 +178,8 @@ def _runs_and_groups(total: TableSource, possible: Sources, others: Sources) -> 
     for pool in (possible, others):
         for start in range(len(pool)):
             for end in range(start + 2, min(start + LONGEST_RUN, len(pool)) + 1):
-                if (in_quadrature(run := pool[start:end]) > 2 * total.sizes.max()).any():
+                run = pool[start:end]
+                if (in_quadrature(run) > 2 * total.sizes.max()).any():
                     break
                 if pool is possible or not any(
                     p.heading.is_only(STATISTICAL_WORDS | ERROR_WORDS) for p in run

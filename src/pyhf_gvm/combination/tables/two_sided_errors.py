@@ -46,7 +46,8 @@ def joined_pairs(sources: list[TableSource], values: Array, notes: list[str]) ->
             if lower is None or lower is upper or joined.keys() & {upper, lower}:
                 continue
             if _is_pair(upper, lower, stem, Heading.of(label), values):
-                joined[upper] = (pair := _joined(upper, lower, label))
+                pair = _joined(upper, lower, label)
+                joined[upper] = pair
                 joined[lower] = None
                 notes.append(
                     f'"{upper.name}" and "{lower.name}" are the two sides of one source, "{pair.name}".'
@@ -71,7 +72,7 @@ def _letters(text: str) -> str:
 
 
 def _is_pair(upper: TableSource, lower: TableSource, stem: _Stem, shared: Heading, values: Array) -> bool:
-    """ "W+" and "W-", or "high pT" and "low pT", are two sources."""
+    """Headings like "W+" and "W-", or "high pT" and "low pT", are two sources and no pair."""
     if shared.is_only(_PLAIN_WORDS):
         return True
     if stem.kind == "letter":
@@ -141,7 +142,7 @@ def _joined(upper: TableSource, lower: TableSource, name: str) -> TableSource:
         shifts=shifts,
         rounding=np.maximum(upper.rounding, lower.rounding),
         settings=lower.settings | upper.settings,
-        is_percentage=list(map(max, upper.is_percentage, lower.is_percentage)),
+        is_percentage=[up or down for up, down in zip(upper.is_percentage, lower.is_percentage, strict=True)],
     )
 
 

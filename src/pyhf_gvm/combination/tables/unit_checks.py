@@ -55,9 +55,8 @@ def _units_in(captions: Sequence[str]) -> tuple[set[Unit], set[Unit]]:
             written = re.findall(r"\bin (\S+?)[.,:)]*(?: |$)|[(\[]([^()\[\]]+)[)\]]", clause)
             units = filter(None, (known_unit(bare or bracketed) for bare, bracketed in written))
             is_of_errors = not ANY_ERROR_WORDS.isdisjoint(words_of(clause))
-            (of_errors if is_of_errors else others).update(
-                u for u in units if len(u.text) > 1 or u.is_fraction
-            )
+            found = of_errors if is_of_errors else others
+            found.update(unit for unit in units if len(unit.text) > 1 or unit.is_fraction)
     return of_errors, others
 
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 from pyhf_gvm.errors import InputError
 
-_PREFIXES = dict(zip("afpnμumckMGTP", (-18, -15, -12, -9, -6, -6, -3, -2, 3, 6, 9, 12, 15), strict=True))
+_PREFIXES = {
+    **{"a": -18, "f": -15, "p": -12, "n": -9, "μ": -6, "u": -6, "m": -3, "c": -2},
+    **{"k": 3, "M": 6, "G": 9, "T": 12, "P": 15},
+}
 _SYMBOLS = "eV|barn|Hz|rad|pc|Pa|as|b|s|m|g|K|T|V|W|J"
 _UNIT = re.compile(rf"([{''.join(_PREFIXES)}]?)({_SYMBOLS})(?:\^?(-?[1-4]))?((?:/[A-Za-z]+(?:\^?[1-4])?)*)")
 # "×10^3" is left unread: it is written both for "in thousands" and for "multiplied by a thousand".

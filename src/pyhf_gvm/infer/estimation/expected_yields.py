@@ -138,7 +138,7 @@ def yields(
         found = doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best) + doubts.of_mask(fitter)
     channels = prediction.by_channel(np.where(is_shown, np.asarray(data)[: len(is_shown)], np.nan))
     errors = np.concatenate([each.uncertainty for each in channels.values()])
-    if not (prefit):
+    if not prefit:
         found += prediction.doubts(errors, fitter.problem.data.counts)
     covariance = partial(prediction.covariance, errors)
     return reported(

@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM, listed
 from pyhf_gvm.infer.studies.claims import EVIDENCE
 from pyhf_gvm.results.hypotheses import ChiSquareTest, Limit, Significance
-from pyhf_gvm.results.pieces import half_width
+from pyhf_gvm.results.pieces import Piece, half_width
 from pyhf_gvm.results.studies import Sensitivity
-
-Pieces = Sequence[tuple[float, float]]
 
 WITHOUT, WITH = "Errors as quoted", "With errors on errors"
 NO_EPSILON = (
@@ -25,7 +23,9 @@ _STRETCHED = 1.2
 """A width that changes by less than this factor explains nothing."""
 
 
-def what_changes(name: str, before: tuple[float, Pieces], after: tuple[float, Pieces]) -> str:
+def what_changes(
+    name: str, before: tuple[float, Sequence[Piece]], after: tuple[float, Sequence[Piece]]
+) -> str:
     """Each argument is a value with its one-sigma set."""
     old_width, new_width = half_width(before[1]), half_width(after[1])
     if not (0 < old_width < math.inf and new_width < math.inf):
