@@ -1,6 +1,6 @@
-"""Our exceptions. Each holds one message, so all of them pickle."""
+"""Our exceptions, and the wording that their messages share. Each holds one message, so all pickle."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
@@ -83,6 +83,11 @@ def near_misses(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     close = get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.5)
     return " Did you mean " + " or ".join(f'"{by_folded[c]}"' for c in close) + "?" if close else ""
+
+
+def some_of(items: Sequence[str], most: int = 5) -> str:
+    """A list that is short enough for a message."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -11,11 +11,11 @@ from pyhf_gvm.combination.predictions import Predictions, checked_size
 from pyhf_gvm.combination.shifts import checked_numbers
 from pyhf_gvm.combination.source_entries import is_statistical, needs_matrix, read_source
 from pyhf_gvm.combination.sources import Asymmetry, Source, summed, total_of
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.linalg.blue import Blue
 from pyhf_gvm.linalg.whitening import DenseCovariance, Total
 from pyhf_gvm.spec.parameters import Json
-from pyhf_gvm.spec.validation import require_known, require_unique, some_of
+from pyhf_gvm.spec.validation import require_known, require_unique
 
 MAX_MEASUREMENTS = 5000
 MAX_ENTRIES = 50_000_000

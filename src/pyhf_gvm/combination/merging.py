@@ -9,10 +9,9 @@ from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.inputs import require_within_limits
 from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.combination.source_entries import is_statistical, needs_matrix
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec
-from pyhf_gvm.spec.validation import some_of
 
 _SIZES = ("shifts", "covariance", "correlation", "relative")
 _OF_ONE_FILE = ("design", "prediction", "structure", "total", "blocks", "asimov")

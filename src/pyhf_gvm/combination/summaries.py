@@ -11,6 +11,7 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.combination.inputs import Inputs
+from pyhf_gvm.errors import some_of
 from pyhf_gvm.linalg.blue import Blue
 from pyhf_gvm.results.average_parts import (
     Experiment,
@@ -22,7 +23,6 @@ from pyhf_gvm.results.average_parts import (
 )
 from pyhf_gvm.results.estimates import TermFit
 from pyhf_gvm.spec.parameters import Json, Parameters
-from pyhf_gvm.spec.validation import some_of
 
 _NO_GROUP = "(no group)"
 _MOST_WEIGHTS, KEPT_WEIGHTS = 200_000, 10

@@ -11,13 +11,12 @@ from pyhf_gvm.combination.conversion import compiled_model
 from pyhf_gvm.combination.inputs import Inputs
 from pyhf_gvm.combination.state import State
 from pyhf_gvm.combination.summaries import least_compatible_pairs
-from pyhf_gvm.errors import GVMError, InputError
+from pyhf_gvm.errors import GVMError, InputError, some_of
 from pyhf_gvm.infer.profiling.fit_quality import fit_test
 from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.infer.testing.chi_square_tests import test_values
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.tensions import Reference, Tension
-from pyhf_gvm.spec.validation import some_of
 
 
 def of_fit(state: State, method: Method, pairs: int) -> Tension:

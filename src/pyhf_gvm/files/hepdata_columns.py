@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pyhf_gvm.errors import InputError, naming
@@ -100,11 +100,20 @@ def columns_in_sheet(sheet: Sheet) -> list[Column]:
     columns = []
     for start, end in pairwise([*starts, len(rows)]):
         header, *body = without_empty_columns([row for row in rows[start:end] if not _is_comment(row)])
-        above = takewhile(lambda row: _is_comment(row) and ": " not in row.cells[0][3:], rows[:start][::-1])
-        qualifiers = [next(filter(None, row.cells[::-1])) for row in above][::-1]
+        qualifiers = _qualifiers(rows[:start])
         with naming(f"the header on line {header.line}"):
             columns.append(_of_block(header.cells, body, qualifiers, sheet.notation))
     return columns
+
+
+def _qualifiers(above: Sequence[Row]) -> list[str]:
+    """The last cell of each comment just above a header, up to one like "#: name: value"."""
+    values: list[str] = []
+    for row in reversed(above):
+        if not _is_comment(row) or ": " in row.cells[0][3:]:
+            break
+        values.insert(0, [cell for cell in row.cells if cell][-1])
+    return values
 
 
 def _is_header(row: Row, below: Row) -> bool:
@@ -187,7 +196,7 @@ def _errors(written: Sequence[dict[str, Any]], notation: Notation) -> dict[str, 
 
     labels = [str(each.get("label") or "error").strip() for each in written]
     counts = Counter(labels)
-    seen = Counter[str]()
+    seen: Counter[str] = Counter()
     errors = {}
     for label, each in zip(labels, written, strict=True):
         # As HEPData's own CSV numbers them.

@@ -72,4 +72,4 @@ def numeric_order(labels: Sequence[str]) -> list[int] | None:
     except ValueError:
         return None
     is_one_axis = len(set(starts)) == len(starts)
-    return sorted(range(len(starts)), key=starts.__getitem__ if is_one_axis else None)
+    return np.argsort(starts).tolist() if is_one_axis else list(range(len(starts)))

@@ -80,7 +80,7 @@ def _from_document(document: Any) -> LabelledMatrix:
     matrix = square_matrix(document)
     if labels is not None and (not isinstance(labels, list) or len(labels) != len(matrix)):
         raise InputError(f"its labels must be a list of {len(matrix)}, one for each row.")
-    return LabelledMatrix(matrix, labels and [str(label) for label in labels])
+    return LabelledMatrix(matrix, [str(label) for label in labels] if labels else None)
 
 
 def _from_entries(entries: list[Entry], notation: Notation) -> LabelledMatrix:
@@ -212,7 +212,8 @@ def _has_row_labels(body: list[Row], heading: list[str], expected: Labels) -> bo
 def _numbers(row: Row, notation: Notation) -> list[float]:
     if notation.decimal_marks == "." and "_" not in "".join(row.cells):
         try:
-            if all(map(math.isfinite, plain := list(map(float, row.cells)))):
+            plain = list(map(float, row.cells))
+            if all(map(math.isfinite, plain)):
                 return plain
         except ValueError:
             pass

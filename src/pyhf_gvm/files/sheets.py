@@ -108,7 +108,7 @@ def _separator(text: str) -> str:
     }
     # Names hold spaces too, so spaces must win clearly.
     scores[_WHITESPACE] = (scores[_WHITESPACE] + 1) // 2
-    best = max(scores, key=scores.__getitem__)
+    best = max(scores, key=lambda mark: scores[mark])
     return best if scores[best] else marks[0]
 
 

@@ -1,6 +1,6 @@
 """Which of a model's bins its likelihood counts. Masked ones are left out, but can still be predicted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.errors import InputError, near_misses
-from pyhf_gvm.spec.names import as_list, matching
+from pyhf_gvm.spec.names import Patterns, as_list, matching
 from pyhf_gvm.spec.parameters import Json, by_name
 
 Sizes = Mapping[str, int]
@@ -106,7 +106,7 @@ def places_matching(pattern: str, sizes: Sizes) -> dict[str, slice]:
     raise InputError(f'"{pattern}" matches no channel or bin.{hint}')
 
 
-def bins_matching(patterns: str | Iterable[str], sizes: Sizes) -> Mask:
+def bins_matching(patterns: Patterns, sizes: Sizes) -> Mask:
     is_matched = np.zeros(sum(sizes.values()), dtype=bool)
     for pattern in as_list(patterns):
         for own in places_matching(pattern, sizes).values():

@@ -22,11 +22,11 @@ def true_parameters(model: CompiledModel, poi_value: float | None, fit: FitResul
     if fit and fitted.keys().isdisjoint(model.labels):
         raise InputError("this fit is of a model with other parameters.")
     x = np.array([fitted.get(label, start) for label, start in zip(model.labels, model.init, strict=True)])
-    if poi_value is None or (model.poi_name is None and poi_value == 0):
+    poi = model.poi_index
+    if poi_value is None or (poi is None and poi_value == 0):
         return x
-    if model.poi_name is None:
+    if poi is None:
         raise InputError(f"there is no parameter of interest to put at {poi_value:g}. {NO_SIGNAL}")
-    poi = model.parameters.index(model.poi_name)
     if not (math.isfinite(poi_value) and model.lower[poi] <= poi_value <= model.upper[poi]):
         raise InputError(
             f'"{model.poi_name}" cannot be {poi_value:g}, outside its bounds '
@@ -67,8 +67,8 @@ def with_injected(spec: Json, model: CompiledModel, strength: float) -> Spec:
     """The workspace with the pre-fit signal of this strength added to its observations."""
     with_signal = true_parameters(model, strength)
     without = model.init.copy()
-    if model.poi_name:
-        without[model.parameters.index(model.poi_name)] = 0
+    if model.poi_index is not None:
+        without[model.poi_index] = 0
     signal = model.unmasked.deviance.expected(with_signal) - model.unmasked.deviance.expected(without)
     injected = _with_counts(spec, model, model.data(observations_in(spec))[: len(signal)] + signal)
     check_workspace(injected)

@@ -83,7 +83,8 @@ def _configs(model: CompiledModel, auxdata: Any) -> list[Json]:
     position = 0
     for name, each in model.parameters.sets.items():
         own = slice(each.start, each.start + each.size)
-        auxiliary = slice(position, position := position + (each.size if each.constraint else 0))
+        auxiliary = slice(position, position + (each.size if each.constraint else 0))
+        position = auxiliary.stop
         changes = {
             key: now.tolist()
             for key, now, before in (

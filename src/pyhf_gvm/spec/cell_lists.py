@@ -69,7 +69,10 @@ class _Listing:
 
 
 class _Gatherer:
-    """Goes through the samples in order."""
+    """Goes through the samples in order.
+
+    The source of a shift or a norm is twice its parameter's position, plus 1 if its code has a corner at 0.
+    """
 
     def __init__(self, parameters: Parameters, settings: YieldSettings) -> None:
         self.sets = parameters.sets
@@ -178,16 +181,14 @@ def cells_of(
         np.concatenate([[0], counts.cumsum()]) for counts in (bins, samples, bins.repeat(samples))
     )
     all_samples = len({sample["name"] for channel in channels for sample in channel["samples"]})
-    clipping = settings.clipping(
-        (all_samples * np.array([*map(len, binning.channels)]) - samples).repeat(bins)
-    )
+    absent_samples = all_samples * np.array([len(pieces) for pieces in binning.channels]) - samples
+    clipping = settings.clipping(absent_samples.repeat(bins))
     shifts = gatherer.shifts.joined()
     norms = gatherer.norms()
     factors = gatherer.factors.joined()
 
-    bin_of_cell = np.arange(first_cell[-1]) + (first_bin[:-1].repeat(samples) - first_cell[:-1]).repeat(
-        np.diff(first_cell)
-    )
+    bin_less_cell = first_bin[:-1].repeat(samples) - first_cell[:-1]  # by sample
+    bin_of_cell = np.arange(first_cell[-1]) + bin_less_cell.repeat(np.diff(first_cell))
     may_be_local = np.array([not owner.is_scalar for owner in parameters.owners]) & (clipping is None)
     formulas = _cell_formulas(gatherer.formulas, len(gatherer.nominal), parameters)
     may_be_local[[*keep_shared, *(formulas.tape.left[formulas.tape.inputs] if formulas else ())]] = False
@@ -259,7 +260,8 @@ def lay_out(
         for _, parameter, part in parts:
             is_used[parameter[part]] = True
         is_used[local[own]] = False
-        shared.append(columns := is_used.nonzero()[0])
+        columns = is_used.nonzero()[0]
+        shared.append(columns)
         column_of[columns] = np.arange(len(columns))
         column_of[local[own]] = len(columns) + local_slot[own]
         for entries, parameter, part in parts:

@@ -97,7 +97,9 @@ class CompiledModel:
 
     def idle(self) -> Mask:
         """The free parameters that act only on masked bins. A fit holds them."""
-        is_idle = (self.likelihood.constraints.widths == 0) & (not self.binning.is_whole)
+        if self.binning.is_whole:
+            return np.zeros(len(self.init), dtype=bool)
+        is_idle = self.likelihood.constraints.widths == 0
         if is_idle.any():
             is_idle[self.likelihood.cells.factors_with_effect()] = False
         return np.asarray(is_idle)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.files.labels import folded
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import ROUNDING, factorise, standardised
@@ -25,7 +25,6 @@ from pyhf_gvm.spec.validation import (
     require_known,
     require_one_per_bin,
     require_unique,
-    some_of,
 )
 
 log = logging.getLogger(__name__)
@@ -65,7 +64,8 @@ def with_linearsys(spec: Json, entry: Json) -> Spec:
     def extended(channel: Json, own: Json) -> list[Json]:
         if channel["name"] not in channels or own["name"] != sample:
             return own["modifiers"]
-        bins = slice(start := starts[channel["name"]], start + len(own["data"]))
+        start = starts[channel["name"]]
+        bins = slice(start, start + len(own["data"]))
         return own["modifiers"] + [
             {"name": each, "type": "linearsys", "data": {"responses": responses[:, bins].tolist(), **about}}
             for each, responses, about in added

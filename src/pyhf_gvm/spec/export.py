@@ -1,6 +1,8 @@
 """Write an extended workspace as plain pyhf, where the likelihood stays exactly the same."""
 
-from pyhf_gvm.errors import InputError
+from collections.abc import Mapping, Sequence
+
+from pyhf_gvm.errors import InputError, some_of
 from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.modifiers import MODIFIERS, Correlation
@@ -20,7 +22,7 @@ from pyhf_gvm.spec.structure import (
     with_modifiers,
     with_own_constraint,
 )
-from pyhf_gvm.spec.validation import require_unique, some_of
+from pyhf_gvm.spec.validation import require_unique
 
 
 def plain_workspace(spec: Json) -> Spec:
@@ -34,8 +36,7 @@ def plain_workspace(spec: Json) -> Spec:
         for term in resolve_terms(stored_terms(spec), parameters_of(spec["channels"], config))
         if term.epsilon or term.correlation is not None
     }.values()
-    if losses := _losses(spec, parameters, list(terms)):
-        raise InputError(f"plain pyhf cannot express this workspace. It would lose {'; '.join(losses)}.")
+    require_no_loss("plain pyhf", _losses(spec, parameters, list(terms)))
     replaced = {name: each for name, each in parameters.sets.items() if not MODIFIERS[each.kind].is_in_pyhf}
     new_names = [label for each in replaced.values() for label in each.labels]
     require_unique("parameters", [*parameters.sets, *new_names])
@@ -53,7 +54,7 @@ def plain_workspace(spec: Json) -> Spec:
     return with_block(plain, terms=[], asimov=False)
 
 
-def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
+def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> dict[str, list[str]]:
     measurements = [each["config"] for each in spec["measurements"]]
     special = {
         name for m in measurements for name in (*pois_in(spec, m), *(c["name"] for c in m["parameters"]))
@@ -81,7 +82,13 @@ def _losses(spec: Json, parameters: Parameters, terms: list[Term]) -> list[str]:
     for name, each in parameters.sets.items():
         if loss := MODIFIERS[each.kind].export_loss(name):
             lost.setdefault(loss, []).append(name)
-    return [f"{what} {some_of(list(dict.fromkeys(names)))}" for what, names in lost.items() if names]
+    return lost
+
+
+def require_no_loss(format_name: str, lost: Mapping[str, Sequence[str]]) -> None:
+    """`lost` has the names of what an export would drop, under the words to put before them."""
+    if losses := [f"{what} {some_of(list(dict.fromkeys(names)))}" for what, names in lost.items() if names]:
+        raise InputError(f"{format_name} cannot express this workspace. It would lose {'; '.join(losses)}.")
 
 
 def _plain_modifiers(sample: Json, parameters: Parameters, correlations: list[Correlation]) -> list[Json]:

@@ -36,7 +36,7 @@ class Group:
         """Whether it only gives ε to one modifier and is named after it, as `with_epsilon` writes it."""
         owner = parameters.owners[self.members[0]]
         is_named_so = self.name in (owner.name, parameters.labels[self.members[0]])
-        return is_named_so and not self.correlation and all(map(owner.indices.__contains__, self.members))
+        return is_named_so and not self.correlation and all(index in owner.indices for index in self.members)
 
 
 def groups_in(spec: Json, parameters: Parameters) -> list[Group]:

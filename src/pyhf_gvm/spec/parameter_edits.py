@@ -42,8 +42,8 @@ def with_parameters(
 ) -> Spec:
     """Edit every measurement: `free`, then `bounds`, `set` and `fix`. Later entries win."""
     edits = plain_copy(
-        {"free": _listed(free), "bounds": bounds, "set": set}
-        | {"fix": fix if isinstance(fix, Mapping) else dict.fromkeys(_listed(fix))}
+        {"free": as_list(free), "bounds": bounds, "set": set}
+        | {"fix": fix if isinstance(fix, Mapping) else dict.fromkeys(as_list(fix))}
     )
     for ends in edits["bounds"].values():
         if isinstance(ends, list):
@@ -57,10 +57,6 @@ def with_parameters(
         settings.apply(edits)
         measurements.append({**each, "config": {**each["config"], "parameters": settings.configs()}})
     return with_block({**spec, "measurements": measurements})
-
-
-def _listed(names: Patterns) -> list[str]:
-    return as_list(names)
 
 
 class _Settings:

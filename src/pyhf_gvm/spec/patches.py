@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import FilePath, display_name
@@ -25,7 +25,6 @@ from pyhf_gvm.spec.validation import (
     check_workspace,
     require_known,
     require_unique,
-    some_of,
     validate_document,
 )
 
@@ -50,7 +49,8 @@ def apply_patches(spec: Json, patches: Iterable[Patch], measurement: str | int |
         with naming(f"patch operation {number} ({operation['op']} {operation['path']})"):
             patched, size = _applied(patched, _from_workspace_root(operation, spec, measurement))
             # Copies of copies double the size at each step.
-            if (copied := copied + size) > MAX_COPIED_VALUES:
+            copied += size
+            if copied > MAX_COPIED_VALUES:
                 raise InputError(f"the patches copy more than {MAX_COPIED_VALUES:,} values, the limit.")
     with naming("after patching"):
         is_versioned = isinstance(patched, dict) and patched.get("version") == PLAIN_VERSION

@@ -3,11 +3,10 @@
 import logging
 from collections.abc import Collection
 
-from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.errors import InputError, near_misses, some_of
 from pyhf_gvm.spec.names import matching
 from pyhf_gvm.spec.parameters import Parameters
 from pyhf_gvm.spec.stored_terms import require_gaussian
-from pyhf_gvm.spec.validation import some_of
 
 log = logging.getLogger(__name__)
 

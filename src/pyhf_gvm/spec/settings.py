@@ -26,11 +26,13 @@ def read_settings(path: FilePath, on_matrix_file: Callable[[Path], None] = lambd
         folder = Path(path).parent
         for entry in settings.get("covariances", []):
             if isinstance(entry["covariance"], str):
-                on_matrix_file(file := folder / entry["covariance"])
+                file = folder / entry["covariance"]
+                on_matrix_file(file)
                 entry.update(read_covariance(file, entry.get("labels")))
         for entry in settings.get("correlations", []):
             if isinstance(entry["correlation"], str):
-                on_matrix_file(file := folder / entry["correlation"])
+                file = folder / entry["correlation"]
+                on_matrix_file(file)
                 entry["correlation"] = read_matrix(file, entry["parameters"]).tolist()
     return settings
 

@@ -13,8 +13,6 @@ from pyhf_gvm.spec.names import Groups, as_list
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, modifiers_in, names_in, pois_in, with_modifiers, written_pois
 
-"""By the name of each group, the channels in it. They may have wildcards."""
-
 REST = "rest"
 _NEGLIGIBLE = 0.01
 """Of the best channel's S²/B. A control region with a trace of signal could not measure a part of its own."""
@@ -36,11 +34,8 @@ def split_names(spec: Json, poi: str, groups: Groups | None, fitted: Collection[
     group_of = (
         _group_of_channels(spec, poi, groups, weights) if groups else {name: name for name in sensitive}
     )
-    rest = (
-        REST
-        if set(sensitive) - group_of.keys()
-        else group_of.get(max(weights, key=weights.__getitem__, default=""))
-    )
+    most_sensitive = max(weights, key=lambda name: weights[name], default="")
+    rest = REST if set(sensitive) - group_of.keys() else group_of.get(most_sensitive)
     names = {name: f"{poi}_{group_of.get(name, rest)}" for name in [*group_of, *weights] if name in weights}
     if len(set(names.values())) < 2:
         raise InputError(f'only one channel or group measures "{poi}", so there is nothing to split.')
@@ -60,8 +55,7 @@ def _group_of_channels(spec: Json, poi: str, groups: Groups, with_signal: Collec
     group_of: dict[str, str] = {}
     for group, patterns in groups.items():
         with naming(f'group "{group}"'):
-            listed = as_list(patterns)
-            channels = [name for pattern in listed for name in places_matching(pattern, sizes)]
+            channels = [name for pattern in as_list(patterns) for name in places_matching(pattern, sizes)]
             if set(channels).isdisjoint(with_signal):
                 raise InputError(
                     f'"{poi}" has no effect on any of its channels. Name whole ones with signal.'

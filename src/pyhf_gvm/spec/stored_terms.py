@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from operator import not_
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,7 @@ def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list
             )
         taken.update(dict.fromkeys(found, str(entry["name"])))
         members += found
-        floating += map(not_, owner.fixed[found.start - owner.start : found.stop - owner.start])
+        floating += [not owner.fixed[index - owner.start] for index in found]
     correlation = _correlation(entry.get("correlation", 0), len(members))
     indices = np.array(list(compress(members, floating)), dtype=np.intp)
     if entry.get("independent", False):

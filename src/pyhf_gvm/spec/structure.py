@@ -107,7 +107,9 @@ def first_poi(spec: Json, measurement: int = 0) -> str:
 
 def written_pois(pois: Sequence[str]) -> str | list[str]:
     """As a measurement holds them."""
-    return list(pois) if len(pois) > 1 else "".join(pois)
+    if len(pois) > 1:
+        return list(pois)
+    return pois[0] if pois else ""
 
 
 def extension_in(spec: Json) -> str | None:

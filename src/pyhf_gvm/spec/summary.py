@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pyhf_gvm.errors import some_of
 from pyhf_gvm.results.table import Table
 from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.groups import groups_in
@@ -15,7 +16,6 @@ from pyhf_gvm.spec.structure import (
     samples_in,
     stored_terms,
 )
-from pyhf_gvm.spec.validation import some_of
 
 _CONSTRAINTS = {None: "unconstrained", "normal": "constrained_by_normal", "poisson": "constrained_by_poisson"}
 

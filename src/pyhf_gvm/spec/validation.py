@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.errors import InputError, naming, near_misses
+from pyhf_gvm.errors import InputError, naming, near_misses, some_of
 from pyhf_gvm.files.screens import Screen, screen_for
 from pyhf_gvm.linalg.factorisation import ROUNDING, standardised
 from pyhf_gvm.spec.binning import bin_labels, bins_matching, masked_in
@@ -93,11 +93,6 @@ def check_workspace(spec: Json) -> None:
     if terms := stored_terms(spec):
         require_unique("terms", (term["name"] for term in terms))
         resolve_terms(terms, parameters_in(spec))
-
-
-def some_of(items: Sequence[str], most: int = 5) -> str:
-    """A list that is short enough for a message."""
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def require_unique(what: str, names: Iterable[str]) -> None:

@@ -23,11 +23,11 @@ from pyhf_gvm.combination.formats.convino_files import (
 )
 from pyhf_gvm.combination.inputs import MAX_MEASUREMENTS, require_within_limits
 from pyhf_gvm.combination.shifts import as_percentage
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.linalg.factorisation import ROUNDING, connected_blocks
 from pyhf_gvm.spec.formulas import quoted
 from pyhf_gvm.spec.structure import Spec
-from pyhf_gvm.spec.validation import require_known, require_unique, some_of
+from pyhf_gvm.spec.validation import require_known, require_unique
 
 SIGNATURE = re.compile(rb"(?im)(?:^|\r)[ \t]*\[end (?:inputs|observables|estimates|covariance)\]")
 

@@ -12,10 +12,9 @@ from pyhf_gvm.combination.formats.choices import Choices, named_by
 from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.combination.source_entries import is_statistical
 from pyhf_gvm.combination.tables.headings import words_of
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.files.hepdata_columns import Change, Column, Place, Point
 from pyhf_gvm.spec.structure import Spec
-from pyhf_gvm.spec.validation import some_of
 
 _TOTAL_TOLERANCE = 0.15
 """For a total and its parts, each printed to one or two digits."""

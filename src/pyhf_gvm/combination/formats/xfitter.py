@@ -15,12 +15,12 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.inputs import require_within_limits
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.files.namelists import Namelist, namelists_in
 from pyhf_gvm.files.numbers import Notation
 from pyhf_gvm.files.sheets import read_text
 from pyhf_gvm.spec.structure import Spec
-from pyhf_gvm.spec.validation import require_known, some_of
+from pyhf_gvm.spec.validation import require_known
 
 SIGNATURE = re.compile(rb"(?im)(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*&(?:data|infiles|systematics)\b")
 

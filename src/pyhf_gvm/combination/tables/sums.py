@@ -16,7 +16,7 @@ from pyhf_gvm.combination.tables.total_headings import (
     SEPARATE,
     could_include,
 )
-from pyhf_gvm.spec.validation import some_of
+from pyhf_gvm.errors import some_of
 
 _TOLERANCE = 0.1
 """A total printed to two digits, from parts printed to two digits, with the smallest perhaps not listed."""

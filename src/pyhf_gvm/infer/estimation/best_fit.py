@@ -7,9 +7,9 @@ from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     with_shared_docs,
 )
@@ -23,7 +23,7 @@ def fit(
     data: Numbers,
     model: AnyModel,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     *,
     bartlett: str = DEFAULT_RECIPE,

@@ -18,9 +18,9 @@ from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     with_shared_docs,
 )
@@ -47,7 +47,7 @@ def breakdown(
     groups: Groups | None = None,
     parameter: str | None = None,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

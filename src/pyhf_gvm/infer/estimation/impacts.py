@@ -16,9 +16,9 @@ from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     check_top,
     with_shared_docs,
@@ -54,7 +54,7 @@ def impacts(
     groups: Groups | None = None,
     top: int | None = None,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

@@ -18,9 +18,9 @@ from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     choice,
     probability,
@@ -45,7 +45,7 @@ def interval(
     parameter: str | None = None,
     calctype: str = "asymptotics",
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",
@@ -106,7 +106,7 @@ def intervals(
     *,
     calctype: str = "asymptotics",
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

@@ -16,9 +16,9 @@ from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     with_shared_docs,
 )
@@ -44,7 +44,7 @@ def likelihood_scan(
     *,
     points: int = 41,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

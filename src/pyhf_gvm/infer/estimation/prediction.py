@@ -7,10 +7,10 @@ import numpy as np
 
 from pyhf_gvm._compiled import Functions
 from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.errors import some_of
 from pyhf_gvm.infer.estimation import propagation
 from pyhf_gvm.infer.estimation.propagation import Linearised, NominalCovariance, Spread
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
-from pyhf_gvm.infer.profiling.doubts import listed
 from pyhf_gvm.results.yields import ChannelYields
 from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import CompiledModel
@@ -137,5 +137,7 @@ class Prediction:
         is_large = model.likelihood.bins.is_poisson & (errors[is_fitted] > _IMPLAUSIBLE * own)
         names = [model.bin_labels[index] for index in np.flatnonzero(is_large)]
         return (
-            [f"The fit is far from linear, so these errors are overstated: {listed(names)}."] if names else []
+            [f"The fit is far from linear, so these errors are overstated: {some_of(names)}."]
+            if names
+            else []
         )

@@ -24,7 +24,7 @@ class DaskClient(Protocol):
 
 AnyModel = PyhfModel | CompiledModel
 Numbers = Sequence[float] | Array
-Bounds = Sequence[Sequence[float | None]] | Array
+ParBounds = Sequence[Sequence[float | None]] | Array
 Flags = Sequence[bool] | Mask
 Workers = int | str | Executor | DaskClient
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from pyhf_gvm._compiled import poisson_deviance
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.errors import some_of
 from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter
 from pyhf_gvm.likelihood.curvature import undetermined
 from pyhf_gvm.likelihood.problem import Minimum
@@ -27,15 +28,10 @@ _FEW_EVENTS = 5
 """Below this, an asymptotic limit is typically off by more than 5%."""
 _BIASED_FIT_TEST = 0.25
 """In standard deviations of the χ²."""
-_NAMED = 5
 
 NO_DEGREES_OF_FREEDOM = "There are no degrees of freedom, so the fit cannot be tested."
 OUT_OF_TOYS = "No toy was as extreme, so a p-value is only an upper bound. Raise ntoys to measure it."
 _USE_TOYS = 'Tests, limits and intervals can use calctype="toybased".'
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def merged(*groups: Iterable[str]) -> list[str]:
@@ -76,19 +72,19 @@ def of_fits(
     for fit in others:
         stops += _stops(fitter, fit, tested)
     if stops:
-        found.append(f"A fit stopped at a bound: {listed(merged(stops))}.")
+        found.append(f"A fit stopped at a bound: {some_of(merged(stops))}.")
     if bins := [model.bin_labels[index] for index in fitter.at_zero_yield(best)]:
-        found.append(f"The fit stopped where an empty bin's yield is zero: {listed(bins)}.")
+        found.append(f"The fit stopped where an empty bin's yield is zero: {some_of(bins)}.")
     if best.may_be_flat and len(lost := undetermined(fitter.likelihood, fitter.problem, best.x)[0]):
         names = [model.labels[index] for index in lost]
-        found.append(f"The data do not determine {listed(names)}: other values fit as well.")
+        found.append(f"The data do not determine {some_of(names)}: other values fit as well.")
     if model.terms and len(beyond := np.flatnonzero(fitter.problem.data.k > 2 * _LARGEST_EPSILON**2)):
-        large = listed([fitter.likelihood.terms.terms[index].name for index in beyond])
+        large = some_of([fitter.likelihood.terms.terms[index].name for index in beyond])
         found.append(f"An ε is above {_LARGEST_EPSILON:g}, where p-values and intervals may be off: {large}.")
     if model.with_zero_factor:
         found.append(
             "A normsys has a factor of 0, which is taken as 2e-16, as in ROOT. Beyond that 1σ the sample "
-            f"stays at nothing: {listed(model.with_zero_factor)}."
+            f"stays at nothing: {some_of(model.with_zero_factor)}."
         )
     if fitter.rescues:
         found.append("A fit needed Minuit to converge, so its minimum is less certain.")
@@ -145,7 +141,7 @@ def of_mask(fitter: Fitter) -> list[str]:
         return []
     held = np.flatnonzero(model.idle() & ~model.parameters.is_fixed & fitter.problem.fixed)
     values = [f"{model.labels[index]} = {fitter.start[index]:g}" for index in held]
-    return [f"Free parameters act only on masked bins, and so are held: {listed(values)}."] if values else []
+    return [f"Free parameters act only on masked bins, and so are held: {some_of(values)}."] if values else []
 
 
 def of_zero(fitter: Fitter) -> list[str]:

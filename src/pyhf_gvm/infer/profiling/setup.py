@@ -10,9 +10,9 @@ from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE, RECIPES, analytic_calib
 from pyhf_gvm.calibration.toy_runs import ToyOptions
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     choice,
 )
@@ -69,7 +69,7 @@ class Method(NamedTuple):
         data: Numbers,
         model: AnyModel,
         init_pars: Numbers | None = None,
-        par_bounds: Bounds | None = None,
+        par_bounds: ParBounds | None = None,
         fixed_params: Flags | None = None,
     ) -> Setup:
         """Check a call's data, model and fit settings."""

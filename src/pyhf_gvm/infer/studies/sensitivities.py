@@ -12,9 +12,9 @@ from pyhf_gvm.infer.estimation.intervals import confidence_set
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     check_top,
     choice,
@@ -48,7 +48,7 @@ def sensitivity(
     poi_test: float = 1.0,
     level: float = 0.05,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

@@ -11,15 +11,15 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.infer.estimation.prediction import Prediction
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     probability,
     with_shared_docs,
@@ -50,7 +50,7 @@ def region_limits(
     level: float = 0.05,
     calctype: str = "asymptotics",
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",
@@ -159,7 +159,7 @@ def _regions(model: CompiledModel, given: Patterns | Groups | None) -> dict[str,
     sizes = model.channel_sizes
     if not (given := given or _named_like(model, "SR")):
         raise InputError(
-            f'no channel starts with "SR", so name the signal regions among {doubts.listed(list(sizes))}.'
+            f'no channel starts with "SR", so name the signal regions among {some_of(list(sizes))}.'
         )
     with naming("regions"):
         if not isinstance(given, Mapping):

@@ -11,13 +11,14 @@ import numpy as np
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.interface import Calibrated
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
+from pyhf_gvm.errors import some_of
 from pyhf_gvm.infer.estimation.intervals import confidence_set, intervals_of
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     with_shared_docs,
 )
@@ -41,7 +42,7 @@ def split_poi(
     cl: float | None = None,
     *,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",
@@ -109,7 +110,7 @@ def split_poi(
         calibrated = _calibrated(setup, data, names, reference, fit_apart, fit_together)
     found = doubts.merged(sets.doubts, common.doubts)
     if resting := [name for name in parts if name in split.fitter.at_bound(best)]:
-        found.append(f"The test is too lenient, as a part rests on its bound: {doubts.listed(resting)}.")
+        found.append(f"The test is too lenient, as a part rests on its bound: {some_of(resting)}.")
     test = chi_square_test(ratio, calibrated, len(parts) - 1, setup.calibration.recipe, [])
     channels = {part: tuple(channel for channel in names if names[channel] == part) for part in parts}
     return reported(Split(sets.intervals, sets.correlation, common, test, channels, doubts=found))

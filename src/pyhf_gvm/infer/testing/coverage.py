@@ -18,9 +18,9 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     choice,
     probability,
@@ -49,7 +49,7 @@ def coverage(
     level: float = 0.05,
     exclusion: bool = False,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str | Sequence[str] = ANALYTIC_RECIPES,
     optimizer: str = "newton",

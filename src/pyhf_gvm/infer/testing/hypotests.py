@@ -13,9 +13,9 @@ from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     with_shared_docs,
 )
@@ -38,7 +38,7 @@ def cls(
     data: Numbers,
     model: AnyModel,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     *,
     test_stat: str = "qtilde",
@@ -153,7 +153,7 @@ def hypotest(
     data: Numbers,
     pdf: AnyModel,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     calctype: str = "asymptotics",
     return_tail_probs: bool = False,
@@ -242,7 +242,7 @@ def significance(
     calctype: str = "asymptotics",
     calc_base_dist: str = "normal",
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

@@ -12,9 +12,9 @@ from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     choice,
     with_shared_docs,
@@ -34,7 +34,7 @@ def toys(
     data: Numbers,
     model: AnyModel,
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     *,
     test_stat: str = "qtilde",

@@ -12,9 +12,9 @@ from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.reading import FilePath
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     probability,
 )
@@ -58,7 +58,7 @@ class PointTest:
     calc_base_dist: str = "normal"
     optimizer: str = "newton"
     init_pars: Numbers | None = None
-    par_bounds: Bounds | None = None
+    par_bounds: ParBounds | None = None
     fixed_params: Flags | None = None
 
     def __post_init__(self) -> None:

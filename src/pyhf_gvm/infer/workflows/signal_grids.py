@@ -9,9 +9,9 @@ from typing import Literal
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.files.reading import FilePath
 from pyhf_gvm.infer.profiling.arguments import (
-    Bounds,
     Flags,
     Numbers,
+    ParBounds,
     Workers,
     with_shared_docs,
 )
@@ -45,7 +45,7 @@ def grid(
     calctype: str = "asymptotics",
     calc_base_dist: str = "normal",
     init_pars: Numbers | None = None,
-    par_bounds: Bounds | None = None,
+    par_bounds: ParBounds | None = None,
     fixed_params: Flags | None = None,
     bartlett: str = DEFAULT_RECIPE,
     optimizer: str = "newton",

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM, listed
+from pyhf_gvm.errors import some_of
+from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM
 from pyhf_gvm.infer.studies.claims import EVIDENCE
 from pyhf_gvm.results.hypotheses import ChiSquareTest, Limit, Significance
 from pyhf_gvm.results.pieces import Piece, half_width
@@ -61,7 +62,7 @@ def claim_change(before: Significance, after: Significance) -> str:
         if each.width > _STRETCHED
     ]
     return sentence + (
-        f" A fit without signal can explain the excess by stretching {listed(stretched)}."
+        f" A fit without signal can explain the excess by stretching {some_of(stretched)}."
         if stretched
         else ""
     )
@@ -108,13 +109,15 @@ def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[s
     smaller = [f"{name} (×{width:.2f})" for name, width in reversed(widths.items()) if width < 1 / _STRETCHED]
     sentences = [
         "Where the data pull a systematic by more than its quoted size would explain, the best fit enlarges "
-        f"that uncertainty, so it constrains less: {listed(grown)}."
+        f"that uncertainty, so it constrains less: {some_of(grown)}."
         if grown
         else "The data pull no systematic with an error on its error by more than its quoted size "
         "would explain, so the best fit enlarges none."
     ]
     if smaller:
-        sentences.append(f"The data scatter less than these quoted sizes would make them: {listed(smaller)}.")
+        sentences.append(
+            f"The data scatter less than these quoted sizes would make them: {some_of(smaller)}."
+        )
     if bartlett == "none":
         return [*sentences, "The Bartlett correction is off, so the interval is likely too narrow."]
     return [

@@ -89,7 +89,8 @@ class Channels:
             for place, sample in enumerate(distribution["samples"]):
                 sample_name = sample.get("name", f"sample_{place}")
                 with naming(f'sample "{sample_name}"'):
-                    require_one_per_bin('"contents"', nominal := sample["data"]["contents"], bins)
+                    nominal = sample["data"]["contents"]
+                    require_one_per_bin('"contents"', nominal, bins)
                     modifiers = self._modifiers(distribution, name, sample)
                 samples.append({"name": sample_name, "data": nominal, "modifiers": modifiers})
             if shared := [each for each in self.factors[first_factor:] if each.kind == "staterror"]:
@@ -113,7 +114,8 @@ class Channels:
             if kind == "histosys":
                 data = {"hi_data": data["hi"]["contents"], "lo_data": data["lo"]["contents"]}
             modifier = {"name": name, "type": kind, "data": data}
-            if (code := given.get("interpolation", usual)) is not None and (code := _code(kind, name, code)):
+            written_code = given.get("interpolation", usual)
+            if written_code is not None and (code := _code(kind, name, written_code)):
                 if code == "linear":
                     linear.append(self._linear_shift(modifier, modifiers))
                     continue
@@ -207,7 +209,9 @@ class Channels:
 
     def _unstated_errors(self, nominal: Sequence[float]) -> list[float]:
         """Before 0.3, ROOT leaves out those of an unweighted histogram."""
-        return [math.sqrt(abs(value)) * (self._document.version < (0, 3)) for value in nominal]
+        if self._document.version >= (0, 3):
+            return [0.0] * len(nominal)
+        return [math.sqrt(abs(value)) for value in nominal]
 
     def _relative(
         self, values: Sequence[float], nominal: Sequence[float], parameters: Sequence[str]

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.spec.names import as_list
 from pyhf_gvm.spec.parameter_sets import Bounds, Json
-from pyhf_gvm.spec.validation import require_known, require_unique, some_of, validate_document
+from pyhf_gvm.spec.validation import require_known, require_unique, validate_document
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +50,9 @@ class Document:
             self.likelihood = (
                 named("likelihood", self.analysis["likelihood"], likelihoods) if analyses else None
             )
-            own_domains = _listed(self.analysis.get("domains", self.analysis.get("domain", [])))
+            own_domains = as_list(self.analysis.get("domains", self.analysis.get("domain", [])))
             self.ranges = _ranges(_with_default("domain", "default_domain", own_domains, domains))
-            start = _listed(self.analysis.get("init", []))
+            start = as_list(self.analysis.get("init", []))
             chosen = _with_default("parameter point", "default_values", start, points)
         settings = {each["name"]: each for point in chosen for each in point["parameters"]}
         # ROOT gives some ranges beside the values, and leaves them out of the default domain.
@@ -69,10 +69,6 @@ class Document:
 def named(what: str, name: str, known: Json) -> Json:
     require_known(what, [name], known)
     return known[name]
-
-
-def _listed(names: str | list[str]) -> list[str]:
-    return as_list(names)
 
 
 def _by_name(content: Json, section: str) -> dict[str, Json]:

@@ -38,7 +38,7 @@ def expression_of(term: Term, offsets: Sequence[str], sigmas: Array) -> str:
         raise _too_long(term)
     else:
         inverse = np.linalg.inv(term.correlation) / np.outer(sigmas, sigmas)
-        weights = {(i, j): inverse[i, j] * (1 + (i != j)) for i in range(size) for j in range(i + 1)}
+        weights = {(i, j): inverse[i, j] * (1 if i == j else 2) for i in range(size) for j in range(i + 1)}
     square = "+".join(f"{root_number(w)}*({offsets[i]})*({offsets[j]})" for (i, j), w in weights.items())
     if len(square) > MAX_CHARACTERS // 2:
         raise _too_long(term)

@@ -1,7 +1,7 @@
 """The names in an HS3 file that we write."""
 
 import re
-from itertools import count
+from itertools import chain, count
 
 from pyhf_gvm.spec.compiled import CompiledModel
 
@@ -40,7 +40,8 @@ class Names:
     def new(self, wanted: str, original: str | None = None) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted.removesuffix("]"))
         stem = f"p_{stem}_" if re.fullmatch(_RESERVED, stem) else stem
-        name = next(each for n in count() if (each := stem + (f"_{n}" if n > 0 else "")) not in self._taken)
+        numbered = (f"{stem}_{number}" for number in count(1))
+        name = next(each for each in chain([stem], numbered) if each not in self._taken)
         self._taken.add(name)
         if original not in (None, name):
             self.originals[name] = str(original)

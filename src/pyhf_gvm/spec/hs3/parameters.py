@@ -80,8 +80,12 @@ class Settled:
                 if source == f"{name}Constraint" or source in self._found.named:
                     continue
                 raise second_constraint(name, source)
-            if kind == "poisson" and not 0 < (width := 1 / width / width) < math.inf:
-                raise InputError(f'the error of "{name}" is too small or too large for a Poisson constraint.')
+            if kind == "poisson":
+                width = 1 / width / width  # the control count
+                if not 0 < width < math.inf:
+                    raise InputError(
+                        f'the error of "{name}" is too small or too large for a Poisson constraint.'
+                    )
             observed = self._document.values.get(f"nom_{name}", centre if kind == "normal" else width)
             measured[name] = Measured("normal" if kind == "normal" else "poisson", observed, width)
         return measured
@@ -156,7 +160,8 @@ class Settled:
         fixed = list(map(self._is_fixed, parameters))
         if fixed != (list(is_dead) or [False] * size):
             settings["fixed"] = True if all(fixed) else fixed
-        if settings := settings | self._constraint_settings(kind, parameters, fixed):
+        settings |= self._constraint_settings(kind, parameters, fixed)
+        if settings:
             self.settings.append({"name": name, **settings})
 
     def _centre(self, kind: str, parameter: str) -> float:
@@ -187,7 +192,7 @@ class Settled:
         if has_own_widths:
             settings["sigmas" if constraint == "normal" else "factors"] = widths
             if kind != "lumi":
-                settings |= {"constraint": constraint}
+                settings["constraint"] = constraint
         usual = widths if constraint == "poisson" else [modifier_type.init] * len(each)
         if kind == "lumi" or any(abs(a - b) > 1e-12 * abs(b) for a, b in zip(observed, usual, strict=True)):
             settings["auxdata"] = observed
@@ -212,8 +217,9 @@ class Settled:
         is_alpha = kind == "normsys" or (kind == "formula" and centre == 0)
         if is_alpha or kind == "formula":
             return None if is_alpha and (low, high) == (-5, 5) else (low, high)
-        measured = self._measured.get(name)
-        sigma = 0.0 if not measured else measured.width if measured.kind == "normal" else measured.width**-0.5
+        sigma = 0.0
+        if measured := self._measured.get(name):
+            sigma = measured.width if measured.kind == "normal" else measured.width**-0.5
         tops = [10.0] if MODIFIERS[kind].is_scalar else [10.0, 1000.0, math.inf, 1 + 5 * sigma]
         is_default = 0 <= low <= 1e-10 and any(math.isclose(high, top, rel_tol=1e-6) for top in tops)
         return None if is_default else (low, high)

@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Sequence
 
-from pyhf_gvm.errors import InputError
+from pyhf_gvm.errors import some_of
 from pyhf_gvm.spec.binning import masked_in
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
+from pyhf_gvm.spec.export import require_no_loss
 from pyhf_gvm.spec.hs3.document import OUR_SECTION
 from pyhf_gvm.spec.hs3.written_channels import WrittenChannels
 from pyhf_gvm.spec.hs3.written_parameters import WrittenParameters
@@ -18,7 +19,6 @@ from pyhf_gvm.spec.structure import (
     observations_in,
     pois_in,
 )
-from pyhf_gvm.spec.validation import some_of
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,7 @@ def to_hs3(spec: Json, measurement: str | int | None = None) -> Spec:
         "the mask on": masked_in(spec),
         "the Asimov data's v for": [term.name for term in model.terms if term.epsilon and is_asimov(spec)],
     }
-    if losses := [f"{what} {some_of(names)}" for what, names in lost.items() if names]:
-        raise InputError(f"HS3 cannot express this workspace. It would lose {'; '.join(losses)}.")
+    require_no_loss("HS3", lost)
     document = _document(model, spec, chosen)
     if clipped := _negative_samples(document):
         log.warning(

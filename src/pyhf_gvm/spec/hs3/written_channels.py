@@ -91,7 +91,7 @@ class WrittenChannels:
                 first = owner.start + (owner.first_in_channel[channel] if owner.first_in_channel else 0)
                 modifiers += self._bin_factor(modifier, range(first, first + len(nominal)), staterror)
                 if modifier["name"] == staterror:
-                    data |= {"errors": contents(given)}
+                    data["errors"] = contents(given)
             elif MODIFIERS[kind].effect == "shift":
                 pairs = (
                     [(given["hi_data"], given["lo_data"])]

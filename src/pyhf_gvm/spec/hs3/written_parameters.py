@@ -106,7 +106,8 @@ class WrittenParameters:
         """ROOT would round a plain number to six digits, so any but a short one is a named constant."""
         if float(f"{sigma:g}") == sigma:
             return sigma
-        self._widths[name := self.names.new(f"sigma_{parameter}")] = sigma
+        name = self.names.new(f"sigma_{parameter}")
+        self._widths[name] = sigma
         return name
 
     def function(self, wanted: str, text: str, names: Json) -> str:
