@@ -11,7 +11,7 @@ Load a `Workspace` or a `Combination`, and give some of its uncertainties an err
 Upper limit
 observed  expected −2σ  expected −1σ  expected  expected +1σ  expected +2σ
 --------  ------------  ------------  --------  ------------  ------------
-   1.461        0.5548        0.7346     1.027         1.459         1.985
+   1.461        0.5548        0.7346     1.027         1.459         2.006
 """
 
 from importlib import import_module

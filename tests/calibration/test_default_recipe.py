@@ -151,3 +151,20 @@ def test_a_free_factor_at_its_bound_does_not_make_the_ratio_erratic():
 def test_the_band_of_many_heavy_tails_is_doubted(count, epsilon, is_doubted):
     limit = gvm.infer.upper_limit(*average([0] * count, 1.0, {**A_SCALE_EACH, "epsilon": epsilon}))
     assert any("outer edges" in doubt for doubt in limit.doubts) == is_doubted
+
+
+@pytest.mark.parametrize("epsilon", [0.4, 0.5, 0.71])
+def test_the_band_of_nearly_empty_bins_stays_near_that_without_epsilon(shared_data, epsilon):
+    """A tenth of an event cannot fall by 1σ. The systematics are far smaller than the Poisson errors."""
+    quoted, uncertain = (
+        gvm.infer.upper_limit(*published(shared_data, "atlas_displaced_leptons", each)).expected
+        for each in (None, {"*": epsilon})
+    )
+    assert uncertain == pytest.approx(quoted, rel=0.04)
+
+
+def test_a_heavy_tailed_signal_never_improves_the_weak_side_of_the_band():
+    quoted = np.array(gvm.infer.upper_limit(*fault("signal_tail_wide")).expected[3:])
+    for epsilon in (0.2, 0.3, 0.4, 0.5, 0.6):
+        limit = gvm.infer.upper_limit(*fault("signal_tail_wide", {"sig_theory": epsilon}))
+        assert (limit.expected[3:] > 0.995 * quoted).all()

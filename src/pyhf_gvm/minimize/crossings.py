@@ -9,6 +9,8 @@ _RESOLUTION = 1e-9
 """How closely a jump is located, relative to its own distance from the origin."""
 _WIDE_BRACKET = 10
 """Over a larger ratio of distances a heavy tail is nothing like straight, so the bracket is halved."""
+_FLAT_ALLOWANCE = 2
+"""In tolerances: the relative precision of a crossing, however flat the curve is."""
 
 
 class Crossing(NamedTuple):
@@ -30,8 +32,11 @@ class Curve:
     def add(self, position: float, height: float) -> None:
         """A position that is known already gets the new height."""
         place = bisect_left(self.positions, position)
-        replaced = slice(place, place + (self.positions[place : place + 1] == [position]))
-        self.positions[replaced], self.heights[replaced] = [position], [height]
+        if place < len(self.positions) and self.positions[place] == position:
+            self.heights[place] = height
+        else:
+            self.positions.insert(place, position)
+            self.heights.insert(place, height)
 
     def steepness(self, position: float) -> float:
         """The size of the slope, from the nearest points whose heights clearly differ."""
@@ -76,6 +81,7 @@ class Curve:
         low, high = self.positions[left : left + 2]
         below, above = self.heights[left : left + 2]
         rising = above > below
+        trend = 1 if rising else -1
         middle = (low + high) / 2
         near, far = sorted(max(abs(end - self.origin), self.width) for end in (low, high))
         if high - low <= _RESOLUTION * near or middle in (low, high):
@@ -84,21 +90,22 @@ class Curve:
             return Crossing(self.origin + math.copysign(math.sqrt(near * far), middle - self.origin), False)
         if math.isinf(above - below):
             return Crossing(middle, False)
-        settled = min(abs(below - level), abs(above - level)) < self.tolerance
+        slope = (high - low) / (above - below)
+        miss = min(abs(below - level), abs(above - level))
+        # A heavy tail can be so flat that a small miss in height is a large one in position.
+        settled = miss < self.tolerance and miss * abs(slope) < _FLAT_ALLOWANCE * self.tolerance * far
         if not settled and attempt > _PATIENCE and attempt % 2:
             return Crossing(middle, False)
-        slope = (high - low) / (above - below)
         position = low + (level - below) * slope
         # Inverse quadratic interpolation, with the nearest further point that continues the trend.
         others = [
             (self.positions[i], self.heights[i])
             for i, inner, sign in ((left - 1, below, -1), (left + 2, above, 1))
-            if 0 <= i < len(self.heights)
-            and 1e-4 < sign * (self.heights[i] - inner) * (2 * rising - 1) < math.inf
+            if 0 <= i < len(self.heights) and 1e-4 < sign * (self.heights[i] - inner) * trend < math.inf
         ]
         if others:
             third, height = min(others, key=lambda point: abs(point[1] - level))
-            bend = ((third - high) / (height - above) - slope) / (height - below)
-            if low < (curved := position + bend * (level - below) * (level - above)) < high:
+            curvature = ((third - high) / (height - above) - slope) / (height - below)
+            if low < (curved := position + curvature * (level - below) * (level - above)) < high:
                 position = curved
         return Crossing(position, settled)

@@ -2,7 +2,8 @@
 
 pyhf's formula takes the root of the statistic to move by as much. With ε it moves less, as Student's law has
 it. Where a term can go into its tail, no formula holds, and each edge gets data of its own: the likeliest
-ones in which the fitted signal is off by that many σ.
+ones in which the fitted signal is off by that many σ. Those data lack the scatter of the signal's own
+systematics, which the formula has, so an edge on the weak side is kept from being better than without ε.
 """
 
 import math
@@ -13,7 +14,7 @@ from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.asymptotics import BAND, TailProbabilities
 from pyhf_gvm.calibration.distributions import normal_tail
-from pyhf_gvm.calibration.interface import Tails
+from pyhf_gvm.calibration.interface import Calibrated, Tails
 from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.search.minimum import local_minimum
@@ -24,6 +25,8 @@ _TAIL_WEIGHT = (0.3, 0.8)
 _SCALE_GROWTH = (2.0, 4.0)
 """The same, for a term that has begun to absorb the signal."""
 _REFINEMENTS = 3
+_LONGEST_STEP = 2.0
+"""Over the linear estimate, for all but the POI. With nearly empty bins their pulls would become absurd."""
 _REACH, _STEPS = 4, 1601
 """The grid of σ over which quantiles are taken."""
 _FARTHEST = 1e6
@@ -69,9 +72,14 @@ class Band:
         return self.from_statistics(value, asimov, asimov.corrected, *own)
 
     def own_ratios(self, value: float, asimov: Ratio) -> list[Ratio]:
-        """Of each edge's data, if they are needed; two-sided. Only the Asimov fit looks for other valleys."""
-        ratios = []
-        for profile in map(self._profile, _EDGES if weight_of_own_data(asimov) else ()):
+        """If they are needed: that of the Asimov data without ε, and then each edge's, two-sided.
+
+        Only the Asimov fit looks for other valleys.
+        """
+        if not weight_of_own_data(asimov):
+            return []
+        ratios = [self._quoted_ratio(value)]
+        for profile in map(self._profile, _EDGES):
             problem = profile.fitter.problem.holding(profile.tested, value)
             starts = (asimov.fit.x, profile.best.x)
             fits = [local_minimum(profile.fitter.likelihood, problem, start) for start in starts]
@@ -79,15 +87,25 @@ class Band:
             ratios.append(profile.of(min(converged, key=lambda fit: fit.deviance)))
         return ratios
 
+    def _quoted_ratio(self, value: float) -> Ratio:
+        asimov = self._asimov
+        problem = asimov.fitter.problem.without_epsilon().holding(asimov.tested, value)
+        fit = local_minimum(asimov.fitter.likelihood, problem, asimov.best.x)
+        rise = max(fit.deviance, 0.0)
+        return Ratio(rise, Calibrated(rise), fit)
+
     def from_statistics(
-        self, value: float, ratio: Ratio, asimov: float, *own: float
+        self, value: float, ratio: Ratio, asimov: float, quoted: float = math.inf, *own: float
     ) -> list[TailProbabilities]:
         """For these χ², in the place of those of the Asimov `ratio` and of `own_ratios`."""
         offsets = {n: self._by_formula(n, ratio.calibrated.tails, asimov) for n in BAND}
         weight = weight_of_own_data(ratio)
         for edge, statistic in zip(_EDGES, own, strict=False):
             sign = 1 if self._profile(edge).counts_against(self._test_stat, value) else -1
-            offset = asymptotics.offset_of(sign * math.sqrt(statistic), asimov, self._test_stat)
+            root = sign * math.sqrt(statistic)
+            if edge < 0:
+                root = min(root, math.sqrt(quoted) + edge)
+            offset = asymptotics.offset_of(root, asimov, self._test_stat)
             offsets[edge] += weight * (min(offset, _FARTHEST) - offsets[edge])
         quantiles = _quantiles(list(offsets.values()))
         return [asymptotics.expected(offset, asimov, clipped=self._clipped) for offset in quantiles]
@@ -122,16 +140,21 @@ class Band:
     def _truth(self, sigmas: int) -> Array:
         """The likeliest fit to data whose POI is off by this many σ, if every uncertainty is as quoted."""
         asimov, likelihood = self._asimov, self._asimov.fitter.likelihood
-        direction = asimov.quoted_step()
-        shift = float(sigmas)
+        step = sigmas * asimov.quoted_step()
+        length = 1.0
         for _ in range(_REFINEMENTS):
-            problem = self._expecting(asimov.best.x + shift * direction).without_epsilon()
+            problem = self._expecting(self._moved(step, length)).without_epsilon()
             at_alternative = problem.holding(asimov.tested, asimov.bestfit)
             rise = local_minimum(likelihood, at_alternative, asimov.best.x).deviance
             if not 1e-2 < rise < math.inf:
                 break
-            shift *= abs(sigmas) / math.sqrt(rise)
-        return asimov.best.x + shift * direction
+            length *= abs(sigmas) / math.sqrt(rise)
+        return self._moved(step, length)
+
+    def _moved(self, step: Array, length: float) -> Array:
+        lengths = np.full(len(step), min(length, _LONGEST_STEP))
+        lengths[self._asimov.tested] = length
+        return self._asimov.best.x + lengths * step
 
     def _expecting(self, truth: Array) -> Problem:
         problem, likelihood = self._asimov.fitter.problem, self._asimov.fitter.likelihood
