@@ -9,3 +9,10 @@ Array = NDArray[Any]
 """Of floats."""
 Indices = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
+
+
+def unit_vectors(size: int, indices: Indices) -> Array:
+    """(size, indices): a column for each."""
+    units = np.zeros((size, len(indices)))
+    units[indices, np.arange(len(indices))] = 1
+    return units

@@ -123,3 +123,25 @@ def test_an_undetermined_parameter_costs_no_degree_of_freedom():
 
 def test_an_empty_bin_that_stops_the_fit_is_a_doubt():
     assert "region[1]" in infer.fit(*posed(hard("negative_poi_negative_yield"))).doubts[0]
+
+
+def test_a_sample_that_a_fit_takes_far_below_zero_is_named():
+    """Only the small background can make room for the signal, and it has 5 events to give."""
+    shape = {"name": "shape", "type": "histosys", "data": {"hi_data": [25.0], "lo_data": [-15.0]}}
+    samples = [
+        {"name": "signal", "data": [50.0], "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]},
+        {"name": "large", "data": [100.0], "modifiers": []},
+        {"name": "small", "data": [5.0], "modifiers": [shape]},
+    ]
+    workspace = gvm.Workspace(
+        {
+            "version": "1.0.0",
+            "channels": [{"name": "SR", "samples": samples}],
+            "observations": [{"name": "SR", "data": [105.0]}],
+            "measurements": [{"name": "search", "config": {"poi": "mu", "parameters": []}}],
+        }
+    )
+    (doubt,) = infer.cls(1.0, *posed(workspace)).doubts
+    assert "far below 0" in doubt and "SR[0]" in doubt
+    assert infer.cls(0.2, *posed(workspace)).doubts == []
+    assert infer.cls(1.0, *posed(workspace, clip_sample_data=0)).doubts == []

@@ -13,6 +13,7 @@ if not cython.compiled:
     from pyhf_gvm.linalg.functions import Functions
     from pyhf_gvm.linalg.memory import (
         Bool,
+        Index,
         Memory,
         Nothing,
         Vector,
@@ -26,6 +27,7 @@ if not cython.compiled:
         log,
     )
 
+_MOST_SCALE_STEPS = cython.declare(Index, 50)
 _SCALE_TOLERANCE = cython.declare(cython.double, 2e-3)
 
 
@@ -53,18 +55,21 @@ class Bartlett(Memory):
 
     def use_unbiased_scales(self, held: Any) -> None:
         """Solve s = (v + kQ)/(1 + k(N − tr A(s))), which counts only the scatter that the data can see."""
-        c, shares = self._constraints, self._shares
+        constraints, shares = self._constraints, self._shares
         for g in range(shares.count):
-            shares.scales[g] = profiled_scale(c.pull_squared[g], c.estimates[g], c.k[g], 0)
-        for _ in range(50):
+            shares.scales[g] = profiled_scale(
+                constraints.pull_squared[g], constraints.estimates[g], constraints.k[g], 0
+            )
+        for _ in range(_MOST_SCALE_STEPS):
             self._find_shares(held, False)
             largest_step = 0.0
             for g in range(shares.count):
-                size = c.term_size[g]
-                k = c.k[g]
+                size = constraints.term_size[g]
+                k = constraints.k[g]
                 measured = min(max(shares.measured[g], 0), size)
                 mismatch = log(
-                    profiled_scale(c.pull_squared[g], c.estimates[g], k, measured) / shares.scales[g]
+                    profiled_scale(constraints.pull_squared[g], constraints.estimates[g], k, measured)
+                    / shares.scales[g]
                 )
                 # Newton's step in ln s, taking the term's directions to be alike.
                 step = mismatch / (1 + k * measured * (1 - measured / size) / (1 + k * measured))
@@ -104,7 +109,9 @@ class Bartlett(Memory):
         for i in range(functions.count):
             column = functions.column(i, self._deviance.information)
             variance = fabs(functions.value(i, column))
-            for g in range(shares.count if variance else 0):
+            if not variance:
+                continue
+            for g in range(shares.count):
                 delta, inner = shares.overlaps(g, column, column)
                 delta = delta / variance
                 inner = inner / variance

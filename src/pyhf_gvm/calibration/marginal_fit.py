@@ -55,7 +55,8 @@ class MarginalFit(Memory):
     """The parameters that are fixed, or that rest on a bound."""
 
     def __init__(self, deviance: Deviance, newton_settings: Any) -> None:
-        self.deviance, self._constraints, terms = deviance, deviance.constraints, deviance.constraints.terms
+        self.deviance, self._constraints = deviance, deviance.constraints
+        terms = deviance.constraints.terms
         self.shares = TermShares(deviance)
         self._local = LocalFit(deviance, newton_settings)
         self._steps = ScaleSteps(self.shares)
@@ -88,19 +89,25 @@ class MarginalFit(Memory):
     @cython.cfunc
     def _start(self, problem: Any, x: Any) -> float:
         """A profile fit is also the fit with the scales held at ŝ. Returns the deviance of that."""
-        c, shares, newton, size = self._constraints, self.shares, self._local.newton, self.deviance.size
+        constraints, shares, newton = self._constraints, self.shares, self._local.newton
+        size = self.deviance.size
         copy(size, as_vector(problem.lower, size), newton.lower)
         copy(size, as_vector(problem.upper, size), newton.upper)
         copy(size, as_vector(x, size), self._x)
         deviance = self.deviance.at(x, problem.data)
-        copy(c.terms, c.k, shares.k)
-        copy(c.terms, c.estimates, self._estimates)
-        copy(c.terms + 1, c.scales, self._profiled)
-        copy(c.terms, c.scales, shares.scales)
+        copy(constraints.terms, constraints.k, shares.k)
+        copy(constraints.terms, constraints.estimates, self._estimates)
+        copy(constraints.terms + 1, constraints.scales, self._profiled)
+        copy(constraints.terms, constraints.scales, shares.scales)
         self._steps.reset()
-        for g in range(c.terms):
+        for g in range(constraints.terms):
             if shares.k[g] > KNOWN_SCALE_K:
-                deviance -= scale_penalty(c.scales[g], c.estimates[g], c.k[g], c.term_size[g])
+                deviance -= scale_penalty(
+                    constraints.scales[g],
+                    constraints.estimates[g],
+                    constraints.k[g],
+                    constraints.term_size[g],
+                )
         return deviance
 
     @cython.cfunc
@@ -114,7 +121,8 @@ class MarginalFit(Memory):
     @cython.cfunc
     def _price(self) -> float:
         """Σ ν (ln s/v + v/s − 1)"""
-        shares, total = self.shares, 0.0
+        shares = self.shares
+        total = 0.0
         for g in range(shares.count):
             if shares.k[g] > KNOWN_SCALE_K:
                 total += scale_penalty(shares.scales[g], self._estimates[g], shares.k[g], 0)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from pyhf_gvm._compiled import Deviance, MarginalFit, sums_for_tested
-from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.arrays import Array, Indices, unit_vectors
 from pyhf_gvm.calibration.interface import Calibrated, Tails
 from pyhf_gvm.calibration.ratio_distribution import RatioDistribution
 from pyhf_gvm.likelihood.likelihood import Likelihood
@@ -98,6 +98,5 @@ class MarginalRatio:
         return whitener @ columns, whitener
 
     def _columns(self) -> Array:
-        units = np.zeros((len(self._tested), self._likelihood.size))
-        units[range(len(units)), self._tested] = 1
+        units = unit_vectors(self._likelihood.size, self._tested).T.copy()
         return np.array([self._likelihood.deviance.solve(unit) for unit in units])

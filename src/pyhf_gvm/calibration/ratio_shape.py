@@ -64,7 +64,9 @@ def sums_for_each(fit: MarginalFit, functions: Functions) -> tuple[Any, Any]:
         # Rounding can make the variance of an undetermined parameter negative.
         variance = fabs(functions.value(i, column))
         variances[i] = variance
-        for g in range(shares.count if variance else 0):
+        if not variance:
+            continue
+        for g in range(shares.count):
             if shares.k[g] > NEGLIGIBLE_K:
                 share, inner = shares.overlaps(g, column, column)
                 share, inner = share / variance, inner / variance

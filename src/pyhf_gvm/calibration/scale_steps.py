@@ -41,7 +41,8 @@ class ScaleSteps(Memory):
     _is_first: Bool
 
     def __init__(self, shares: TermShares) -> None:
-        self._shares, count = shares, shares.count
+        self._shares = shares
+        count = shares.count
         self.steps = self.zeros(count)
         self._plain = self.zeros(count)
         self._beyond = self.zeros(count)
@@ -49,7 +50,8 @@ class ScaleSteps(Memory):
 
     @cython.cfunc
     def reset(self) -> Nothing:
-        count, self._is_first = self._shares.count, True
+        count = self._shares.count
+        self._is_first = True
         fill(count, self.steps, 0)
         fill(count, self._limit, INFINITY)
         fill(count, self._damping, 1)

@@ -62,7 +62,7 @@ class TermShares(Memory):
     @cython.cfunc
     def find(self, with_blocks: Bool) -> Nothing:
         """Without the blocks only `measured` is valid. A term with no ε counts as fully measured."""
-        c = self._constraints
+        constraints = self._constraints
         information = self._information
         needed = 0.0
         for g in range(self.count):
@@ -74,20 +74,25 @@ class TermShares(Memory):
             self.measured[g] = self.measured_square[g] = self.size[g]
             if not self.k[g] > NEGLIGIBLE_K:
                 continue
-            if not self.is_inverted or (self.size[g] > 1 and (with_blocks or c.first_correlated(g) >= 0)):
+            if not self.is_inverted or (
+                self.size[g] > 1 and (with_blocks or constraints.first_correlated(g) >= 0)
+            ):
                 self._find_block(g)
                 continue
-            for m in range(c.first_member[g], c.first_member[g + 1]):
-                self.measured[g] -= information.variance[c.members[m]] * information.precision[c.members[m]]
+            for m in range(constraints.first_member[g], constraints.first_member[g + 1]):
+                self.measured[g] -= (
+                    information.variance[constraints.members[m]]
+                    * information.precision[constraints.members[m]]
+                )
             self._blocks[self._first_entry[g]] = self.measured[g]
             self.measured_square[g] = self.measured[g] ** 2
 
     @cython.cfunc
     def _find_block(self, term: Index) -> Nothing:
-        c = self._constraints
+        constraints = self._constraints
         block = self._blocks + self._first_entry[term]
-        members = c.members + c.first_member[term]
-        size = self._members(term)
+        members = constraints.members + constraints.first_member[term]
+        size = self._size_of(term)
         if self.is_inverted:
             self._information.covariance(size, members, block)
         else:
@@ -96,7 +101,8 @@ class TermShares(Memory):
             copy(size, block + i * size, self._own)
             self._times_precision(term, self._own, self._weighted)
             for j in range(size):
-                block[i * size + j] = (i == j) - self._weighted[j]
+                block[i * size + j] = -self._weighted[j]
+            block[i * size + i] += 1
         trace, square = 0.0, 0.0
         for i in range(size):
             trace += block[i * size + i]
@@ -111,12 +117,12 @@ class TermShares(Memory):
 
         For a column over the root of its own variance, aᵀa is the term's share of that variance.
         """
-        c = self._constraints
+        constraints = self._constraints
         block = self._blocks + self._first_entry[term]
-        members = c.members + c.first_member[term]
-        size = self._members(term)
+        members = constraints.members + constraints.first_member[term]
+        size = self._size_of(term)
         if size == 1:
-            product = first[members[0]] * second[members[0]] * c.inverse_variance[members[0]]
+            product = first[members[0]] * second[members[0]] * constraints.inverse_variance[members[0]]
             return product / self.scales[term], product / self.scales[term] * block[0]
         for m in range(size):
             self._own[m] = first[members[m]]
@@ -129,20 +135,20 @@ class TermShares(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _members(self, term: Index) -> Index:
+    def _size_of(self, term: Index) -> Index:
         return self._constraints.first_member[term + 1] - self._constraints.first_member[term]
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _times_precision(self, term: Index, row: Vector, out: Vector) -> Nothing:
         """A row over one term's parameters, times its C⁻¹/s."""
-        c, count = self._constraints, self._constraints.correlated_count
-        members = c.members + c.first_member[term]
-        size = self._members(term)
+        constraints, count = self._constraints, self._constraints.correlated_count
+        members = constraints.members + constraints.first_member[term]
+        size = self._size_of(term)
         for m in range(size):
-            out[m] = row[m] * c.inverse_variance[members[m]]
-        first = c.first_correlated(term)
+            out[m] = row[m] * constraints.inverse_variance[members[m]]
+        first = constraints.first_correlated(term)
         if first >= 0:
-            add_product(size, size, c.coupling + first * count + first, count, row, out)
+            add_product(size, size, constraints.coupling + first * count + first, count, row, out)
         for m in range(size):
             out[m] /= self.scales[term]

@@ -18,23 +18,23 @@ def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watch
     It is for the fit at which the evaluator was last put. A scale r times larger moves the term's
     parameters by a share (r − 1) / (1 + measured × (r − 1)) of their pull.
     """
-    c = deviance.constraints
-    rises, shifts = np.zeros(c.terms), np.zeros(c.terms)
-    tried = as_vector(estimates, c.terms)
+    constraints = deviance.constraints
+    rises, shifts = np.zeros(constraints.terms), np.zeros(constraints.terms)
+    tried = as_vector(estimates, constraints.terms)
     deviance.differentiate()
-    deviance.factorise_fisher(c.scales, as_flags(held, deviance.size), LEAST_YIELD)
+    deviance.factorise_fisher(constraints.scales, as_flags(held, deviance.size), LEAST_YIELD)
     deviance.information.invert()
     column = deviance.information.column(watched)
-    for g in range(c.terms):
-        scale = c.scales[g]
-        squared = c.pull_squared[g]
+    for g in range(constraints.terms):
+        scale = constraints.scales[g]
+        squared = constraints.pull_squared[g]
         estimate = tried[g]
-        size = c.term_size[g]
+        size = constraints.term_size[g]
         measured = deviance.measured_share(g)
         lowest = INFINITY
         leverage = 0.0
-        for m in range(c.first_member[g], c.first_member[g + 1]):
-            leverage += column[c.members[m]] * c.weighted[c.members[m]] / scale
+        for m in range(constraints.first_member[g], constraints.first_member[g + 1]):
+            leverage += column[constraints.members[m]] * constraints.weighted[constraints.members[m]] / scale
         # From the present scale, and from a far larger one, which may lead to another minimum.
         for ratio in (1.0, 1e4):
             for _ in range(30):
@@ -46,5 +46,9 @@ def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watch
                 lowest = rise
                 shifts[g] = share * leverage
         # A term without ε has k near 0, where this is rounding noise over k.
-        rises[g] = lowest - (scale_penalty(scale, c.estimates[g], c.k[g], size) if c.k[g] > 1e-12 else 0)
+        rises[g] = lowest - (
+            scale_penalty(scale, constraints.estimates[g], constraints.k[g], size)
+            if constraints.k[g] > 1e-12
+            else 0
+        )
     return rises, shifts

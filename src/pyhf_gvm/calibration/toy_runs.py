@@ -85,8 +85,8 @@ class ToySource:
         return cls(likelihood, problem, Truth(x, scales, likelihood.deviance.expected(x), scales))
 
     def draw(self, count: int, rng: "np.random.Generator") -> Iterator[Problem]:
-        likelihood, (observed, lower, upper, _) = self.likelihood, self.problem
-        counts, auxiliary, estimates = likelihood.draw(self.truth, observed.k, count, rng)
+        observed, lower, upper, _ = self.problem
+        counts, auxiliary, estimates = self.likelihood.draw(self.truth, observed.k, count, rng)
         inert = self._inert()
         auxiliary[:, inert] = observed.auxiliary[inert]
         tolerance = _TOLERANCE_WITH_TIES if self.has_ties else _TOLERANCE

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.likelihood.bins import gaussian_saturated
 from pyhf_gvm.likelihood.problem import Truth
 from pyhf_gvm.likelihood.terms import ScaledTerms, Term
 
@@ -20,7 +19,8 @@ class Auxiliary:
         self.terms = ScaledTerms(terms)
         normal = sigmas.nonzero()[0]
         self.poisson = factors.nonzero()[0]
-        self._per_unit = factors + (sigmas > 0)
+        self._per_unit = np.where(sigmas > 0, 1.0, factors)
+        """The mean auxiliary measurement of a parameter that is 1."""
         self.constrained = self._per_unit.nonzero()[0]
         self.widths = sigmas.copy()
         """Nominal, and 0 for a free parameter."""
@@ -41,12 +41,13 @@ class Auxiliary:
         """C⁻¹ among the correlated parameters, without its diagonal."""
         start = 0
         for indices, correlation in groups:
-            own = slice(start, start := start + len(indices))
+            own = slice(start, start + len(indices))
+            start = own.stop
             self._root[own, own] = root = np.linalg.cholesky(correlation)
             precision = np.linalg.inv(correlation) / np.outer(self.sigmas[indices], self.sigmas[indices])
             self.inverse_variance[indices] = np.diag(precision)
             self.coupling[own, own] = precision - np.diag(np.diag(precision))
-            self.log_determinant += gaussian_saturated(root) - gaussian_saturated(np.eye(len(root)))
+            self.log_determinant += 2 * float(np.log(np.diag(root)).sum())
 
     @property
     def correlation(self) -> Array:

@@ -9,7 +9,7 @@ from pyhf_gvm._compiled import EMPTY
 from pyhf_gvm.arrays import Array, Indices, Mask
 
 
-def gaussian_saturated(cholesky: Array) -> float:
+def _gaussian_saturated(cholesky: Array) -> float:
     """ln det 2πC."""
     return len(cholesky) * math.log(2 * math.pi) + 2 * float(np.log(np.diag(cholesky)).sum())
 
@@ -29,7 +29,7 @@ class Bins:
         for bins, _ in self._roots:
             self.is_poisson[bins] = False
         self.any_poisson = bool(self.is_poisson.any())
-        self.log_determinant = sum(gaussian_saturated(root) for _, root in self._roots)
+        self.log_determinant = sum(_gaussian_saturated(root) for _, root in self._roots)
 
     def empty(self, counts: Array) -> Mask:
         """The Poisson bins with no events to speak of."""

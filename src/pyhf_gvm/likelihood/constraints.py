@@ -20,7 +20,8 @@ if not cython.compiled:
     )
 
 _SMALLEST_FACTOR = cython.declare(cython.double, 1e-100)
-_NO_K = cython.declare(cython.double, 1e-100)
+_HELD_K = cython.declare(cython.double, 1e-100)
+"""So small that a log term is a Gaussian."""
 
 
 @cython.cfunc
@@ -111,7 +112,7 @@ class Constraints(Memory):
     @cython.exceptval(check=False)
     def hold_scale(self, term: Index, scale: float) -> Nothing:
         """Make a term a plain Gaussian of this variance: as ε goes to 0, its scale is v."""
-        self.k[term], self.estimates[term] = _NO_K, scale
+        self.k[term], self.estimates[term] = _HELD_K, scale
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -119,7 +120,7 @@ class Constraints(Memory):
         total = self.measure_pulls(x)
         for i in range(self.poisson_count):
             parameter = self.poisson[i]
-            rate = max(x[parameter], _SMALLEST_FACTOR) * self.control_counts[parameter]
+            rate = self.factor(parameter) * self.control_counts[parameter]
             total += poisson_deviance(self.auxiliary[parameter], rate)
         for term in range(self.terms):
             squared = self.pull_squared[term]
@@ -148,9 +149,8 @@ class Constraints(Memory):
         for term in range(self.terms):
             squared = 0.0
             for m in range(self.first_member[term], self.first_member[term + 1]):
-                squared += (x[self.members[m]] - self.auxiliary[self.members[m]]) * self.weighted[
-                    self.members[m]
-                ]
+                member = self.members[m]
+                squared += (x[member] - self.auxiliary[member]) * self.weighted[member]
             self.pull_squared[term] = squared
         return unscaled
 
@@ -162,9 +162,8 @@ class Constraints(Memory):
             out[i] = self.weighted[i] / scales[self.term_of[i]]
         for i in range(self.poisson_count):
             parameter = self.poisson[i]
-            out[parameter] = self.control_counts[parameter] - self.auxiliary[parameter] / self.factor(
-                parameter
-            )
+            factor = self.factor(parameter)
+            out[parameter] = self.control_counts[parameter] - self.auxiliary[parameter] / factor
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -178,9 +177,8 @@ class Constraints(Memory):
         for i in range(self.size):
             information.precision[i] = self.inverse_variance[i] / scales[self.term_of[i]]
         for i in range(self.poisson_count):
-            information.precision[self.poisson[i]] = self.control_counts[self.poisson[i]] / self.factor(
-                self.poisson[i]
-            )
+            parameter = self.poisson[i]
+            information.precision[parameter] = self.control_counts[parameter] / self.factor(parameter)
         for i in range(self.correlated_count):
             information.coupling_scale[i] = 1 / scales[self.term_of[self.correlated[i]]]
 

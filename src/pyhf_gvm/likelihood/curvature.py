@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from pyhf_gvm._compiled import Deviance
-from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.arrays import Array, Indices, Mask, unit_vectors
 from pyhf_gvm.likelihood.dense_hessian import DenseHessian
 from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Dataset, Problem
@@ -26,25 +26,21 @@ class _Inverse(Protocol):
     def variances(self) -> Array: ...
 
 
-def unit_vectors(size: int, indices: Indices) -> Array:
-    units = np.zeros((size, len(indices)))
-    units[indices, np.arange(len(indices))] = 1
-    return units
-
-
 class _Factorised:
     """The matrix that an evaluator last factorised."""
 
     def __init__(self, deviance: Deviance, size: int) -> None:
-        self._deviance, self._size, self.variances = deviance, size, deviance.variances
+        self._deviance, self._size = deviance, size
+
+    def variances(self) -> Array:
+        return np.asarray(self._deviance.variances())
 
     def among(self, indices: Indices) -> Array:
         return self.solve(unit_vectors(self._size, indices))[indices]
 
     def solve(self, vectors: Array) -> Array:
-        return (
-            np.array([self._deviance.solve(vector) for vector in vectors.T.copy()]).reshape(vectors.T.shape).T
-        )
+        rows = np.ascontiguousarray(vectors.T)
+        return np.array([self._deviance.solve(row) for row in rows]).reshape(rows.shape).T
 
 
 class _Downdated:
@@ -95,7 +91,8 @@ class Curvature:
 
 
 def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: Mask) -> _Inverse:
-    constraints, is_linear = likelihood.constraints, likelihood.cells.is_linear
+    constraints = likelihood.constraints
+    is_linear = likelihood.cells.is_linear
     # A linear model's matrix stays in its evaluator, where the next fit would overwrite it.
     deviance = likelihood.new_deviance() if is_linear else likelihood.deviance
     deviance.at(x, data)
@@ -104,7 +101,7 @@ def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: M
     is_diagonal = constraints.spread(likelihood.terms.size == 1, False) & (
         softening**2 < (1 - _LEAST_PRECISION) * precision
     )
-    precision -= is_diagonal * softening**2
+    precision[is_diagonal] -= softening[is_diagonal] ** 2
     base: _Inverse
     if is_linear:
         deviance.use_matrix(held, weight, precision)
@@ -113,9 +110,9 @@ def _exact(likelihood: Likelihood, data: Dataset, x: Array, held: Mask, walls: M
         scales = constraints.spread(deviance.terms()[1])
         base = DenseHessian(likelihood, deviance, held, weight, precision + own_curvature, scales)
     apart = np.unique(constraints.term_of[(softening != 0) & ~is_diagonal])
-    return (
-        _Downdated(base, softening[:, None] * (constraints.term_of[:, None] == apart)) if len(apart) else base
-    )
+    if not len(apart):
+        return base
+    return _Downdated(base, np.where(constraints.term_of[:, None] == apart, softening[:, None], 0))
 
 
 def undetermined(likelihood: Likelihood, problem: Problem, x: Array) -> tuple[Indices, int]:
@@ -134,6 +131,6 @@ def undetermined(likelihood: Likelihood, problem: Problem, x: Array) -> tuple[In
     acting = lost[own[lost] >= 1e-50]
     if not len(acting):
         return lost, len(lost)
-    effects = np.array([deviance.effect(1.0 * (np.arange(len(x)) == index)) for index in acting])
+    effects = np.array([deviance.effect(unit.copy()) for unit in unit_vectors(len(x), acting).T])
     effects /= np.linalg.norm(effects, axis=1, keepdims=True)
     return lost, len(lost) - int(np.linalg.matrix_rank(effects, tol=limit**-0.5))

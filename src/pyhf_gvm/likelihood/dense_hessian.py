@@ -78,9 +78,8 @@ class DenseHessian:
         local = local_half + jacobian[:, columns:, None] * jacobian[:, None, :]
         among = local[..., columns:] + local_half[..., columns:].swapaxes(1, 2)
         among *= floating[..., None] & floating[:, None, :]
-        among += np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)[..., None] * np.eye(
-            slots
-        )
+        diagonal = np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)
+        among += diagonal[..., None] * np.eye(slots)
         whitener = np.linalg.inv(np.linalg.cholesky(among)) * floating[:, None, :]
         whitened = np.einsum("bij,bjc->bic", whitener, local[..., :columns])
         response = np.einsum("bij,bic->bjc", whitener, whitened).reshape(bins * slots, columns)
@@ -138,7 +137,8 @@ def _inverse_among(matrix: Array, floating: Mask) -> Array:
     if not len(matrix):
         return matrix
     held = np.flatnonzero(~floating)
-    matrix[held], matrix[:, held], matrix[held, held] = 0, 0, 1
+    matrix[held] = matrix[:, held] = 0
+    matrix[held, held] = 1
     factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("the Hessian is not positive definite")

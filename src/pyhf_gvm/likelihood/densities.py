@@ -81,7 +81,8 @@ class Densities(Memory):
 
     @cython.cfunc
     def describe(self, bins: Any, jacobian: Jacobian, typical: Vector) -> Nothing:
-        self.jacobian, self._typical, count = jacobian, typical, jacobian.bins
+        self.jacobian, self._typical = jacobian, typical
+        count = jacobian.bins
         self.is_poisson = self.flags(bins.is_poisson)
         self.any_poisson = bins.any_poisson
         self._gaussian_count = len(bins.gaussian_channels)
@@ -111,7 +112,8 @@ class Densities(Memory):
     @cython.cfunc
     @cython.exceptval(check=False)
     def deviance(self, yields: Vector) -> float:
-        total, self.is_past_edge = 0.0, False
+        total = 0.0
+        self.is_past_edge = False
         for b in range(self.jacobian.bins):
             count = self.counts[b]
             if not self.is_poisson[b]:
@@ -131,9 +133,10 @@ class Densities(Memory):
                 self.score[b] = 1 - self.stiffness[b] * depth
                 self.weight[b] = self.stiffness[b] * (depth > 0)
                 self.is_past_edge |= depth > 0
-        self.whiten(self.score)
-        for b in range(self.jacobian.bins if self._gaussian_count else 0):
-            total += 0 if self.is_poisson[b] else self.score[b] * self.score[b]
+        if self._gaussian_count:
+            self.whiten(self.score)
+            for b in range(self.jacobian.bins):
+                total += 0 if self.is_poisson[b] else self.score[b] * self.score[b]
         return total
 
     @cython.cfunc
@@ -149,11 +152,10 @@ class Densities(Memory):
         """With these a parabola gains a bin's true deviance. Fisher's overrate an event on a tiny yield."""
         self.expected_weights(yields, LEAST_YIELD, out)
         for b in range(self.jacobian.bins):
-            if (
-                self.is_poisson[b]
-                and (deviance := poisson_deviance(self.counts[b], max(yields[b], 1e-9))) > 1e-4
-            ):
-                out[b] = max(self.score[b] ** 2 / deviance, 1e-9)
+            if self.is_poisson[b]:
+                deviance = poisson_deviance(self.counts[b], max(yields[b], LEAST_YIELD))
+                if deviance > 1e-4:
+                    out[b] = max(self.score[b] ** 2 / deviance, 1e-9)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -162,8 +164,10 @@ class Densities(Memory):
         for b in range(self.jacobian.bins):
             out[b] = self.weight[b]
             if self.is_poisson[b]:
-                is_inside = yields[b] > (self.barrier * self.counts[b] or self.wall[b])
-                out[b] = 1 / max(yields[b], 1e-9) if is_far and is_inside else out[b]
+                edge = self.barrier * self.counts[b] if self.counts[b] else self.wall[b]
+                is_inside = yields[b] > edge
+                if is_far and is_inside:
+                    out[b] = 1 / max(yields[b], LEAST_YIELD)
                 out[b] = max(out[b], _LEAST_WEIGHT / max(yields[b], 1))
 
     @cython.cfunc

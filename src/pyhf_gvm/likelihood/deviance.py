@@ -111,9 +111,15 @@ class Deviance(Objective):
     @cython.cfunc
     def update_curvature(self) -> Nothing:
         if not self._is_curvature_current and not self.yields.is_linear:
-            self.densities.by_plain_yields(self.densities.score, self.curvature.score)
+            self.plain_scores()
             self.curvature.update()
             self._is_curvature_current = True
+
+    @cython.cfunc
+    def plain_scores(self) -> Vector:
+        """∂(−ln L) by each bin's yield, not whitened."""
+        self.densities.by_plain_yields(self.densities.score, self.curvature.score)
+        return self.curvature.score
 
     @cython.cfunc
     def hessian_times(self, vector: Vector, out: Vector) -> Nothing:
@@ -169,16 +175,18 @@ class Deviance(Objective):
     @cython.cfunc
     def measured_share(self, term: Index) -> float:
         """1 − A, along the direction in which a term is pulled. The Fisher information must be inverted."""
-        c, information, pulls = self.constraints, self.information, self._pulls
-        members = c.members + c.first_member[term]
-        size = c.first_member[term + 1] - c.first_member[term]
+        constraints, information, pulls = self.constraints, self.information, self._pulls
+        members = constraints.members + constraints.first_member[term]
+        size = constraints.first_member[term + 1] - constraints.first_member[term]
         unmeasured = information.variance[members[0]] * information.precision[members[0]]
         if size > 1:
             fill(self.size, pulls, 0)
             for m in range(size):
-                pulls[members[m]] = c.weighted[members[m]]
+                pulls[members[m]] = constraints.weighted[members[m]]
             information.solve(pulls, self._by_parameter)
-            unmeasured = dot(self.size, pulls, self._by_parameter) / (c.scales[term] * c.pull_squared[term])
+            unmeasured = dot(self.size, pulls, self._by_parameter) / (
+                constraints.scales[term] * constraints.pull_squared[term]
+            )
         return 1 - unmeasured if unmeasured < 1 - 1e-9 else 1e-9
 
     @cython.cfunc
@@ -191,10 +199,8 @@ class Deviance(Objective):
                 row = information.place[i]
                 if row < 0 or own[i] < 1e-50 or (information.held[i] and gradient[i] ** 2 < 1e-4 * own[i]):
                     return True
-                if (
-                    not information.held[i]
-                    and information.block[row * (information.kept_count + 1)] ** 2 < 1e-7 * own[i]
-                ):
+                pivot = information.block[row * information.kept_count + row]
+                if not information.held[i] and pivot * pivot < 1e-7 * own[i]:
                     return True
         return False
 
@@ -215,20 +221,19 @@ class Deviance(Objective):
         return as_array(self._by_parameter, self.size)
 
     def hessian_product(self, vector: Any) -> Any:
-        """After `slope`."""
+        """After `slope`. It lets the tests check `hessian_times`."""
         self.hessian_times(as_vector(vector, self.size), self._by_parameter)
         return as_array(self._by_parameter, self.size)
 
     def terms(self) -> tuple[Any, Any]:
         """Each term's Q and ŝ."""
-        constraints = self.constraints
-        return as_array(constraints.pull_squared, constraints.terms), as_array(
-            constraints.scales, constraints.terms
-        )
+        count = self.constraints.terms
+        return as_array(self.constraints.pull_squared, count), as_array(self.constraints.scales, count)
 
     def saturated(self, data: Any) -> float:
         """−2 ln L where each Poisson rate equals its count."""
-        total, constraints = 0.0, self.constraints
+        constraints = self.constraints
+        total = 0.0
         self.load(data)
         for b in range(self.jacobian.bins):
             total += poisson_saturated(self.densities.counts[b]) if self.densities.is_poisson[b] else 0
@@ -238,15 +243,18 @@ class Deviance(Objective):
 
     def log_density(self, truth: Any, toy: Any) -> float:
         """Of drawing a toy, up to a part that does not depend on the truth."""
-        c, total = self.constraints, 0.0
-        scales = as_vector(truth.scales, c.terms)
-        means = as_vector(truth.mean_estimates, c.terms)
+        constraints = self.constraints
+        total = 0.0
+        scales = as_vector(truth.scales, constraints.terms)
+        means = as_vector(truth.mean_estimates, constraints.terms)
         self.load(toy)
-        for g in range(c.terms):
-            total += scale_penalty(means[g], c.estimates[g], c.k[g], 0) + c.term_size[g] * log(scales[g])
-            c.hold_scale(g, scales[g])
+        for g in range(constraints.terms):
+            total += scale_penalty(
+                means[g], constraints.estimates[g], constraints.k[g], 0
+            ) + constraints.term_size[g] * log(scales[g])
+            constraints.hold_scale(g, scales[g])
         total += self.densities.deviance(as_vector(truth.yields, self.jacobian.bins))
-        total += c.deviance(as_vector(truth.x, self.size))
+        total += constraints.deviance(as_vector(truth.x, self.size))
         return -total / 2
 
     def use_fisher(self, held: Any, least_yield: float = LEAST_YIELD) -> None:

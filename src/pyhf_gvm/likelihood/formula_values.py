@@ -167,7 +167,8 @@ class FormulaValues(Memory):
             self._by_both[n], self._by_right_twice[n] = -1 / (b * b), 2 * a / (b * b * b)
         elif operation == _POWER:
             self.value[n] = libm.pow(a, b)
-            base = a if a != 0 else _SMALL_BASE if b < 1 else _TINY_BASE
+            for_zero = _SMALL_BASE if b < 1 else _TINY_BASE
+            base = a if a != 0 else for_zero
             lowered = self.value[n] / a if a != 0 else libm.pow(base, b - 1)
             self._by_left[n] = b * lowered
             self._by_left_twice[n] = b * (b - 1) * lowered / base

@@ -1,12 +1,12 @@
 """HistFactory's interpolation between the down, nominal and up variations. Compiled.
 
-Each function returns a value and its first two derivatives.
+Each interpolation returns a value and its first two derivatives.
 """
 
 import cython
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.memory import Index, Vector, fabs
+    from pyhf_gvm.linalg.memory import Bool, Index, Vector, fabs
 
 
 @cython.cfunc
@@ -47,3 +47,18 @@ def norm_polynomial(c: Vector, stride: Index, alpha: float) -> tuple[float, floa
         slope = slope * alpha + value
         value = value * alpha + c[(3 - power) * stride]
     return value * alpha + 1, slope * alpha + value, 2 * (half_second * alpha + slope)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def parameter_of(source: Index) -> Index:
+    """A source is 2 × its parameter, plus 1 if its code has a corner."""
+    return source >> 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def has_corner(source: Index) -> Bool:
+    return source & 1

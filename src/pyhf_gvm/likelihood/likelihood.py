@@ -53,12 +53,16 @@ class Likelihood:
     def deviance(self) -> Deviance:
         """This thread's evaluator. Any fit moves it."""
         own = vars(self._threads)
-        return own.get("deviance") or own.setdefault("deviance", self.new_deviance())
+        if "deviance" not in own:
+            own["deviance"] = self.new_deviance()
+        return own["deviance"]
 
     def tool(self, make: Callable[[Deviance], Tool]) -> Tool:
         """This thread's instance of something that works on the evaluator, such as a minimiser."""
         own: dict[Any, Any] = vars(self._threads)
-        return own.get(make) or own.setdefault(make, make(self.deviance))
+        if make not in own:
+            own[make] = make(self.deviance)
+        return own[make]
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_threads"}

@@ -82,3 +82,5 @@ class Minimum(NamedTuple):
     """Whether an empty bin's yield had to be stopped at 0."""
     has_changed_valley: bool = False
     """Whether the search found this, below the minimum that lay downhill of the start."""
+    negative_bin: int | None = None
+    """A bin in which shifts have taken a sample well below 0."""

@@ -39,8 +39,7 @@ class Variations(Memory):
         self._added = self.zeros(yields.jacobian.widest)
         self._ratio = self.zeros(yields.jacobian.widest)
         yields.rounding = 0
-        for side in range(3):
-            point = x + (1, -1, 0)[side] * steps
+        for side, point in enumerate((x + steps, x - steps, x.copy())):
             yields.evaluate(as_vector(point, deviance.size))
             for e in range(self._shift_count):
                 self._shifts[side * self._shift_count + e] = yields.effect(yields.shifts, e)
@@ -86,4 +85,4 @@ class Variations(Memory):
         for column in range(columns):
             change = (yields.cells[cell] + self._added[column]) * self._ratio[column] - yields.cells[cell]
             step = self._steps[jacobian.shared[jacobian.first_column[channel] + column]]
-            row[column] += change / (2 * step) * (1 - 2 * side)
+            row[column] += (change if side == 0 else -change) / (2 * step)

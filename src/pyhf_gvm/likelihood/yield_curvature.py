@@ -10,6 +10,7 @@ import cython
 import numpy as np
 
 if not cython.compiled:
+    from pyhf_gvm.likelihood.interpolation import parameter_of
     from pyhf_gvm.likelihood.yields import Yields
     from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, add_scaled, as_vector, dot, fill
 
@@ -34,7 +35,8 @@ class YieldCurvature(Memory):
     _unit: Vector
 
     def __init__(self, yields: Yields) -> None:
-        self.yields, jacobian = yields, yields.jacobian
+        self.yields = yields
+        jacobian = yields.jacobian
         self.score = self.zeros(jacobian.bins)
         self.diagonal = self.zeros(jacobian.size)
         self.sample_score = self.zeros(yields.first_sample[jacobian.channels])
@@ -60,15 +62,14 @@ class YieldCurvature(Memory):
                     pushed = score[cell - first] * yields.multiplier[cell]
                     for e in range(shifts.first[cell], shifts.first[cell + 1]):
                         self.even_score[shifts.source[e]] += pushed * shifts.even[e]
-                total = self.sample_score[sample] = dot(
-                    jacobian.rows_in(channel), score, yields.cells + first
-                )
+                total = dot(jacobian.rows_in(channel), score, yields.cells + first)
+                self.sample_score[sample] = total
                 for e in range(norms.first[sample], norms.first[sample + 1]):
-                    self.diagonal[norms.source[e] >> 1] += total * yields.norm_second[e]
-                    self._norm_squares[norms.source[e] >> 1] += total * yields.norm_slope[e] ** 2
+                    self.diagonal[parameter_of(norms.source[e])] += total * yields.norm_second[e]
+                    self._norm_squares[parameter_of(norms.source[e])] += total * yields.norm_slope[e] ** 2
         for i in range(yields.curved_count):
             source = yields.curved[i]
-            self.diagonal[source >> 1] += self.even_score[source] * yields.modulus_second[source]
+            self.diagonal[parameter_of(source)] += self.even_score[source] * yields.modulus_second[source]
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -78,8 +79,9 @@ class YieldCurvature(Memory):
         source, slope = yields.norms.source, yields.norm_slope
         for i in range(jacobian.size):
             out[i] += (self.diagonal[i] - self._norm_squares[i]) * vector[i]
-        for formula in range(yields.formulas.count if yields.has_formulas else 0):
-            yields.formulas.follow(formula, vector)
+        if yields.has_formulas:
+            for formula in range(yields.formulas.count):
+                yields.formulas.follow(formula, vector)
         for channel in range(jacobian.channels):
             score = self.score + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
@@ -88,11 +90,11 @@ class YieldCurvature(Memory):
                 norm_change: float = 0
                 change: float = 0
                 for e in range(norms[0], norms[1]):
-                    norm_change += slope[e] * vector[source[e] >> 1]
+                    norm_change += slope[e] * vector[parameter_of(source[e])]
                 for cell in range(first, yields.first_cell[sample + 1]):
                     change += self._add_cell_times(cell, score[cell - first], norm_change, vector, out)
                 for e in range(norms[0], norms[1]):
-                    out[source[e] >> 1] += slope[e] * change
+                    out[parameter_of(source[e])] += slope[e] * change
             if yields.is_clipped and yields.rounding:
                 self._add_corners_times(channel, vector, out)
 
@@ -118,8 +120,8 @@ class YieldCurvature(Memory):
             relative_change = relative_change + formula_change
         for e in range(yields.shifts.first[cell], yields.shifts.first[cell + 1]):
             slope = multiplier * (odd[e] + even[e] * yields.modulus_slope[source[e]])
-            shift_change += slope * vector[source[e] >> 1]
-            out[source[e] >> 1] += slope * relative_change
+            shift_change += slope * vector[parameter_of(source[e])]
+            out[parameter_of(source[e])] += slope * relative_change
         for e in range(factors[0], factors[1]):
             # Summed afresh: taking its own part from the total would leave nothing at a factor of 0.
             by_others: float = norm_change
@@ -142,7 +144,7 @@ class YieldCurvature(Memory):
         shift_change = 0.0
         for e in range(shifts.first[cell], shifts.first[cell + 1]):
             slope = shifts.odd[e] + shifts.even[e] * yields.modulus_slope[shifts.source[e]]
-            shift_change += slope * vector[shifts.source[e] >> 1]
+            shift_change += slope * vector[parameter_of(shifts.source[e])]
         others = score * yields.cells[cell] / formula
         their_change = score * yields.multiplier[cell] / formula * shift_change + others * relative_change
         for e in range(inputs.first[cell], inputs.first[cell + 1]):
@@ -181,7 +183,8 @@ class YieldCurvature(Memory):
         rows = jacobian.rows_in(channel)
         columns = jacobian.columns_in(channel)
         width = jacobian.width[channel]
-        slots, score = width - columns, self.score + jacobian.first_bin[channel]
+        slots = width - columns
+        score = self.score + jacobian.first_bin[channel]
         shared_rows = np.zeros((columns, columns))
         local_rows = np.zeros((rows, slots, width))
         shared = as_vector(shared_rows, columns * columns)

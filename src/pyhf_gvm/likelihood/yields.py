@@ -8,7 +8,12 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.likelihood.clipping import floored
     from pyhf_gvm.likelihood.formula_values import FormulaValues
-    from pyhf_gvm.likelihood.interpolation import cornered_modulus, norm_polynomial, smooth_modulus
+    from pyhf_gvm.likelihood.interpolation import (
+        cornered_modulus,
+        has_corner,
+        norm_polynomial,
+        smooth_modulus,
+    )
     from pyhf_gvm.linalg.jacobian import Jacobian
     from pyhf_gvm.linalg.memory import (
         INFINITY,
@@ -178,9 +183,9 @@ class Yields(Memory):
         for i in range(self.curved_count):
             source = self.curved[i]
             alpha = self.alpha[source]
-            found = cornered_modulus(alpha, self.rounding) if source % 2 else smooth_modulus(alpha)
+            found = cornered_modulus(alpha, self.rounding) if has_corner(source) else smooth_modulus(alpha)
             self.modulus[source], self.modulus_slope[source], self.modulus_second[source] = found
-            is_exponential: Bool = source % 2 or fabs(alpha) >= 1
+            is_exponential: Bool = has_corner(source) or fabs(alpha) >= 1
             self._inner_alpha[source] = 0 if is_exponential else alpha
             self._any_exponential |= is_exponential
         # Every norm's polynomial in one loop, which runs on vectors. It is 1 where the exponential applies.
@@ -205,9 +210,9 @@ class Yields(Memory):
         product, exponent = 1.0, 0.0
         for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
             product *= self.norm_polynomial[e]
-        for e in range(
-            self.norms.first[sample], self.norms.first[sample + 1] if self._any_exponential else 0
-        ):
+        if not self._any_exponential:
+            return product
+        for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
             if self.is_exponential(source[e]):
                 exponent += self.effect(self.norms, e)
                 slope = self.norm_slope[e] = odd[e] + even[e] * self.modulus_slope[source[e]]
@@ -218,7 +223,7 @@ class Yields(Memory):
     @cython.inline
     @cython.exceptval(check=False)
     def is_exponential(self, source: Index) -> Bool:
-        return self._inner_alpha[source] != self.alpha[source] or source & 1
+        return self._inner_alpha[source] != self.alpha[source] or has_corner(source)
 
     @cython.cfunc
     @cython.inline
@@ -288,9 +293,8 @@ class Yields(Memory):
                 total = self._bin_offset[b]
                 rounding = self.rounding * self.typical[b]
                 for sample in range(samples[0], samples[1]):
-                    total += floored(self.cells[self.first_cell[sample] + row], self._sample_floor, rounding)[
-                        0
-                    ]
+                    cell = self.first_cell[sample] + row
+                    total += floored(self.cells[cell], self._sample_floor, rounding)[0]
                 self.totals[b], bin_slope, self.bin_sharpness[b] = floored(total, self._bin_floor, rounding)
                 for sample in range(samples[0], samples[1]):
                     cell = self.first_cell[sample] + row
@@ -298,6 +302,21 @@ class Yields(Memory):
                     self.cell_sharpness[cell] = sharpness / max(bin_slope, 1e-100)
                     self.cells[cell] *= slope * bin_slope
                     self.multiplier[cell] *= slope * bin_slope
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def bin_with_negative_sample(self) -> Index:
+        """Where shifts have taken a sample below 0, by more than the bin's Poisson error; -1 if nowhere."""
+        jacobian = self.jacobian
+        for channel in range(jacobian.channels):
+            for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
+                for row in range(jacobian.rows_in(channel)):
+                    cell = self.first_cell[sample] + row
+                    if self.cells[cell] < -1 and self.nominal[cell] > 0 and self.multiplier[cell] > 0:
+                        b = jacobian.first_bin[channel] + row
+                        if self.cells[cell] ** 2 > self.totals[b]:
+                            return b
+        return -1
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -11,7 +11,7 @@ from cython.cimports.scipy.linalg.cython_blas import dgemm, dgemv, dsyrk, dtrsm,
 from cython.cimports.scipy.linalg.cython_lapack import dpotrf, dpotri
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.memory import Bool, Nothing, Vector, add_scaled, dot, sqrt
+    from pyhf_gvm.linalg.memory import Bool, Nothing, Vector, add_scaled, copy, dot, sqrt
 
 _SMALL_MATRIX = cython.declare(Size, 256)
 """With fewer entries than this, a call to BLAS costs more than the arithmetic."""
@@ -125,8 +125,7 @@ def whiten_columns(rows: Size, columns: Size, factor: Vector, matrix: Vector) ->
 def invert_factorised(size: Size, factor: Vector, out: Vector) -> Nothing:
     """out = (UᵀU)⁻¹, in both triangles."""
     failed: Size = 0
-    for i in range(size * size):
-        out[i] = factor[i]
+    copy(size * size, factor, out)
     if size:
         dpotri("L", at(size), out, at(size), at(failed))
     for row in range(size):

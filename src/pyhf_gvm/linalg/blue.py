@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.arrays import Array, Indices, unit_vectors
 from pyhf_gvm.linalg.whitening import Total
 
 # A measurement whose residual keeps less of its variance than this is checked by no other.
@@ -20,7 +20,8 @@ class Blue:
     """The estimate from n measurements of m observables."""
 
     def __init__(self, values: Array, design: Array, total: Total) -> None:
-        self.values, self.design, self.total, self.widths = values, design, total, total.widths
+        self.values, self.design, self.total = values, design, total
+        self.widths = total.widths
         self._whitened = total.whitened(design)
         self._root = np.linalg.inv(np.linalg.qr(self._whitened, mode="r"))
         self.errors = np.linalg.norm(self._root, axis=1)
@@ -87,7 +88,7 @@ class Blue:
         precisions = whole - (self.absorbed**2).sum(axis=0)
         pushes = residuals @ whitener
         if len(rough := np.flatnonzero(precisions < _CANCELLED * whole)):
-            checks = self._unexplained(1.0 * (np.arange(len(whole))[:, None] == rough))
+            checks = self._unexplained(unit_vectors(len(whole), rough))
             precisions[rough] = (checks**2).sum(axis=0)
             pushes[rough] = residuals @ checks
         precisions[precisions * self.widths**2 < _UNCHECKED**2] = np.nan

@@ -127,7 +127,8 @@ def factorise_blocks(covariance: Array, blocks: list[Indices]) -> Factorisation:
         rows = np.zeros((sum(map(len, directions)), size))
         first = 0
         for own, each in zip(blocks, directions, strict=True):
-            rows[first : (first := first + len(each)), own] = each
+            rows[first : first + len(each), own] = each
+            first += len(each)
         return rows
 
     return Factorisation(

@@ -69,7 +69,8 @@ class Information(Memory):
     _unit: Vector
 
     def __init__(self, jacobian: Jacobian, kept: Any, correlated: Any, coupling: Any) -> None:
-        self.jacobian, size, bins = jacobian, jacobian.size, jacobian.bins
+        self.jacobian = jacobian
+        size, bins = jacobian.size, jacobian.bins
         place = np.full(size, -1)
         place[kept] = np.arange(len(kept))
         self.kept_count = len(kept)
@@ -168,8 +169,9 @@ class Information(Memory):
         total = self.absorbed_log_determinant()
         for i in range(jacobian.locals):
             total -= log(self._local_variance[i] or 1)
-        for b in range(jacobian.bins if jacobian.locals else 0):
-            total += log(self.weight[b] / self.reduced_weight[b])
+        if jacobian.locals:
+            for b in range(jacobian.bins):
+                total += log(self.weight[b] / self.reduced_weight[b])
         for i in range(size):
             pivot = self.block[i * size + i] ** 2
             diagonal = 0.0

@@ -73,8 +73,9 @@ class Jacobian(Memory):
             for column in range(columns):
                 self._row[column] = vector[parameter[column]]
             add_product(rows, columns, self.block(channel), self.width[channel], self._row, own_bins)
-        for i in range(self.locals if with_locals else 0):
-            out[self.local_bin[i]] += self.entries[self.local_entry[i]] * vector[self.local[i]]
+        if with_locals:
+            for i in range(self.locals):
+                out[self.local_bin[i]] += self.entries[self.local_entry[i]] * vector[self.local[i]]
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -91,8 +92,9 @@ class Jacobian(Memory):
             )
             for column in range(columns):
                 out[parameter[column]] += self._row[column]
-        for i in range(self.locals if with_locals else 0):
-            out[self.local[i]] += self.entries[self.local_entry[i]] * vector[self.local_bin[i]]
+        if with_locals:
+            for i in range(self.locals):
+                out[self.local[i]] += self.entries[self.local_entry[i]] * vector[self.local_bin[i]]
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -120,7 +120,9 @@ class ParameterSpace(Information):
                 self._inverse[i * size + i] = 0
             self.variance[self.kept[i]] = self._inverse[i * size + i]
         copy(jacobian.bins, self.reduced_weight, self.bin_precision)
-        for channel in range(jacobian.channels if jacobian.locals else 0):
+        if not jacobian.locals:
+            return
+        for channel in range(jacobian.channels):
             columns = jacobian.columns_in(channel)
             self.shared_covariance(
                 columns, jacobian.shared + jacobian.first_column[channel], self._among_columns

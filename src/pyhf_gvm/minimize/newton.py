@@ -81,8 +81,9 @@ class Newton(Memory):
     _cheap_preconditioner: float
 
     def __init__(self, objective: Objective, settings: Any) -> None:
-        self.objective, size = objective, objective.size
-        self.size, self.give_up_above = size, INFINITY
+        self.objective = objective
+        self.size = size = objective.size
+        self.give_up_above = INFINITY
         self.lower = self.zeros(size)
         self.upper = self.zeros(size)
         self.gradient = self.zeros(size)
@@ -264,10 +265,9 @@ class Newton(Memory):
         """Backtrack until Armijo's condition holds. Returns the new value and the share of the step taken."""
         length = 1.0
         for i in range(self.size):
-            if self.objective.is_nonlinear[i] and fabs(length * self._step[i]) > self._step_limit + fabs(
-                x[i]
-            ):
-                length = (self._step_limit + fabs(x[i])) / fabs(self._step[i])
+            longest = self._step_limit + fabs(x[i])
+            if self.objective.is_nonlinear[i] and fabs(length * self._step[i]) > longest:
+                length = longest / fabs(self._step[i])
         while True:
             for i in range(self.size):
                 self._trial[i] = x[i] + length * self._step[i]
@@ -299,7 +299,9 @@ class Newton(Memory):
     @cython.exceptval(check=False)
     def _distance_to_known(self, x: Vector) -> float:
         """The largest difference of a variable, in its widths."""
+        if self.known_minimum == cython.NULL:
+            return 0
         distance = 0.0
-        for i in range(self.size if self.known_minimum != cython.NULL else 0):
+        for i in range(self.size):
             distance = max(distance, fabs(x[i] - self.known_minimum[i]) * self.objective.inverse_width[i])
         return distance

@@ -84,14 +84,17 @@ class GlobalFit(Memory):
     _rivals: list
     _is_on_edge: Bool
     _is_at_wall: Bool
+    _negative_bin: Index
 
     _trial: Vector
     _gaussian: Vector
     """The minimum with no ε."""
 
     def __init__(self, deviance: Deviance, newton_settings: Any, settings: Any) -> None:
-        self._deviance, self._constraints, self._settings = deviance, deviance.constraints, settings
-        self._size, size, terms = deviance.size, deviance.size, deviance.constraints.terms
+        self._deviance, self._constraints = deviance, deviance.constraints
+        self._settings = settings
+        self._size = size = deviance.size
+        terms = deviance.constraints.terms
         self._local = LocalFit(deviance, newton_settings)
         self._newton = self._local.newton
         self._valleys = Valleys(deviance)
@@ -138,6 +141,7 @@ class GlobalFit(Memory):
             self._is_on_edge,
             self._is_at_wall,
             moves > 0,
+            self._negative_bin if self._negative_bin >= 0 else None,
         )
 
     @cython.cfunc
@@ -165,7 +169,9 @@ class GlobalFit(Memory):
         copy(self._size, x, self._best)
         self._lowest, self._converged = deviance, newton.converged
         self._may_be_flat = self._margin > 0 and self._deviance.may_be_flat(self._fixed, newton.gradient)
-        self._is_on_edge, self._is_at_wall = False, self._deviance.densities.is_past_edge
+        self._is_at_wall = self._deviance.densities.is_past_edge
+        self._negative_bin = self._deviance.yields.bin_with_negative_sample()
+        self._is_on_edge = False
         for i in range(self._size):
             self._is_on_edge |= (x[i] <= newton.lower[i]) != (x[i] >= newton.upper[i])
 
@@ -292,7 +298,8 @@ class GlobalFit(Memory):
         last = self._newton.iterations + iterations
         while self._newton.iterations < last:
             self._scatter.draw(self._best, self._start, self._newton.lower, self._trial)
-            if self._guided_restart() if self._constraints.terms else self._restart():
+            is_lower = self._guided_restart() if self._constraints.terms else self._restart()
+            if is_lower:
                 return True
         return False
 

@@ -15,6 +15,7 @@ _LAST_ROUNDING = cython.declare(cython.double, 1e-8)
 """Of a corner. A fit sharpens it tenfold at a time."""
 _GENTLE_BARRIER = cython.declare(cython.double, 0.1)
 _WALL_GROWTH = cython.declare(cython.double, 30.0)
+_MOST_WALL_MOVES = cython.declare(Index, 12)
 _NO_YIELD = cython.declare(cython.double, 1e-20)
 
 
@@ -42,7 +43,7 @@ class LocalFit(Memory):
         self.newton.known_minimum = cython.NULL
         if self._has_events_without_yield(STEEP_BARRIER):
             value = self._over_gentler_barriers(x, tolerance)
-        for _ in range(12):
+        for _ in range(_MOST_WALL_MOVES):
             if not self.newton.converged or not self._move_walls(tolerance):
                 break
             value = self._across_corners(x, min(tolerance, 1e-8), False, _LAST_ROUNDING)
@@ -84,7 +85,8 @@ class LocalFit(Memory):
         while self._densities.barrier > 1e3 * STEEP_BARRIER:
             self._across_corners(x, tolerance, True, _FIRST_ROUNDING)
             self._densities.barrier /= 300
-        was_found, self._densities.barrier = self.newton.converged, STEEP_BARRIER
+        was_found = self.newton.converged
+        self._densities.barrier = STEEP_BARRIER
         value = self._across_corners(x, tolerance, True, _FIRST_ROUNDING)
         # If even a gentle barrier can't lift a yield above 0, that is the answer, however the steep one ends.
         self.newton.converged |= was_found and self._has_events_without_yield(0)

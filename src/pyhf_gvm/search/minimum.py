@@ -17,12 +17,12 @@ def default_search(deviance: Deviance) -> GlobalFit:
 
 def global_minimum(likelihood: Likelihood, problem: Problem, start: Array, margin: float = 0.0) -> Minimum:
     """With the other minima that are within `margin` of it."""
-    return Minimum(*likelihood.tool(default_search).minimise(problem, start, margin, False))
+    return Minimum(*likelihood.tool(default_search).minimise(problem, start, margin, is_local=False))
 
 
 def local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
     """The one that lies downhill of the start."""
-    return Minimum(*likelihood.tool(default_search).minimise(problem, start, 0.0, True))
+    return Minimum(*likelihood.tool(default_search).minimise(problem, start, 0.0, is_local=True))
 
 
 def by_minuit(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:

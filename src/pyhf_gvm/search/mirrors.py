@@ -43,12 +43,13 @@ class Mirrors(Memory):
     _reach: Vector
     """From each one's best value to its mirror image."""
     _slope: Vector
-    _bend: Vector
+    _second_difference: Vector
     """Of the yields, per step of the parameter in hand."""
     _is_parabola: Flags
 
     def __init__(self, deviance: Deviance) -> None:
-        self._deviance, parameters = deviance, deviance.yields.formula_parameters
+        self._deviance = deviance
+        parameters = deviance.yields.formula_parameters
         self.count = len(parameters)
         self._parameters = self.positions(np.fromiter(parameters, np.intp))
         self._reach = self.zeros(self.count)
@@ -57,7 +58,7 @@ class Mirrors(Memory):
         bins = deviance.jacobian.bins
         self._at_best = self.zeros(bins)
         self._slope = self.zeros(bins)
-        self._bend = self.zeros(bins)
+        self._second_difference = self.zeros(bins)
 
     @cython.cfunc
     def note_best(self) -> Nothing:
@@ -115,27 +116,27 @@ class Mirrors(Memory):
         error, change = 0.0, 0.0
         for b in range(self._deviance.jacobian.bins):
             moved = self._deviance.yields.totals[b] - self._at_best[b]
-            error += fabs(moved - steps * (self._slope[b] + steps * self._bend[b] / 2))
+            error += fabs(moved - steps * (self._slope[b] + steps * self._second_difference[b] / 2))
             change += fabs(moved)
         return error < _PARABOLIC * change
 
     @cython.cfunc
     def _steps_to_mirror(self) -> float:
         """From the yields after 0, 1 (in `_slope`) and 2 steps. It is 0 if they are linear."""
-        slopes, mixed, bends = 0.0, 0.0, 0.0
+        slopes, mixed, seconds = 0.0, 0.0, 0.0
         for b in range(self._deviance.jacobian.bins):
             weight = 1 / max(fabs(self._at_best[b]), 1.0)
-            bend = self._deviance.yields.totals[b] - 2 * self._slope[b] + self._at_best[b]
-            slope = self._slope[b] - self._at_best[b] - bend / 2
-            self._slope[b], self._bend[b] = slope, bend
+            second = self._deviance.yields.totals[b] - 2 * self._slope[b] + self._at_best[b]
+            slope = self._slope[b] - self._at_best[b] - second / 2
+            self._slope[b], self._second_difference[b] = slope, second
             slopes += weight * slope * slope
-            mixed += weight * slope * bend
-            bends += weight * bend * bend
-        if not bends > _STRAIGHT * slopes:
+            mixed += weight * slope * second
+            seconds += weight * second * second
+        if not seconds > _STRAIGHT * slopes:
             return 0
         # From the vertex itself, which may be a saddle, go as far as changes the yields by 1σ.
-        steps = -2 * mixed / bends
-        least = sqrt(2 / sqrt(bends))
+        steps = -2 * mixed / seconds
+        least = sqrt(2 / sqrt(seconds))
         return steps if fabs(steps) > least else least
 
 

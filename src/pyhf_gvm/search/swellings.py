@@ -7,8 +7,10 @@ response as straight out there, so neither sees such a minimum.
 import cython
 
 if not cython.compiled:
+    from pyhf_gvm.likelihood.constraints import log_term
     from pyhf_gvm.likelihood.deviance import Deviance
-    from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, dot, exp, fabs, fill, log1p
+    from pyhf_gvm.likelihood.interpolation import parameter_of
+    from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, dot, exp, fabs, fill
     from pyhf_gvm.search.shortlist import Shortlist
 
 _STRIDE = cython.declare(cython.double, 3.0)
@@ -27,7 +29,8 @@ class Swellings(Memory):
 
     def __init__(self, deviance: Deviance) -> None:
         self._deviance = deviance
-        self._change = self.zeros(deviance.size * 2 * _STRIDES * (deviance.constraints.terms > 0))
+        if deviance.constraints.terms:
+            self._change = self.zeros(deviance.size * 2 * _STRIDES)
 
     @cython.cfunc
     def propose(self, lower: Vector, upper: Vector, highest: float, shortlist: Shortlist) -> Nothing:
@@ -38,15 +41,14 @@ class Swellings(Memory):
             term = constraints.term_of[i]
             if term == constraints.terms or not self._deviance.is_nonlinear[i]:
                 continue
-            power = constraints.term_size[term] + 1 / constraints.k[term]
-            present = power * log1p(
-                constraints.k[term] * constraints.pull_squared[term] / constraints.estimates[term]
-            )
+            estimate = constraints.estimates[term]
+            k = constraints.k[term]
+            present = log_term(constraints.pull_squared[term], estimate, k, constraints.term_size[term])
             for side in range(2):
                 for step in range(_STRIDES):
                     alpha = (2 * side - 1) * (step + 1) * _STRIDE
                     square = (alpha - constraints.auxiliary[i]) ** 2 * constraints.inverse_variance[i]
-                    cost = power * log1p(constraints.k[term] * square / constraints.estimates[term])
+                    cost = log_term(square, estimate, k, constraints.term_size[term])
                     if cost > highest or not lower[i] <= alpha <= upper[i]:
                         break
                     # With the scores held, the gain is overrated: by a factor 2 where it is at its best.
@@ -59,10 +61,10 @@ class Swellings(Memory):
     def _sum_changes(self) -> Nothing:
         deviance = self._deviance
         yields, jacobian, norms = deviance.yields, deviance.jacobian, deviance.yields.norms
-        deviance.densities.by_plain_yields(deviance.densities.score, deviance.curvature.score)
+        scores = deviance.plain_scores()
         fill(deviance.size * 2 * _STRIDES, self._change, 0)
         for channel in range(jacobian.channels):
-            score = deviance.curvature.score + jacobian.first_bin[channel]
+            score = scores + jacobian.first_bin[channel]
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
                 total = dot(jacobian.rows_in(channel), score, yields.cells + yields.first_cell[sample])
                 for e in range(norms.first[sample], norms.first[sample + 1]):
@@ -73,7 +75,7 @@ class Swellings(Memory):
                         continue
                     at_zero = total * exp(-odd * alpha - even * fabs(alpha))
                     for side in range(2):
-                        own = self._change + (2 * (norms.source[e] >> 1) + side) * _STRIDES
+                        own = self._change + (2 * parameter_of(norms.source[e]) + side) * _STRIDES
                         moved = at_zero
                         growth = exp(_STRIDE * (even + (2 * side - 1) * odd))
                         for step in range(_STRIDES):

@@ -36,15 +36,17 @@ class Tails(Memory):
     @cython.cfunc
     def propose(self, fixed: Flags, deviance: float, highest: float, shortlist: Shortlist) -> Nothing:
         """Terms, and the scales at which the deviance may dip to less than `highest` above this one."""
-        c = self._constraints
-        shortlist.count, self.temptation, self._is_inverted = 0, 0, False
-        for g in range(c.terms):
+        constraints = self._constraints
+        shortlist.count = 0
+        self.temptation = 0
+        self._is_inverted = False
+        for g in range(constraints.terms):
             # A log term is convex while kQ < v, so a fit that can't afford to leave there has one minimum.
             price = self._price(g)
             if price > deviance + highest:
                 continue
             self._invert(fixed)
-            cost = c.pull_squared[g] / c.scales[g]
+            cost = constraints.pull_squared[g] / constraints.scales[g]
             measured = self._deviance.measured_share(g)
             gain = min(cost / measured, deviance)
             self.temptation = max(self.temptation, (gain + self._excess_penalty(g)) / price)
@@ -88,35 +90,34 @@ class Tails(Memory):
         """What a term already pays for its scale; nothing to speak of below 1."""
         scale = self._constraints.scales[term]
         estimate = self._estimates[term]
-        return (
-            scale_penalty(scale, estimate, self._k[term], self._constraints.term_size[term])
-            if scale > estimate
-            else 0
-        )
+        if not scale > estimate:
+            return 0
+        return scale_penalty(scale, estimate, self._k[term], self._constraints.term_size[term])
 
     @cython.cfunc
     def _lowest_without(self, term: Index, enough: float) -> float:
         """The rise if a term's one parameter went back to its auxiliary value, and another took over."""
-        c, information = self._constraints, self._deviance.information
-        own = c.members[c.first_member[term]]
+        constraints, information = self._constraints, self._deviance.information
+        own = constraints.members[constraints.first_member[term]]
         column = information.column(own)
-        pull = c.x[own] - c.auxiliary[own]
+        pull = constraints.x[own] - constraints.auxiliary[own]
         if not column[own] > 0:
             return INFINITY
         held_rise = pull * pull / column[own] - self._excess_penalty(term)
         lowest: float = held_rise
-        for g in range(c.terms):
+        for g in range(constraints.terms):
             if lowest < enough:
                 break
             if g == term:
                 continue
-            if c.term_size[g] > 1:
-                lowest = min(
-                    lowest, self._price(g) - self._price(term) if self._price(g) < held_rise else INFINITY
-                )
+            if constraints.term_size[g] > 1:
+                if self._price(g) < held_rise:
+                    lowest = min(lowest, self._price(g) - self._price(term))
                 continue
-            i = c.members[c.first_member[g]]
-            cost = (c.x[i] - c.auxiliary[i] - pull * column[i] / column[own]) ** 2 * information.precision[i]
+            i = constraints.members[constraints.first_member[g]]
+            cost = (
+                constraints.x[i] - constraints.auxiliary[i] - pull * column[i] / column[own]
+            ) ** 2 * information.precision[i]
             variance = information.variance[i] - column[i] * column[i] / column[own]
             measured = max(1 - variance * information.precision[i], 1e-9)
             if cost / measured > held_rise - enough:

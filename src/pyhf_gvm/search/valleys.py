@@ -11,7 +11,7 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.deviance import Deviance
-    from pyhf_gvm.likelihood.interpolation import smooth_modulus
+    from pyhf_gvm.likelihood.interpolation import parameter_of, smooth_modulus
     from pyhf_gvm.linalg.memory import (
         INFINITY,
         Bool,
@@ -66,8 +66,7 @@ class Valleys(Memory):
         shortlist.count = 0
         if not deviance.yields.curved_count:
             return
-        deviance.densities.by_plain_yields(deviance.densities.score, deviance.curvature.score)
-        self._sum_responses(deviance.curvature.score)
+        self._sum_responses(deviance.plain_scores())
         for i in range(deviance.size):
             if deviance.is_nonlinear[i] and lower[i] < upper[i] and not self._is_convex(i):
                 self._tabulate(i)
@@ -79,8 +78,7 @@ class Valleys(Memory):
         """The αs whose move this far out would do most for the bins, whatever it costs."""
         deviance = self._deviance
         shortlist.count = 0
-        deviance.densities.by_plain_yields(deviance.densities.score, deviance.curvature.score)
-        self._sum_responses(deviance.curvature.score)
+        self._sum_responses(deviance.plain_scores())
         for i in range(deviance.size):
             if deviance.is_nonlinear[i]:
                 for alpha in (-distance, distance):
@@ -133,39 +131,32 @@ class Valleys(Memory):
                 for cell in range(first, yields.first_cell[sample + 1]):
                     pushed = score[cell - first] * yields.multiplier[cell]
                     for e in range(shifts.first[cell], shifts.first[cell + 1]):
-                        own = self._coefficients + (shifts.source[e] >> 1) * 8
+                        own = self._coefficients + parameter_of(shifts.source[e]) * _BASIS
                         own[0] += pushed * shifts.odd[e]
                         own[1] += pushed * shifts.even[e]
                 total = dot(jacobian.rows_in(channel), score, yields.cells + first)
                 for e in range(norms.first[sample], norms.first[sample + 1]):
-                    alpha = yields.alpha[norms.source[e]]
-                    present = yields.norm_polynomial[e]
-                    if fabs(alpha) >= 1 or norms.source[e] & 1:
-                        present = exp(norms.odd[e] * alpha + norms.even[e] * fabs(alpha))
-                    own = self._coefficients + (norms.source[e] >> 1) * 8
-                    add_scaled(6, total / present, yields.polynomials + 6 * e, own + 2)
+                    own = self._coefficients + parameter_of(norms.source[e]) * _BASIS
+                    add_scaled(6, total / yields.norm(e), yields.polynomials + 6 * e, own + 2)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _response(self, parameter: Index, alpha: float) -> float:
         _fill_basis(alpha, self._basis)
-        return dot(8, self._basis, self._coefficients + parameter * 8)
+        return dot(_BASIS, self._basis, self._coefficients + parameter * _BASIS)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _is_convex(self, parameter: Index) -> Bool:
         """Whether the response's second derivative is everywhere well below the constraint's."""
-        own = self._coefficients + parameter * 8
+        own = self._coefficients + parameter * _BASIS
         constraints = self._deviance.constraints
+        # The second derivative of `smooth_modulus` peaks at 30/8.
         largest = 3.75 * fabs(own[1])
         for power in range(2, 7):
             largest += power * (power - 1) * fabs(own[power + 1])
-        return (
-            largest
-            < 0.5
-            * constraints.inverse_variance[parameter]
-            / constraints.scales[constraints.term_of[parameter]]
-        )
+        scale = constraints.scales[constraints.term_of[parameter]]
+        return largest < 0.5 * constraints.inverse_variance[parameter] / scale
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -179,7 +170,9 @@ class Valleys(Memory):
         present = self._response(parameter, alpha)
         for i in range(self._count):
             move = self._alphas[i] - alpha
-            gain = 2 * (dot(8, self._table + i * 8, self._coefficients + parameter * 8) - present)
+            gain = 2 * (
+                dot(_BASIS, self._table + i * _BASIS, self._coefficients + parameter * _BASIS) - present
+            )
             cost = move * (2 * slope + stiffness * move)
             # Where the response is about linear, a log term's tail is left to `Tails`.
             if term < constraints.terms and (fabs(self._alphas[i]) <= 2 or gain < min(-3 * slope * move, 0)):
@@ -207,12 +200,8 @@ class Valleys(Memory):
             # The sum is only nearly one of separate functions, so a dip that is nearly as low counts too.
             is_low = rise[i] < 0 or (is_dip and distance > 0.75 and rise[i] < _NEARLY_AS_LOW)
             # On the same side of 0, a lower point with no hill before it is no valley: the bins resist it.
-            if (
-                is_low
-                and distance > 0.2
-                and (is_past_hill or self._alphas[i] * alpha <= 1e-6)
-                and rise[i] < lowest
-            ):
+            is_apart: Bool = distance > 0.2 and (is_past_hill or self._alphas[i] * alpha <= 1e-6)
+            if is_low and is_apart and rise[i] < lowest:
                 start = self._alphas[i] if fabs(self._alphas[i]) <= 1 or lowest == INFINITY else start
                 lowest = rise[i]
         if lowest < INFINITY:

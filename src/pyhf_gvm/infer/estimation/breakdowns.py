@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, unit_vectors
 from pyhf_gvm.calibration.first_order import CONDITIONAL
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import FitError, naming
@@ -25,7 +25,7 @@ from pyhf_gvm.infer.profiling.arguments import (
     with_shared_docs,
 )
 from pyhf_gvm.infer.profiling.setup import Method
-from pyhf_gvm.likelihood.curvature import Curvature, unit_vectors
+from pyhf_gvm.likelihood.curvature import Curvature
 from pyhf_gvm.likelihood.problem import NO_K
 from pyhf_gvm.results.impacts import REST, Breakdown
 from pyhf_gvm.results.result import reported

@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.arrays import Array, Indices, Mask, unit_vectors
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.estimation.set_search import SetSearch, search_set
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.statistic import Profile
-from pyhf_gvm.likelihood.curvature import Curvature, undetermined, unit_vectors
+from pyhf_gvm.likelihood.curvature import Curvature, undetermined
 from pyhf_gvm.likelihood.problem import Minimum
 
 _AGREEMENT = 1.5

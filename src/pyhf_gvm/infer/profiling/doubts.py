@@ -69,12 +69,16 @@ def of_fits(
     """For a result from the best fit, and from other fits in which the `tested` parameters were held."""
     model, found = fitter.model, []
     stops = _stops(fitter, best, ())
+    negative = {best.negative_bin}
     for fit in others:
         stops += _stops(fitter, fit, tested)
+        negative.add(fit.negative_bin)
     if stops:
         found.append(f"A fit stopped at a bound: {some_of(merged(stops))}.")
     if bins := [model.bin_labels[index] for index in fitter.at_zero_yield(best)]:
         found.append(f"The fit stopped where an empty bin's yield is zero: {some_of(bins)}.")
+    if negative != {None}:
+        found += _of_negative_samples(fitter, [index for index in negative if index is not None])
     if best.may_be_flat and len(lost := undetermined(fitter.likelihood, fitter.problem, best.x)[0]):
         names = [model.labels[index] for index in lost]
         found.append(f"The data do not determine {some_of(names)}: other values fit as well.")
@@ -89,6 +93,17 @@ def of_fits(
     if fitter.rescues:
         found.append("A fit needed Minuit to converge, so its minimum is less certain.")
     return found
+
+
+def _of_negative_samples(fitter: Fitter, bins: Iterable[int]) -> list[str]:
+    # A Gaussian channel's values may well be negative.
+    labels = [fitter.model.bin_labels[i] for i in sorted(bins) if fitter.likelihood.bins.is_poisson[i]]
+    if not labels:
+        return []
+    return [
+        "A fit takes a sample's yield far below 0, which weakens a test. Such minima are found only now "
+        f"and then, and model(clip_sample_data=0) rules them out: {some_of(labels)}."
+    ]
 
 
 def _stops(fitter: Fitter, fit: Minimum, tested: Sequence[int]) -> list[str]:
