@@ -1,44 +1,35 @@
-"""Every python and bash block of the manual runs, page by page and in order."""
+"""The manual's snippets run and print what it shows, and its links lead somewhere."""
 
-import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from command_line import succeeds
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page):
-    return re.findall(
-        r"^```(python|bash)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
-    )
+from manual import DOWNLOADS, PAGES, ROOT, figures, printed_by, snippets
+from printed import agree
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_snippets_run(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("MPLBACKEND", "agg")
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=name_of)
+def test_snippets_run_and_print_what_the_page_shows(page, users_folder, request):
+    if page.name in DOWNLOADS:
+        published = request.getfixturevalue("shared_data") / DOWNLOADS[page.name]
+        shutil.copytree(published, users_folder, dirs_exist_ok=True)
     namespace = {}
-    for language, code in blocks(page):
-        if language == "python":
-            exec(code, namespace)
-            continue
-        # The package is installed already, and the tests are running.
-        code = re.sub(r"^pip install \S+ && (pytest.*)?", "", code, flags=re.MULTILINE)
-        done = subprocess.run(["bash", "-euo", "pipefail", "-c", code], capture_output=True, text=True)
-        assert done.returncode == 0, f"{code}\n{done.stderr}"
+    for snippet in snippets(page):
+        printed = printed_by(snippet, namespace)
+        assert snippet["output"] is None or agree(snippet["output"], printed), printed
+    for name in figures(page):
+        assert (users_folder / name).read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page
@@ -46,6 +37,19 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_each_function_that_the_manual_names_is_in_the_file_that_it_links():
+    links = [
+        (name, page.parent / path)
+        for page in PAGES
+        for name, path in re.findall(r"\[`([\w.]+)`\]\(([^)]*\.py)\)", page.read_text(encoding="utf-8"))
+        if not name.endswith(".py")
+    ]
+    assert len(links) > 20
+    for name, source in links:
+        for part in name.split("."):
+            assert re.search(rf"^ *(def|class) {part}\b", source.read_text(encoding="utf-8"), re.M), name
 
 
 def test_the_readme_shows_what_its_first_command_prints():

@@ -35,10 +35,12 @@ class _Commands(click.Group):
         # Before NumPy loads. On small matrices more threads only contend; --jobs is the way to use cores.
         for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(variable, os.environ.get("OMP_NUM_THREADS", "1"))
-        module, example = COMMANDS[cmd_name]
+        module, example, keys = COMMANDS[cmd_name]
         command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
         # click leaves a paragraph that starts with \b as it is.
         command.epilog = f"\b\nExample:\n  pyhf-gvm {cmd_name} {example}"
+        if keys:
+            command.epilog = f"The main keys of its JSON: {keys}.\n\n{command.epilog}"
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,4 +1,4 @@
-"""Every command: the task that it serves, the module that holds it, and an example for its help."""
+"""Every command: the task that it serves, the module that holds it, and what its help shows last."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ class Entry(NamedTuple):
     """Has a click command with the entry's name."""
     example: str
     """Its arguments. The tests run these in order, in a copy of the repository."""
+    keys: str = ""
+    """The main keys of its JSON."""
 
 
 _SEARCH, _MEASUREMENT = "examples/workspace.json", "examples/measurement/workspace.json"
@@ -17,39 +19,71 @@ _WITH_EPSILON = f"{_SEARCH} --epsilon 'JET_*=0.3'"
 
 TASKS: dict[str, dict[str, Entry]] = {
     "Search for a signal": {
-        "cls": Entry("hypothesis_commands", f"{_WITH_EPSILON} --format text"),
-        "limit": Entry("hypothesis_commands", f"{_WITH_EPSILON} --format text"),
-        "significance": Entry("hypothesis_commands", f"{_MEASUREMENT} --asimov 1 --format text"),
-        "regions": Entry("hypothesis_commands", f"{_BACKGROUND} --region SR --luminosity 140 --format text"),
-        "grid": Entry("pipeline_commands", f"{_BACKGROUND} {_SIGNALS} -o grid.json"),
+        "cls": Entry(
+            "hypothesis_commands",
+            f"{_WITH_EPSILON} --format text",
+            "CLs_obs, CLs_exp, bartlett_factor, at_bound",
+        ),
+        "limit": Entry(
+            "hypothesis_commands", f"{_WITH_EPSILON} --format text", "observed, expected, observed_error"
+        ),
+        "significance": Entry(
+            "hypothesis_commands", f"{_MEASUREMENT} --asimov 1 --format text", "observed, expected, p_value"
+        ),
+        "regions": Entry(
+            "hypothesis_commands", f"{_BACKGROUND} --region SR --luminosity 140 --format text", "regions"
+        ),
+        "grid": Entry("pipeline_commands", f"{_BACKGROUND} {_SIGNALS} -o grid.json", "points"),
     },
     "Measure": {
-        "fit": Entry("estimate_commands", f"{_WITH_EPSILON} --format text"),
-        "interval": Entry("estimate_commands", f"{_WITH_EPSILON} --cl 0.95 --format text"),
-        "profile": Entry("estimate_commands", f"{_SEARCH} --parameter mu=0:2 --format text"),
-        "split": Entry("estimate_commands", f"{_MEASUREMENT} --format text"),
-        "joint": Entry("hypothesis_commands", f"{_SEARCH} --at mu=1 --at bkg_theory=0 --format text"),
+        "fit": Entry(
+            "estimate_commands",
+            f"{_WITH_EPSILON} --format text",
+            "mle_parameters, twice_nll, uncertainties, terms, at_bound",
+        ),
+        "interval": Entry("estimate_commands", f"{_WITH_EPSILON} --cl 0.95 --format text", "value, pieces"),
+        "profile": Entry(
+            "estimate_commands", f"{_SEARCH} --parameter mu=0:2 --format text", "values, raw, corrected"
+        ),
+        "split": Entry(
+            "estimate_commands", f"{_MEASUREMENT} --format text", "intervals, common, compatibility"
+        ),
+        "joint": Entry(
+            "hypothesis_commands",
+            f"{_SEARCH} --at mu=1 --at bkg_theory=0 --format text",
+            "statistic, ndof, p_value",
+        ),
     },
     "Combine published measurements": {
-        "average": Entry("combination_commands", f"{_OUTLIER} --epsilon syst=0.4"),
-        "tension": Entry("combination_commands", _TABLE),
+        "average": Entry(
+            "combination_commands", f"{_OUTLIER} --epsilon syst=0.4", "observables, goodness_of_fit"
+        ),
+        "tension": Entry("combination_commands", _TABLE, "sigma, blue_sigma, pairs"),
         "convert": Entry("combination_commands", f"{_TABLE} -o converted.json"),
     },
     "See what errors on errors change": {
-        "sensitivity": Entry("ranking_commands", f"{_SEARCH} --format text"),
-        "scan": Entry("ranking_commands", f"{_SEARCH} --source bkg_theory --target limit --format text"),
-        "diagnose": Entry("ranking_commands", f"{_OUTLIER} --trial-epsilon 0.6"),
+        "sensitivity": Entry("ranking_commands", f"{_SEARCH} --format text", "rows"),
+        "scan": Entry(
+            "ranking_commands",
+            f"{_SEARCH} --source bkg_theory --target limit --format text",
+            "curves, lost_at",
+        ),
+        "diagnose": Entry("ranking_commands", f"{_OUTLIER} --trial-epsilon 0.6", "steps"),
     },
     "Check a fit": {
-        "gof": Entry("hypothesis_commands", f"{_WITH_EPSILON} --format text"),
-        "yields": Entry("estimate_commands", f"{_MEASUREMENT} --mask 'SR_*' --format text"),
-        "impacts": Entry("ranking_commands", f"{_SEARCH} --top 3 --format text"),
-        "breakdown": Entry("ranking_commands", f"{_SEARCH} --group 'jets=JET_*' --format text"),
+        "gof": Entry("hypothesis_commands", f"{_WITH_EPSILON} --format text", "statistic, ndof, p_value"),
+        "yields": Entry("estimate_commands", f"{_MEASUREMENT} --mask 'SR_*' --format text", "channels"),
+        "impacts": Entry("ranking_commands", f"{_SEARCH} --top 3 --format text", "parameters, groups"),
+        "breakdown": Entry(
+            "ranking_commands", f"{_SEARCH} --group 'jets=JET_*' --format text", "total, statistical, groups"
+        ),
     },
     "Run toys": {
-        "toys": Entry("toy_commands", f"{_WITH_EPSILON} --ntoys 400 -o toys.json"),
-        "merge": Entry("toy_commands", "toys*.json --format text"),
-        "coverage": Entry("toy_commands", f"{_WITH_EPSILON} --ntoys 200 --format text"),
+        "toys": Entry(
+            "toy_commands", f"{_WITH_EPSILON} --ntoys 400 -o toys.json", "result, tested, alternative"
+        ),
+        "merge": Entry("toy_commands", "toys*.json --format text", "result, tested, alternative"),
+        "coverage": Entry("toy_commands", f"{_WITH_EPSILON} --ntoys 200 --format text", "rows"),
     },
     "Publish": {
         "report": Entry("pipeline_commands", f"{_WITH_EPSILON} -o report.html"),
