@@ -39,7 +39,7 @@ def plain_workspace(spec: Json) -> Spec:
     require_no_loss("plain pyhf", _losses(spec, parameters, list(terms)))
     replaced = {name: each for name, each in parameters.sets.items() if not MODIFIERS[each.kind].is_in_pyhf}
     new_names = [label for each in replaced.values() for label in each.labels]
-    require_unique("parameters", [*parameters.sets, *new_names])
+    require_unique("parameters", [*(name for name in parameters.sets if name not in replaced), *new_names])
     correlations = [
         Correlation(term.indices.tolist(), term.correlation) for term in terms if term.correlation is not None
     ]

@@ -101,10 +101,11 @@ class WrittenChannels:
                 for index, (high, low) in zip(owner.indices, pairs, strict=True):
                     shifts = {"hi": {"contents": contents(high)}, "lo": {"contents": contents(low)}}
                     modifiers.append(self._written.scalar("histosys", index, data=shifts))
-            elif kind == "normsys":
-                factors = {"hi": given["hi"], "lo": given["lo"]}
+            elif MODIFIERS[kind].effect == "norm":
+                ((high, low),) = MODIFIERS[kind].variations([given])
+                factors = {"hi": high, "lo": low}
                 code = {"interpolation": 1} if has_own_interpolation(modifier) else {}
-                modifiers.append(self._written.scalar(kind, owner.start, data=factors) | code)
+                modifiers.append(self._written.scalar("normsys", owner.start, data=factors) | code)
             else:
                 modifiers.append(self._written.scalar("normfactor", owner.start))
         return {"name": self._names.of(sample["name"]), "data": data, "modifiers": modifiers}
