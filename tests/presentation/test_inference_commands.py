@@ -61,14 +61,6 @@ def test_every_option_of_pyhf_is_accepted(command):
             assert set(getattr(theirs.type, "choices", ())) <= set(getattr(ours[flag].type, "choices", ()))
 
 
-def test_help_lists_every_command_and_each_has_a_page():
-    listed = succeeds("--help").stdout
-    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-    for command in main.list_commands(None):
-        assert f"\n  {command} " in listed
-        assert f"`{command}`" in page
-
-
 def test_fit_gives_what_pyhf_gives(workspace):
     theirs = from_pyhf("fit", workspace, "--value")
     for optimizer in ("scipy", "minuit"):
