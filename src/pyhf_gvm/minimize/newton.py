@@ -43,6 +43,9 @@ class Newton(Memory):
     """A descent ends, unconverged, once it clearly won't get below this value."""
     known_minimum: Vector
     """It also ends once it is clearly heading for this point, if there is one."""
+    most_iterations: Index
+    """A descent ends unconverged after this many."""
+
     converged: Bool
     gave_up: Bool
     iterations: Index
@@ -73,7 +76,6 @@ class Newton(Memory):
     _sufficient_decrease: float
     _last_step: float
     _most_pins: Index
-    _most_iterations: Index
     _rounding_noise: float
     _optimism: float
     _retreat: float
@@ -104,7 +106,7 @@ class Newton(Memory):
         self._sufficient_decrease = settings.sufficient_decrease
         self._last_step = settings.last_step
         self._most_pins = settings.most_pins
-        self._most_iterations = settings.most_iterations
+        self.most_iterations = settings.most_iterations
         self._rounding_noise = settings.rounding_noise
         self._optimism = settings.optimism
         self._cheap_preconditioner = settings.cheap_preconditioner
@@ -120,7 +122,7 @@ class Newton(Memory):
         self._stale_products = INFINITY
         value = self.objective.value(x)
         first_distance = self._distance_to_known(x)
-        for iteration in range(self._most_iterations):
+        for iteration in range(self.most_iterations):
             PyErr_CheckSignals()
             self.iterations += 1
             self.objective.gradient(self.gradient)

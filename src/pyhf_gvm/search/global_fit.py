@@ -70,6 +70,7 @@ class GlobalFit(Memory):
 
     # The problem in hand.
     _fixed: Flags
+    _stopped: Flags
     _k: Vector
     _estimates: Vector
     _start: Vector
@@ -107,6 +108,7 @@ class GlobalFit(Memory):
         self._growing = Shortlist(settings.most_tails)
         self._strained = Shortlist(settings.most_tails)
         self._fixed = self.flags(np.zeros(size))
+        self._stopped = self.flags(np.zeros(size))
         self._k = self.zeros(terms)
         self._estimates = self.zeros(terms)
         # Without ε, random restarts are left out where their budget would not pay for one fit.
@@ -189,9 +191,10 @@ class GlobalFit(Memory):
             self._swellings.propose(
                 self._newton.lower, self._newton.upper, self._lowest - bins, self._swollen
             )
-        tails.propose(self._fixed, self._lowest, self._margin, self._growing)
+        self._note_stopped(self._best)
+        tails.propose(self._stopped, self._lowest, self._margin, self._growing)
         tails.propose_strained(
-            self._fixed, settings.strain, self._margin + settings.relief_slack, self._strained
+            self._stopped, settings.strain, self._margin + settings.relief_slack, self._strained
         )
         # From 0 where the screens can just be trusted, to 1 at twice that tension.
         tension: float = max(
@@ -207,6 +210,12 @@ class GlobalFit(Memory):
         if (effort > 0 or is_tempting) and self._constraints.terms and self._from_gaussian(effort > 0):
             return True
         return self._at_random(max(effort * self._tense_iterations, self._routine_iterations))
+
+    @cython.cfunc
+    def _note_stopped(self, x: Vector) -> Nothing:
+        """A parameter that rests on a bound cannot take up a term's pull, any more than a fixed one."""
+        for i in range(self._size):
+            self._stopped[i] = not self._newton.lower[i] < x[i] < self._newton.upper[i]
 
     @cython.cfunc
     def _from_best(self) -> Bool:
@@ -276,7 +285,8 @@ class GlobalFit(Memory):
         deviance = self._guide()
         copy(self._size, self._trial, self._gaussian)
         highest: float = INFINITY if is_tense else self._lowest - deviance + self._margin
-        self._tails.propose(self._fixed, deviance, highest, growing)
+        self._note_stopped(self._gaussian)
+        self._tails.propose(self._stopped, deviance, highest, growing)
         self._valleys.propose_far(self._newton.lower, self._newton.upper, self._settings.far_alpha, jumps)
         self._release_scales()
         for i in range(growing.count):
@@ -317,11 +327,14 @@ class GlobalFit(Memory):
     @cython.cfunc
     def _guide(self) -> float:
         """A rough fit with some scales held, which leads the trial point into another basin."""
-        self._newton.known_minimum = cython.NULL
-        self._deviance.densities.reset_edges()
-        return 2 * self._newton.descend(
-            self._trial, self._settings.guide_tolerance, self._deviance.densities.any_poisson
-        )
+        newton, densities = self._newton, self._deviance.densities
+        newton.known_minimum = cython.NULL
+        densities.reset_edges()
+        usual = newton.most_iterations
+        newton.most_iterations = self._settings.guide_iterations
+        value = newton.descend(self._trial, self._settings.guide_tolerance, densities.any_poisson)
+        newton.most_iterations = usual
+        return 2 * value
 
     @cython.cfunc
     def _guided_restart(self) -> Bool:

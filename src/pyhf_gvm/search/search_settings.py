@@ -20,6 +20,8 @@ class SearchSettings:
     """A strained term is tried if, linearised, the fit without its pull is at most this much higher."""
     guide_tolerance: float = 0.1
     """Of the fit that leads a restart into another basin. It only has to arrive there."""
+    guide_iterations: int = 12
+    """The most that it gets. With a loose scale it can crawl along a curved valley for hundreds."""
     tension: float = 4.0
     """A deviance above bins + this × (√bins + 3) is too far from linear to trust the screens."""
     mild_tension: float = 1.0

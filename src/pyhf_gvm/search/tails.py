@@ -34,7 +34,7 @@ class Tails(Memory):
         self._k, self._estimates = k, estimates
 
     @cython.cfunc
-    def propose(self, fixed: Flags, deviance: float, highest: float, shortlist: Shortlist) -> Nothing:
+    def propose(self, held: Flags, deviance: float, highest: float, shortlist: Shortlist) -> Nothing:
         """Terms, and the scales at which the deviance may dip to less than `highest` above this one."""
         constraints = self._constraints
         shortlist.count = 0
@@ -45,7 +45,7 @@ class Tails(Memory):
             price = self._price(g)
             if price > deviance + highest:
                 continue
-            self._invert(fixed)
+            self._invert(held)
             cost = constraints.pull_squared[g] / constraints.scales[g]
             measured = self._deviance.measured_share(g)
             gain = min(cost / measured, deviance)
@@ -57,24 +57,24 @@ class Tails(Memory):
 
     @cython.cfunc
     def propose_strained(
-        self, fixed: Flags, least_depth: float, highest: float, shortlist: Shortlist
+        self, held: Flags, least_depth: float, highest: float, shortlist: Shortlist
     ) -> Nothing:
         """After `propose`: the terms deepest in their tails, of those that another could relieve."""
         shortlist.count = 0
         for g in range(self._constraints.terms):
             depth = self._k[g] * self._constraints.pull_squared[g] / self._estimates[g]
             if depth > least_depth:
-                self._invert(fixed)
+                self._invert(held)
                 if self._constraints.term_size[g] > 1 or self._lowest_without(g, highest) < highest:
                     shortlist.offer(g, 0, -depth)
 
     @cython.cfunc
-    def _invert(self, fixed: Flags) -> Nothing:
+    def _invert(self, held: Flags) -> Nothing:
         if not self._is_inverted:
             deviance = self._deviance
             deviance.differentiate()
             deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
-            deviance.factorise_at_scales(self._constraints.scales, fixed)
+            deviance.factorise_at_scales(self._constraints.scales, held)
             deviance.information.invert()
             self._is_inverted = True
 
