@@ -64,7 +64,7 @@ def test_a_lower_conditional_fit_replaces_the_best_fit():
 def cut_short(monkeypatch, iterations):
     """A search that can't finish from afar: no restarts, and hardly any steps."""
     newton = replace(NewtonSettings(), most_iterations=iterations)
-    search = SearchSettings(most_valleys=0, most_tails=0, random_work=0, routine_work=0)
+    search = SearchSettings(most_valleys=0, most_tails=0, random_work=0, displacing_work=0)
     monkeypatch.setattr(minimum, "default_search", lambda deviance: GlobalFit(deviance, newton, search))
 
 

@@ -8,7 +8,7 @@ from dataclasses import fields
 
 import pytest
 from hard_models import hard_workspace
-from models import posed
+from models import posed, published
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
@@ -16,6 +16,7 @@ from pyhf_gvm.calibration.asimov import asimov_data
 from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.minimize.newton_settings import NewtonSettings
+from pyhf_gvm.search.minimum import default_search
 from pyhf_gvm.search.search_settings import SearchSettings
 
 NEVER = 1e30
@@ -36,24 +37,24 @@ DESCENT = [
     ("cheap_preconditioner", 0, 574, 0.3, 2),
 ]
 RESTARTS = [
-    ("optimism", 0, 481, 0, None),
-    ("optimism", NEVER, 853, 0.3, 2),
+    ("optimism", 0, 34, 1, None),
+    ("optimism", NEVER, 13, 1, 0),
     ("patience", 0, 916, 0, 2),
-    ("retreat", 0, 551, 0, 2),
+    ("retreat", 0, 5, 0, 2),
     ("most_valleys", 0, 271, 0, 2),
     ("most_tails", 0, 535, 1, 2),
-    ("most_swellings", 0, 1994, 1, None),
-    ("strain", NEVER, 662, 0.3, 2),
-    ("relief_slack", 0, 662, 0.3, 2),
-    ("guide_tolerance", 1e-8, 435, 1, None),
+    ("strain", NEVER, 1096, 0.3, 2),
+    ("relief_slack", 0, 1806, 0.3, None),
+    ("guide_tolerance", 1e-8, 20, 0, None),
+    ("guide_iterations", 400, 27, 0.3, None),
     ("tension", NEVER, 212, 0, 2),
-    ("mild_tension", NEVER, 610, 0.3, 2),
-    ("temptation", NEVER, 998, 1, None),
+    ("mild_tension", NEVER, 2607, 0.3, None),
+    ("temptation", NEVER, 79, 1, 2),
     ("mild_temptation", NEVER, 2883, 0.3, 2),
     ("far_alpha", 0, 2883, 0.3, 2),
-    ("random_work", 0, 226, 1, 2),
-    ("routine_work", 0, 899, 0.3, 0),
-    ("lopsided", NEVER, 899, 0.3, 0),
+    ("random_work", 0, 34, 1, None),
+    ("displacing_work", 0, 1415, 0, 0),
+    ("lopsided", NEVER, 1415, 0, 0),
 ]
 
 
@@ -93,7 +94,7 @@ def test_a_tolerance_below_the_rounding_needs_rounding_noise():
 
 def test_every_setting_has_a_case():
     names = {field.name for kind in (NewtonSettings, SearchSettings) for field in fields(kind)}
-    assert names == {case[0] for case in DESCENT + RESTARTS} | {"rounding_noise"}
+    assert names == {case[0] for case in DESCENT + RESTARTS} | {"rounding_noise", "most_swellings"}
 
 
 def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
@@ -105,3 +106,15 @@ def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
     start = model.config.suggested_init()
     start[model.config.par_slice("BTag_Light_NP0").start] = -16
     assert gvm.infer.fit(data, model).twice_nll == pytest.approx(gvm.infer.fit(data, model, start).twice_nll)
+    fitter = Method.of().set_up(data, model).fitter
+    assert minimum(fitter, False, most_swellings=0).deviance > minimum(fitter, False).deviance + 10
+
+
+def test_a_signal_at_its_bound_does_not_make_a_tail_look_free(shared_data):
+    """If it could go negative, it would take up any pull of the background, and restarts would try that."""
+    fitter = Method.of().set_up(*published(shared_data, "atlas_displaced_leptons", {"*": 0.3})).fitter
+    search = default_search(fitter.likelihood.deviance)
+    local, searched = (
+        Minimum(*search.minimise(fitter.problem, fitter.start, 4.0, each)) for each in (True, False)
+    )
+    assert searched.is_on_edge and searched.iterations == local.iterations

@@ -1,8 +1,8 @@
 """The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
 
 `Valleys`, `Tails`, `Swellings` and `Mirrors` each know one way in which a likelihood is not convex, and say
-where to restart. They approximate, so a fit under tension also gets restarts at random. The search is no
-proof of the global minimum: benchmarks/missed_minima.py measures it.
+where to restart. They approximate, so a fit under tension also gets restarts at random, and a tiny model gets
+`Displacements`. The search is no proof of the global minimum: benchmarks/missed_minima.py measures it.
 """
 
 from typing import Any
@@ -27,6 +27,7 @@ if not cython.compiled:
         sqrt,
     )
     from pyhf_gvm.minimize.newton import Newton
+    from pyhf_gvm.search.displacements import Displacements
     from pyhf_gvm.search.local_fit import LocalFit
     from pyhf_gvm.search.mirrors import Mirrors
     from pyhf_gvm.search.scatter import Scatter
@@ -38,7 +39,9 @@ if not cython.compiled:
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _ITERATIONS_OF_A_FIT = cython.declare(Index, 20)
-_ITERATIONS_PER_PARAMETER = cython.declare(Index, 200)
+_ITERATIONS_OF_DISPLACING = cython.declare(Index, 60)
+"""With fewer, not even the free factors would each be tried."""
+_ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _MOST_MOVES = cython.declare(Index, 50)
@@ -58,6 +61,8 @@ class GlobalFit(Memory):
     _tails: Tails
     _mirrors: Mirrors
     _swellings: Swellings
+    _displacements: Displacements
+    """None unless the model is tiny."""
     _scatter: Scatter
     _jumps: Shortlist
     _growing: Shortlist
@@ -66,7 +71,8 @@ class GlobalFit(Memory):
     _size: Index
     _settings: Any
     _tense_iterations: float
-    _routine_iterations: float
+    _displacing_iterations: float
+    _always_displaces: Bool
 
     # The problem in hand.
     _fixed: Flags
@@ -116,11 +122,13 @@ class GlobalFit(Memory):
             self._tense_iterations = min(
                 settings.random_work / deviance.work, _ITERATIONS_PER_PARAMETER * size
             )
-        affordable = settings.routine_work / deviance.work
-        # The first free factor is only the signal.
-        is_tiny = affordable > _ITERATIONS_OF_A_FIT and deviance.free_count > 1
-        if is_tiny and self._valleys.lopsidedness() > settings.lopsided:
-            self._routine_iterations = affordable
+        self._displacing_iterations = settings.displacing_work / deviance.work
+        if self._displacing_iterations > _ITERATIONS_OF_DISPLACING:
+            self._displacements = Displacements(deviance)
+            # The first free factor is only the signal.
+            self._always_displaces = (
+                deviance.free_count > 1 and self._valleys.lopsidedness() > settings.lopsided
+            )
         self._tails.use_terms(self._k, self._estimates)
         self._start, self._best = self.zeros(size), self.zeros(size)
         self._trial, self._gaussian = self.zeros(size), self.zeros(size)
@@ -209,7 +217,9 @@ class GlobalFit(Memory):
             return True
         if (effort > 0 or is_tempting) and self._constraints.terms and self._from_gaussian(effort > 0):
             return True
-        return self._at_random(max(effort * self._tense_iterations, self._routine_iterations))
+        if (effort > 0 or self._always_displaces) and self._from_displacements():
+            return True
+        return self._at_random(effort * self._tense_iterations)
 
     @cython.cfunc
     def _note_stopped(self, x: Vector) -> Nothing:
@@ -310,6 +320,24 @@ class GlobalFit(Memory):
             self._scatter.draw(self._best, self._start, self._newton.lower, self._trial)
             is_lower = self._guided_restart() if self._constraints.terms else self._restart()
             if is_lower:
+                return True
+        return False
+
+    @cython.cfunc
+    def _from_displacements(self) -> Bool:
+        if self._displacements is None:
+            return False
+        newton, moves = self._newton, self._displacements
+        last = newton.iterations + self._displacing_iterations
+        moves.rewind()
+        while newton.iterations < last and moves.advance(self._best, newton.lower, newton.upper):
+            i = moves.parameter
+            lower, upper = newton.lower[i], newton.upper[i]
+            copy(self._size, self._best, self._trial)
+            newton.lower[i] = newton.upper[i] = moves.value
+            self._guide()
+            newton.lower[i], newton.upper[i] = lower, upper
+            if self._restart():
                 return True
         return False
 

@@ -34,7 +34,8 @@ class SearchSettings:
     """Where an α starts, if its tail is tried from the fit without ε. It is well past the interpolation."""
     random_work: float = 4e5
     """What a tense fit spends on random restarts: iterations × entries of the model, about a millisecond."""
-    routine_work: float = 2e4
-    """What each fit of a tiny, lopsided model spends on them: a free factor can hide its valleys."""
-    lopsided: float = 0.1
-    """The share of a bin's yield from which a modifier's asymmetry makes a model lopsided."""
+    displacing_work: float = 6e4
+    """What a tense fit of a tiny model spends on displacing one parameter at a time, in the same units."""
+    lopsided: float = 0.02
+    """From this asymmetry of a modifier, as a share of a bin's yield, every fit of a tiny model does that.
+    A free factor can hide its valleys."""
