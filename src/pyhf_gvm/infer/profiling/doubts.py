@@ -102,7 +102,7 @@ def _of_negative_samples(fitter: Fitter, bins: Iterable[int]) -> list[str]:
         return []
     return [
         "A fit takes a sample's yield far below 0, which weakens a test. Such minima are found only now "
-        f"and then, and model(clip_sample_data=0) rules them out: {some_of(labels)}."
+        f"and then. In Python, model(clip_sample_data=0) rules them out. The bins: {some_of(labels)}."
     ]
 
 
