@@ -3,7 +3,7 @@
     OPENBLAS_NUM_THREADS=1 python benchmarks/band_quantiles.py
 
 pyhf draws the counts and every auxiliary measurement, around the fit without signal and without ε. The quoted
-uncertainties stay as they are. It takes about ten minutes on two cores.
+uncertainties stay as they are. It takes about twenty minutes on two cores.
 """
 
 import logging
