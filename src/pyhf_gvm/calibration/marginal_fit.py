@@ -130,9 +130,8 @@ class MarginalFit(Memory):
 
     @cython.cfunc
     def _find_shares(self) -> Nothing:
-        deviance, newton = self.deviance, self._local.newton
-        for i in range(deviance.size):
-            self._is_stopped[i] = not newton.lower[i] < self._x[i] < newton.upper[i]
+        deviance = self.deviance
+        self._local.newton.find_stopped(self._x, self._is_stopped)
         deviance.differentiate()
         deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
         deviance.factorise_at_scales(self.shares.scales, self._is_stopped)

@@ -68,7 +68,7 @@ def config_of(compiled: CompiledModel) -> _ModelConfig:
     if compiled.poi_name:
         # Not set_poi, which cannot name one component of a set.
         config._poi_name = compiled.poi_name
-        config._poi_index = compiled.parameters.index(compiled.poi_name)
+        config._poi_index = compiled.poi_index
     return config
 
 

@@ -162,6 +162,13 @@ class Newton(Memory):
             x[i] = min(max(x[i], self.lower[i]), self.upper[i])
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def find_stopped(self, x: Vector, out: Flags) -> Nothing:
+        """Mark the variables that are fixed, or that rest on a bound."""
+        for i in range(self.size):
+            out[i] = not self.lower[i] < x[i] < self.upper[i]
+
+    @cython.cfunc
     def _is_cheap(self) -> Bool:
         """Whether to update the preconditioner at every step, and not only once products cost as much."""
         return self.objective.preconditioner_cost < self._cheap_preconditioner

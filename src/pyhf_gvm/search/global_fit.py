@@ -77,6 +77,7 @@ class GlobalFit(Memory):
     # The problem in hand.
     _fixed: Flags
     _stopped: Flags
+    """A parameter that rests on a bound cannot take up a term's pull, any more than a fixed one."""
     _k: Vector
     _estimates: Vector
     _start: Vector
@@ -199,7 +200,7 @@ class GlobalFit(Memory):
             self._swellings.propose(
                 self._newton.lower, self._newton.upper, self._lowest - bins, self._swollen
             )
-        self._note_stopped(self._best)
+        self._newton.find_stopped(self._best, self._stopped)
         tails.propose(self._stopped, self._lowest, self._margin, self._growing)
         tails.propose_strained(
             self._stopped, settings.strain, self._margin + settings.relief_slack, self._strained
@@ -220,12 +221,6 @@ class GlobalFit(Memory):
         if (effort > 0 or self._always_displaces) and self._from_displacements():
             return True
         return self._at_random(effort * self._tense_iterations)
-
-    @cython.cfunc
-    def _note_stopped(self, x: Vector) -> Nothing:
-        """A parameter that rests on a bound cannot take up a term's pull, any more than a fixed one."""
-        for i in range(self._size):
-            self._stopped[i] = not self._newton.lower[i] < x[i] < self._newton.upper[i]
 
     @cython.cfunc
     def _from_best(self) -> Bool:
@@ -295,7 +290,7 @@ class GlobalFit(Memory):
         deviance = self._guide()
         copy(self._size, self._trial, self._gaussian)
         highest: float = INFINITY if is_tense else self._lowest - deviance + self._margin
-        self._note_stopped(self._gaussian)
+        self._newton.find_stopped(self._gaussian, self._stopped)
         self._tails.propose(self._stopped, deviance, highest, growing)
         self._valleys.propose_far(self._newton.lower, self._newton.upper, self._settings.far_alpha, jumps)
         self._release_scales()

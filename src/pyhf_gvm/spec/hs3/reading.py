@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import compile_model
 from pyhf_gvm.spec.hs3.channels import Channels
 from pyhf_gvm.spec.hs3.document import OUR_SECTION, Document, is_asimov_name, named
@@ -133,12 +134,10 @@ def _histogram(data: Json, axes: Any) -> list[float]:
 def _expected_counts(channels: list[Spec], settled: Settled) -> list[list[float]]:
     check_channels({"channels": channels})
     model = compile_model({"channels": channels, "parameters": settled.settings}, poi_name=None)
-    sizes = model.channel_sizes
-    pieces = dict(
-        zip(sizes, np.split(model.expected(model.init), np.cumsum(list(sizes.values()))), strict=False)
-    )
+    yields = model.expected(model.init)
+    own = channel_slices(model.channel_sizes)
     log.warning("The file has no likelihood, and so no data. The yields that it expects stand in for them.")
-    return [pieces[channel["name"]].tolist() for channel in channels]
+    return [yields[own[channel["name"]]].tolist() for channel in channels]
 
 
 def _with_original_names(spec: Spec, names: Json) -> Spec:
