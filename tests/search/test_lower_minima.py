@@ -44,6 +44,31 @@ def test_published_conditional_fits(name, epsilon, poi, highest, shared_data):
     assert held_at(poi, data, model) - gvm.infer.fit(data, model).twice_nll <= highest
 
 
+def test_a_limit_does_not_rest_on_an_inverted_sample(shared_data):
+    """From μ ≈ 0.8 on, −20 to −100 top events would hide the signal. Clipping shuts that valley."""
+    workspace = gvm.Workspace.load(shared_data / "workspaces" / "atlas_3l_erjr.json")
+    for epsilon in (0.5, 0.69, 0.7):
+        loose = workspace.with_epsilon({"*": epsilon})
+        models = loose.model(), loose.model(clip_sample_data=0)
+        plain, clipped = (gvm.infer.upper_limit(loose.data(model), model) for model in models)
+        assert plain.observed == pytest.approx(clipped.observed, rel=0.01)
+        assert plain.expected == pytest.approx(clipped.expected, rel=0.02)
+
+
+def test_a_fit_that_starts_at_an_inverted_sample_leaves_it(shared_data):
+    data, model = published(shared_data, "atlas_3l_erjr")
+    config = model.config
+    start = np.array(config.suggested_init())
+    inverting = {"shape_mcstat_top_SRlow_obs_cuts[0]": 15, "MUON_ID": 1.9, "mu_SIG": 1.5}
+    inverting |= {"JET_JER_EffectiveNP_1": 0.95, "JET_GroupedNP_1": -0.9, "mu_WZLow": 0.78}
+    start[[config.par_names.index(name) for name in inverting]] = list(inverting.values())
+    assert model.main_model.expected_data(start, return_by_sample=True).min() < -20
+    fixed = (np.arange(config.npars) == config.poi_index) | config.suggested_fixed()
+    found = gvm.infer.fit(data, model, start, fixed_params=fixed)
+    assert found.twice_nll == pytest.approx(held_at(1.5, data, model), abs=1e-3)
+    assert model.main_model.expected_data(found.bestfit, return_by_sample=True).min() > -1
+
+
 def test_a_lower_conditional_fit_replaces_the_best_fit():
     sources = [{"shifts": [float(i == j) for j in range(3)], "epsilon": 0.6} for i in range(3)]
     data, model = average([0, 0.2, 10], 0.05, *sources)

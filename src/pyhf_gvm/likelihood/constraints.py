@@ -116,6 +116,16 @@ class Constraints(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def centre(self, x: Vector) -> Nothing:
+        """Put each constrained parameter where its auxiliary measurement has it."""
+        for i in range(self.size):
+            if self.inverse_variance[i]:
+                x[i] = self.auxiliary[i]
+            elif self.control_counts[i]:
+                x[i] = self.auxiliary[i] / self.control_counts[i]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def deviance(self, x: Vector) -> float:
         total = self.measure_pulls(x)
         for i in range(self.poisson_count):

@@ -305,16 +305,17 @@ class Yields(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def bin_with_negative_sample(self) -> Index:
-        """Where shifts have taken a sample below 0, by more than the bin's Poisson error; -1 if nowhere."""
+    def bin_with_negative_sample(self, times_nominal: float) -> Index:
+        """Where shifts have taken a sample this far below 0, and past the bin's Poisson error; else -1."""
         jacobian = self.jacobian
         for channel in range(jacobian.channels):
             for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
                 for row in range(jacobian.rows_in(channel)):
                     cell = self.first_cell[sample] + row
-                    if self.cells[cell] < -1 and self.nominal[cell] > 0 and self.multiplier[cell] > 0:
+                    depth = -self.cells[cell]
+                    if depth > 1 and self.nominal[cell] > 0 and self.multiplier[cell] > 0:
                         b = jacobian.first_bin[channel] + row
-                        if self.cells[cell] ** 2 > self.totals[b]:
+                        if depth > times_nominal * self.nominal[cell] and depth**2 > self.totals[b]:
                             return b
         return -1
 

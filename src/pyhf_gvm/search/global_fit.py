@@ -93,6 +93,7 @@ class GlobalFit(Memory):
     _is_on_edge: Bool
     _is_at_wall: Bool
     _negative_bin: Index
+    _is_inverted: Bool
 
     _trial: Vector
     _gaussian: Vector
@@ -138,7 +139,7 @@ class GlobalFit(Memory):
         """The fields of a `Minimum`, with its rivals within `margin`. A local fit looks for no others."""
         self._pose(problem, start, margin)
         self._newton.known_minimum = cython.NULL
-        self._adopt(self._local.run(self._trial, self._tolerance))
+        self._adopt(self._local.run_upright(self._trial, self._tolerance))
         moves: Index = 0
         while not is_local and moves < _MOST_MOVES and self._find_lower():
             moves += 1
@@ -181,7 +182,8 @@ class GlobalFit(Memory):
         self._lowest, self._converged = deviance, newton.converged
         self._may_be_flat = self._margin > 0 and self._deviance.may_be_flat(self._fixed, newton.gradient)
         self._is_at_wall = self._deviance.densities.is_past_edge
-        self._negative_bin = self._deviance.yields.bin_with_negative_sample()
+        self._negative_bin = self._deviance.yields.bin_with_negative_sample(0)
+        self._is_inverted = self._local.is_inverted()
         self._is_on_edge = False
         for i in range(self._size):
             self._is_on_edge |= (x[i] <= newton.lower[i]) != (x[i] >= newton.upper[i])
@@ -372,7 +374,7 @@ class GlobalFit(Memory):
         newton.known_minimum = self._best if self._converged else cython.NULL
         newton.give_up_above = (self._lowest + self._margin) / 2
         deviance = self._local.run(self._trial, self._tolerance)
-        if newton.gave_up:
+        if newton.gave_up or (self._local.is_inverted() and not self._is_inverted):
             return False
         # A fit that got lower without converging shows that the present minimum is not the answer.
         is_lower: Bool = deviance < self._lowest - _DISTINCT

@@ -17,6 +17,9 @@ _GENTLE_BARRIER = cython.declare(cython.double, 0.1)
 _WALL_GROWTH = cython.declare(cython.double, 30.0)
 _MOST_WALL_MOVES = cython.declare(Index, 12)
 _NO_YIELD = cython.declare(cython.double, 1e-20)
+_INVERTED = cython.declare(cython.double, 10.0)
+"""Times its nominal yield, below 0. Shifts can turn a tiny sample negative, and factors then swell it until it
+cancels any signal. Such a valley is an artefact of the interpolation, and published results keep out of it."""
 
 
 @cython.final
@@ -26,11 +29,34 @@ class LocalFit(Memory):
     newton: Newton
     _densities: Densities
     _start: Vector
+    _unpulled: Vector
 
     def __init__(self, deviance: Deviance, settings: Any) -> None:
         self.deviance, self._densities = deviance, deviance.densities
         self.newton = Newton(deviance, settings)
-        self._start = self.zeros(deviance.size)
+        self._start, self._unpulled = self.zeros(deviance.size), self.zeros(deviance.size)
+
+    @cython.cfunc
+    def run_upright(self, x: Vector, tolerance: float) -> float:
+        """As `run`, but it ends with an inverted sample only if the descent from no pull at all does too."""
+        size = self.deviance.size
+        copy(size, x, self._unpulled)
+        deviance = self.run(x, tolerance)
+        if not self.is_inverted():
+            return deviance
+        self.deviance.constraints.centre(self._unpulled)
+        upright = self.run(self._unpulled, tolerance)
+        if self.is_inverted() or not (self.newton.converged and upright < INFINITY):
+            return self.run(x, tolerance)
+        copy(size, self._unpulled, x)
+        return upright
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def is_inverted(self) -> Bool:
+        """Whether a sample of counts is, where the last fit ended."""
+        b = self.deviance.yields.bin_with_negative_sample(_INVERTED)
+        return b >= 0 and self._densities.is_poisson[b]
 
     @cython.cfunc
     def run(self, x: Vector, tolerance: float) -> float:

@@ -101,8 +101,8 @@ def _of_negative_samples(fitter: Fitter, bins: Iterable[int]) -> list[str]:
     if not labels:
         return []
     return [
-        "A fit takes a sample's yield far below 0, which weakens a test. Such minima are found only now "
-        f"and then. In Python, model(clip_sample_data=0) rules them out. The bins: {some_of(labels)}."
+        "A fit takes a sample's yield far below 0, which weakens a test. pyhf does the same, unless a model "
+        f"has clip_sample_data=0. The bins: {some_of(labels)}."
     ]
 
 
