@@ -69,6 +69,9 @@ class Yields(Memory):
     polynomials: Vector
     _polynomials_by_power: Vector
     _norm_count: Index
+    _first_of_source: Positions
+    _norms_by_source: Positions
+    _sample_of_norm: Positions
     curved: Positions
     """The sources that need a rounded |α|."""
     curved_count: Index
@@ -95,7 +98,8 @@ class Yields(Memory):
     modulus_second: Vector
     factor_values: Vector
     _inner_alpha: Vector
-    _any_exponential: Bool
+    _exponents: Vector
+    """For each sample, the logarithm of its norms that are beyond their polynomials."""
     norm_polynomial: Vector
     norm_slope: Vector
     """For each norm, its first derivative over its value."""
@@ -115,6 +119,12 @@ class Yields(Memory):
         self.polynomials = self.vector(cells.norm_polynomials)
         self._norm_count = len(cells.norms.odd)
         self._polynomials_by_power = self.vector(cells.norm_polynomials.T)
+        by_source = np.argsort(cells.norms.source, kind="stable")
+        self._norms_by_source = self.positions(by_source)
+        self._first_of_source = self.positions(np.searchsorted(cells.norms.source[by_source], np.arange(2 * size + 1)))
+        samples = np.arange(cells.first_sample[-1])
+        self._sample_of_norm = self.positions(samples.repeat(np.diff(cells.norms.first)))
+        self._exponents = self.zeros(len(samples))
         self._inner_alpha = self.zeros(2 * size)
         self.norm_polynomial = self.zeros(self._norm_count)
         curved = cells.curved_sources
@@ -158,6 +168,7 @@ class Yields(Memory):
     def evaluate(self, x: Vector) -> Nothing:
         jacobian = self.jacobian
         self._interpolate(x)
+        self._extrapolate()
         if self.has_formulas:
             self.formulas.rounding = self.rounding
             self.formulas.evaluate(x)
@@ -179,7 +190,6 @@ class Yields(Memory):
         for i in range(self.jacobian.size):
             self.alpha[2 * i] = self.alpha[2 * i + 1] = x[i]
             self.factor_values[i] = x[i] + _NEARLY_ZERO
-        self._any_exponential = False
         for i in range(self.curved_count):
             source = self.curved[i]
             alpha = self.alpha[source]
@@ -187,7 +197,6 @@ class Yields(Memory):
             self.modulus[source], self.modulus_slope[source], self.modulus_second[source] = found
             is_exponential: Bool = has_corner(source) or fabs(alpha) >= 1
             self._inner_alpha[source] = 0 if is_exponential else alpha
-            self._any_exponential |= is_exponential
         # Every norm's polynomial in one loop, which runs on vectors. It is 1 where the exponential applies.
         count = self._norm_count
         value = self.norm_polynomial
@@ -205,18 +214,33 @@ class Yields(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def _extrapolate(self) -> Nothing:
+        """Parameter by parameter, as a test for each norm would keep the processor guessing."""
+        odd, even = self.norms.odd, self.norms.even
+        fill(self.first_sample[self.jacobian.channels], self._exponents, 0)
+        for i in range(self.curved_count):
+            source = self.curved[i]
+            if not self.is_exponential(source):
+                continue
+            alpha = self.alpha[source]
+            modulus = self.modulus[source]
+            modulus_slope = self.modulus_slope[source]
+            modulus_second = self.modulus_second[source]
+            for place in range(self._first_of_source[source], self._first_of_source[source + 1]):
+                e = self._norms_by_source[place]
+                slope = odd[e] + even[e] * modulus_slope
+                self._exponents[self._sample_of_norm[e]] += odd[e] * alpha + even[e] * modulus
+                self.norm_second[e] = slope * slope + even[e] * modulus_second
+                self.norm_slope[e] = slope
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
     def _norm_of(self, sample: Index) -> float:
-        source, odd, even = self.norms.source, self.norms.odd, self.norms.even
-        product, exponent = 1.0, 0.0
+        product = 1.0
         for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
             product *= self.norm_polynomial[e]
-        if not self._any_exponential:
-            return product
-        for e in range(self.norms.first[sample], self.norms.first[sample + 1]):
-            if self.is_exponential(source[e]):
-                exponent += self.effect(self.norms, e)
-                slope = self.norm_slope[e] = odd[e] + even[e] * self.modulus_slope[source[e]]
-                self.norm_second[e] = slope * slope + even[e] * self.modulus_second[source[e]]
+        exponent = self._exponents[sample]
         return product * exp(min(exponent, _LARGEST_EXPONENT)) if exponent else product
 
     @cython.cfunc

@@ -65,6 +65,10 @@ class Newton(Memory):
     _tolerance: float
     _stale_products: float
     _is_exact: Bool
+    _radius: float
+    """Of the trust region, in scoring steps."""
+    _reach: float
+    """The length of the last step, likewise."""
 
     # See `NewtonSettings`.
     _switch_to_hessian: float
@@ -120,6 +124,7 @@ class Newton(Memory):
         self.converged = self.gave_up = False
         self._is_far, self._tolerance = is_far, tolerance
         self._stale_products = INFINITY
+        self._radius = self._longest_newton_step
         value = self.objective.value(x)
         first_distance = self._distance_to_known(x)
         for iteration in range(self.most_iterations):
@@ -138,6 +143,8 @@ class Newton(Memory):
             reached, length = self._line_search(x, value, decrement)
             fall = 2 * (value - reached)
             value = reached
+            if not self._is_far:
+                self._radius = max(length * self._reach, 1) if length < 1 else min(max(self._radius, 2 * self._reach), self._longest_newton_step)
             if not self._is_far and length == 0:
                 self.converged = decrement < self._rounding_noise + 1e-10 * value
                 break
@@ -237,7 +244,7 @@ class Newton(Memory):
             copy(size, search, solution)
             return
         wanted = max(first * min(self._forcing, first), self._tolerance / 10)
-        radius_squared = self._longest_newton_step**2 * first
+        radius_squared = self._radius**2 * first
         solution_squared = 0.0
         overlap = 0.0
         search_squared = first
@@ -253,6 +260,7 @@ class Newton(Memory):
             longest = (sqrt(room) - overlap) / search_squared
             if not curvature * longest > remaining:
                 add_scaled(size, longest, search, solution)
+                self._reach = self._radius
                 break
             length = remaining / curvature
             add_scaled(size, length, search, solution)
@@ -260,9 +268,10 @@ class Newton(Memory):
             self.objective.precondition(residual, self._preconditioned)
             ratio = dot(size, residual, self._preconditioned) / remaining
             remaining *= ratio
+            solution_squared += length * (2 * overlap + length * search_squared)
+            self._reach = sqrt(solution_squared / first)
             if not remaining > wanted:
                 return
-            solution_squared += length * (2 * overlap + length * search_squared)
             overlap = ratio * (overlap + length * search_squared)
             search_squared = remaining + ratio * ratio * search_squared
             for i in range(size):
