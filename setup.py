@@ -27,7 +27,7 @@ MODULES = """
 
 # Sums may be reordered, so that they use vector instructions. Infinities and NaN keep their meaning.
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-fno-math-errno"]
-FLAGS += ["-fno-wrapv", "--param=vect-max-version-for-alias-checks=40"]
+FLAGS += ["-march=x86-64-v3", "-fno-wrapv", "--param=vect-max-version-for-alias-checks=40"]
 
 sources = [f"src/pyhf_gvm/{module}.py" for module in MODULES]
 unit = Path("build", "_compiled.pyx")

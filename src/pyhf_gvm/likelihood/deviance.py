@@ -136,13 +136,20 @@ class Deviance(Objective):
             self.curvature.add_times(vector, out)
 
     @cython.cfunc
-    def update_preconditioner(self, held: Flags, is_far: Bool) -> Nothing:
-        """Fisher's information if far. Near, the observed one plus the rest of the Hessian's diagonal."""
+    def update_preconditioner(self, held: Flags, is_far: Bool, has_overshot: Bool) -> Nothing:
+        """Fisher's information if far. Near, the observed one plus the rest of the Hessian's diagonal.
+
+        Fisher's leaves out the yields' own curvature. If that is why a step overshot, it is added far out too.
+        """
         information, constraints, change = self.information, self.constraints, self._by_parameter
         constraints.expected_precision(constraints.scales, information)
         self.densities.positive_weights(self.yields.totals, is_far, information.weight)
         fill(self.size, change, 0)
-        if not is_far:
+        if is_far and has_overshot:
+            self.update_curvature()
+            for i in range(self.size):
+                change[i] = max(self.curvature.diagonal[i], 0)
+        elif not is_far:
             self.update_curvature()
             copy(self.size, self.curvature.diagonal, change)
             for term in range(constraints.terms):

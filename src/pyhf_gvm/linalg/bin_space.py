@@ -18,10 +18,13 @@ if not cython.compiled:
         invert_factorised,
         row_products,
         solve_factorised,
+        solve_triangular,
+        whiten_rows,
     )
     from pyhf_gvm.linalg.information import Information
     from pyhf_gvm.linalg.jacobian import Jacobian
     from pyhf_gvm.linalg.memory import (
+        INFINITY,
         Bool,
         Index,
         Nothing,
@@ -42,14 +45,17 @@ class BinSpace(Information):
     _absorbed_count: Index
     _absorbed: Positions
     _row_of: Positions
+    _row_of_column: Positions
     _rows: Vector
     """(shared, bins): Jᵀ, with the absorbed parameters first and each times its width."""
     _kept_rows: Vector
-    _weighed_kept: Vector
-    """(kept, bins): Jᵀ V⁻¹."""
+    """The rest of `_rows`, times U⁻¹."""
     _width: Vector
+    """By row; 1 for the kept parameters."""
     _factor: Vector
-    """Of V."""
+    """U, with UᵀU = V."""
+    _weighed_kept: Vector
+    """(kept, bins): Jᵀ V⁻¹. It and the next two are filled by `invert`."""
     _projector: Vector
     """V⁻¹, less what the kept parameters take up."""
     _projected: Vector
@@ -67,11 +73,13 @@ class BinSpace(Information):
         self._absorbed_count = len(absorbed)
         self._absorbed = self.positions(absorbed)
         self._row_of = self.positions(row_of)
-        self._width = self.vector(np.ones(jacobian.size))
+        columns = range(jacobian.first_column[jacobian.channels])
+        self._row_of_column = self.positions(row_of[[jacobian.shared[column] for column in columns]])
+        self._width = self.vector(np.ones(shared))
         self._rows = self.zeros(shared * bins)
         self._projected = self.zeros(shared * bins)
-        self._kept_rows = self._rows + self._absorbed_count * jacobian.bins
         self._weighed_kept = self.zeros(len(kept) * bins)
+        self._kept_rows = self._rows + self._absorbed_count * jacobian.bins
         self._kept_inverse = self.zeros(len(kept) ** 2)
         self._factor, self._projector = self.zeros(bins**2), self.zeros(bins**2)
         self._gathered = self.zeros(2 * shared * bins)
@@ -79,24 +87,28 @@ class BinSpace(Information):
 
     @cython.cfunc
     def fill_block(self) -> Nothing:
-        jacobian, bins = self.jacobian, self.jacobian.bins
-        for i in range(self._absorbed_count):
-            parameter = self._absorbed[i]
-            self._width[parameter] = 0 if self.held[parameter] else 1 / sqrt(self.precision[parameter])
-        for channel in range(jacobian.channels):
-            block = jacobian.block(channel)
-            rows = jacobian.rows_in(channel)
-            stride = jacobian.width[channel]
-            for column in range(jacobian.columns_in(channel)):
-                parameter = jacobian.shared[jacobian.first_column[channel] + column]
-                target = self._rows + self._row_of[parameter] * bins + jacobian.first_bin[channel]
-                for row in range(rows):
-                    target[row] = self._width[parameter] * block[row * stride + column]
+        bins, kept = self.jacobian.bins, self.kept_count
+        self._fill_rows()
         self._factorise_bins()
-        copy(self.kept_count * bins, self._kept_rows, self._weighed_kept)
-        for i in range(self.kept_count):
-            solve_factorised(bins, self._factor, self._weighed_kept + i * bins)
-        row_products(self.kept_count, self.kept_count, bins, self._kept_rows, self._weighed_kept, self.block)
+        whiten_rows(kept, bins, self._factor, self._kept_rows)
+        row_products(kept, kept, bins, self._kept_rows, self._kept_rows, self.block)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _fill_rows(self) -> Nothing:
+        jacobian, bins, width = self.jacobian, self.jacobian.bins, self._width
+        for i in range(self._absorbed_count):
+            width[i] = INFINITY if self.held[self._absorbed[i]] else self.precision[self._absorbed[i]]
+        for i in range(self._absorbed_count):
+            width[i] = 1 / sqrt(width[i])
+        fill(self.kept_count * bins, self._kept_rows, 0)
+        for channel in range(jacobian.channels):
+            row_of = self._row_of_column + jacobian.first_column[channel]
+            for row in range(jacobian.rows_in(channel)):
+                entries = jacobian.block(channel) + row * jacobian.width[channel]
+                target = self._rows + jacobian.first_bin[channel] + row
+                for column in range(jacobian.columns_in(channel)):
+                    target[row_of[column] * bins] = width[row_of[column]] * entries[column]
 
     @cython.cfunc
     def _factorise_bins(self) -> Nothing:
@@ -115,7 +127,7 @@ class BinSpace(Information):
     def absorbed_log_determinant(self) -> float:
         bins, total = self.jacobian.bins, 0.0
         for i in range(self._absorbed_count):
-            total -= 2 * log(self._width[self._absorbed[i]] or 1)
+            total -= 2 * log(self._width[i] or 1)
         for b in range(bins):
             total += log(self._factor[b * bins + b] ** 2 * self.reduced_weight[b])
         return total
@@ -127,27 +139,31 @@ class BinSpace(Information):
         kept_moved = self._by_row + absorbed
         # What the absorbed parameters would do to the bins on their own, and how the kept ones answer.
         for i in range(absorbed):
-            moved[i] = -self._width[self._absorbed[i]] * vector[self._absorbed[i]]
+            moved[i] = -self._width[i] * vector[self._absorbed[i]]
         add_transposed_product(absorbed, bins, self._rows, bins, moved, pushed)
+        solve_triangular(bins, self._factor, pushed, True)
         for i in range(kept):
-            answer = vector[self.kept[i]] + dot(bins, self._weighed_kept + i * bins, pushed)
+            answer = vector[self.kept[i]] + dot(bins, self._kept_rows + i * bins, pushed)
             kept_moved[i] = 0 if self.held[self.kept[i]] else answer
         solve_factorised(kept, self.block, kept_moved)
-        solve_factorised(bins, self._factor, pushed)
         for i in range(kept):
             vector[self.kept[i]] = kept_moved[i]
-            add_scaled(bins, -kept_moved[i], self._weighed_kept + i * bins, pushed)
+            add_scaled(bins, -kept_moved[i], self._kept_rows + i * bins, pushed)
+        solve_triangular(bins, self._factor, pushed, False)
         for i in range(absorbed):
             moved[i] = -moved[i]
         add_product(absorbed, bins, self._rows, bins, pushed, moved)
         for i in range(absorbed):
-            vector[self._absorbed[i]] = self._width[self._absorbed[i]] * moved[i]
+            vector[self._absorbed[i]] = self._width[i] * moved[i]
 
     @cython.cfunc
     def invert_shared(self) -> Nothing:
         bins, kept = self.jacobian.bins, self.kept_count
         invert_factorised(kept, self.block, self._kept_inverse)
         invert_factorised(bins, self._factor, self._projector)
+        copy(kept * bins, self._kept_rows, self._weighed_kept)
+        for i in range(kept):
+            solve_triangular(bins, self._factor, self._weighed_kept + i * bins, False)
         for i in range(kept):
             if self.held[self.kept[i]]:
                 self._kept_inverse[i * kept + i] = 0
@@ -163,7 +179,7 @@ class BinSpace(Information):
         row_products(self._absorbed_count, bins, bins, self._rows, self._projector, self._projected)
         for i in range(self._absorbed_count):
             measured = dot(bins, self._rows + i * bins, self._projected + i * bins)
-            self.variance[self._absorbed[i]] = self._width[self._absorbed[i]] ** 2 * (1 - measured)
+            self.variance[self._absorbed[i]] = self._width[i] ** 2 * (1 - measured)
 
     @cython.cfunc
     def shared_covariance(self, count: Index, parameters: Positions, out: Vector) -> Bool:
@@ -178,7 +194,8 @@ class BinSpace(Information):
             copy(bins, self._projected + self._row_of[parameters[i]] * bins, projected + i * bins)
         row_products(count, count, bins, rows, projected, out)
         for i in range(count):
+            width = self._width[self._row_of[parameters[i]]]
             for j in range(count):
-                out[i * count + j] *= -self._width[parameters[i]] * self._width[parameters[j]]
+                out[i * count + j] *= -width * self._width[self._row_of[parameters[j]]]
             out[i * count + i] = self.variance[parameters[i]]
         return True

@@ -122,6 +122,15 @@ def whiten_columns(rows: Size, columns: Size, factor: Vector, matrix: Vector) ->
 
 @cython.cfunc
 @cython.exceptval(check=False)
+def whiten_rows(rows: Size, columns: Size, factor: Vector, matrix: Vector) -> Nothing:
+    """A becomes A U⁻¹."""
+    one = cython.declare(cython.double, 1.0)
+    if rows and columns:
+        dtrsm("L", "L", "N", "N", at(columns), at(rows), at(one), factor, at(columns), matrix, at(columns))
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
 def invert_factorised(size: Size, factor: Vector, out: Vector) -> Nothing:
     """out = (UᵀU)⁻¹, in both triangles."""
     failed: Size = 0

@@ -113,3 +113,8 @@ def dot(size: Index, first: Vector, second: Vector) -> float:
 def add_scaled(size: Index, factor: float, source: Vector, target: Vector) -> Nothing:
     for i in range(size):
         target[i] += factor * source[i]
+
+
+XP = cython.declare(cython.double[16])  # XPERIMENT
+def set_xp(d):  # XPERIMENT
+    for i in range(16): XP[i] = d.get(i, 0)  # XPERIMENT

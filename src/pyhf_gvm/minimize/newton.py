@@ -45,6 +45,8 @@ class Newton(Memory):
     """It also ends once it is clearly heading for this point, if there is one."""
     most_iterations: Index
     """A descent ends unconverged after this many."""
+    rough_tolerance: float
+    """If it is not 0, any full step with a smaller decrement is the last, even one by scoring."""
 
     converged: Bool
     gave_up: Bool
@@ -62,6 +64,7 @@ class Newton(Memory):
     _product: Vector
     _trial: Vector
     _is_far: Bool
+    _has_overshot: Bool
     _tolerance: float
     _stale_products: float
     _is_exact: Bool
@@ -124,6 +127,7 @@ class Newton(Memory):
         self.converged = self.gave_up = False
         self._is_far, self._tolerance = is_far, tolerance
         self._stale_products = INFINITY
+        self._has_overshot = False
         self._radius = self._longest_newton_step
         value = self.objective.value(x)
         first_distance = self._distance_to_known(x)
@@ -144,7 +148,7 @@ class Newton(Memory):
             fall = 2 * (value - reached)
             value = reached
             if not self._is_far:
-                self._radius = max(length * self._reach, 1) if length < 1 else min(max(self._radius, 2 * self._reach), self._longest_newton_step)
+                self._resize_trust_region(length)
             if not self._is_far and length == 0:
                 self.converged = decrement < self._rounding_noise + 1e-10 * value
                 break
@@ -153,7 +157,8 @@ class Newton(Memory):
                 length == 1 and self._is_exact and fabs(fall - decrement) < 0.02 * decrement
             )
             negligible: float = min(tolerance * self._last_step, 0.1) if is_as_promised else 0
-            if not self._is_far and decrement < max(tolerance, negligible):
+            is_roughly_there: Bool = length == 1 and decrement < self.rough_tolerance
+            if is_roughly_there or (not self._is_far and decrement < max(tolerance, negligible)):
                 self.converged = True
                 break
             # A scoring step that did as promised shows that the quadratic model holds, however long it was.
@@ -176,6 +181,15 @@ class Newton(Memory):
             out[i] = not self.lower[i] < x[i] < self.upper[i]
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def _resize_trust_region(self, length: float) -> Nothing:
+        """A step that the line search cuts short loses its useful part too, so aim shorter next time."""
+        if length < 1:
+            self._radius = max(length * self._reach, 1)
+        else:
+            self._radius = min(max(self._radius, 2 * self._reach), self._longest_newton_step)
+
+    @cython.cfunc
     def _is_cheap(self) -> Bool:
         """Whether to update the preconditioner at every step, and not only once products cost as much."""
         return self.objective.preconditioner_cost < self._cheap_preconditioner
@@ -193,7 +207,7 @@ class Newton(Memory):
         self._is_exact = True
         for _ in range(self._most_pins):
             if has_changed or self._stale_products > self.objective.preconditioner_cost:
-                self.objective.update_preconditioner(self.held, self._is_far)
+                self.objective.update_preconditioner(self.held, self._is_far, self._has_overshot)
                 self._stale_products = 0
             self._solve_newton()
             has_changed = self._advance_to_bound(x)
@@ -297,6 +311,7 @@ class Newton(Memory):
                 return reached, length
             if not promised > 1e-13 * (1 + fabs(value)):
                 return self.objective.value(x), 0.0
+            self._has_overshot = True
             parabola = promised / (2 * (reached - value + promised))
             length *= min(parabola, 0.5) if parabola > 0.2 else 0.2
 

@@ -34,8 +34,11 @@ class Objective(Memory):
         raise NotImplementedError
 
     @cython.cfunc
-    def update_preconditioner(self, held: Flags, is_far: Bool) -> Nothing:
-        """Factorise a positive approximation to the Hessian: one that is safe if the minimum `is_far`."""
+    def update_preconditioner(self, held: Flags, is_far: Bool, has_overshot: Bool) -> Nothing:
+        """Factorise a positive approximation to the Hessian: one that is safe if the minimum `is_far`.
+
+        Once a step `has_overshot`, it should err on the stiff side.
+        """
         raise NotImplementedError
 
     @cython.cfunc

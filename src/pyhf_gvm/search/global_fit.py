@@ -38,7 +38,8 @@ if not cython.compiled:
 
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
-_ITERATIONS_OF_A_FIT = cython.declare(Index, 20)
+_ITERATIONS_OF_SCATTERING = cython.declare(Index, 100)
+"""Four or five restarts. Without ε, one in hundreds finds anything, so fewer are not worth starting."""
 _ITERATIONS_OF_DISPLACING = cython.declare(Index, 60)
 """With fewer, not even the free factors would each be tried."""
 _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
@@ -119,8 +120,7 @@ class GlobalFit(Memory):
         self._stopped = self.flags(np.zeros(size))
         self._k = self.zeros(terms)
         self._estimates = self.zeros(terms)
-        # Without ε, random restarts are left out where their budget would not pay for one fit.
-        if terms or settings.random_work / deviance.work > _ITERATIONS_OF_A_FIT:
+        if terms or settings.random_work / deviance.work > _ITERATIONS_OF_SCATTERING:
             self._tense_iterations = min(
                 settings.random_work / deviance.work, _ITERATIONS_PER_PARAMETER * size
             )
@@ -357,15 +357,20 @@ class GlobalFit(Memory):
         densities.reset_edges()
         usual = newton.most_iterations
         newton.most_iterations = self._settings.guide_iterations
-        value = newton.descend(self._trial, self._settings.guide_tolerance, densities.any_poisson)
-        newton.most_iterations = usual
+        newton.rough_tolerance = self._settings.guide_tolerance
+        value = newton.descend(self._trial, newton.rough_tolerance / 10, densities.any_poisson)
+        newton.most_iterations, newton.rough_tolerance = usual, 0
         return 2 * value
 
     @cython.cfunc
     def _guided_restart(self) -> Bool:
         self._guide()
         self._release_scales()
-        return self._restart()
+        deviance, settings = self._deviance, self._settings
+        reached = deviance.densities.deviance(deviance.yields.totals) + self._constraints.deviance(self._trial)
+        slack: float = settings.guide_slack * (1 + max(self._lowest - deviance.jacobian.bins, 0) / 10)
+        is_hopeless: Bool = self._newton.converged and reached > self._lowest + self._margin + slack
+        return not is_hopeless and self._restart()
 
     @cython.cfunc
     def _restart(self) -> Bool:

@@ -18,10 +18,12 @@ class SearchSettings:
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
     relief_slack: float = 6.0
     """A strained term is tried if, linearised, the fit without its pull is at most this much higher."""
-    guide_tolerance: float = 0.1
+    guide_tolerance: float = 2.0
     """Of the fit that leads a restart into another basin. It only has to arrive there."""
     guide_iterations: int = 12
     """The most that it gets. With a loose scale it can crawl along a curved valley for hundreds."""
+    guide_slack: float = 2.0
+    """A basin is left if that fit ends this far too high, and as much again for every 10 of tension."""
     tension: float = 4.0
     """A deviance above bins + this × (√bins + 3) is too far from linear to trust the screens."""
     mild_tension: float = 1.0
