@@ -19,8 +19,12 @@ class Trace:
     Otherwise the curve would jump between valleys, and a search would take a jump for a crossing.
     """
 
-    def __init__(self, profile: Profile, width: float, test_stat: str | None = None) -> None:
-        """The ratio rises by about 1 over a `width`. With a `test_stat` it is one-sided."""
+    def __init__(self, profile: Profile, width: float, test_stat: str | None = None, *, is_lazy: bool = False) -> None:
+        """The ratio rises by about 1 over a `width`. With a `test_stat` it is one-sided.
+
+        A lazy one looks for other valleys only where it is told to `verify`, until it has met one.
+        """
+        self._is_lazy = is_lazy
         self._profile = profile
         self._close = _CLOSE * width
         self._test_stat = test_stat
@@ -40,27 +44,55 @@ class Trace:
         if value in self.ratios and start is None:
             return []
         self._evaluate(value, self.start_at(value) if start is None else start)
-        changed = [value]
-        place = self._values.index(value)
-        if self._fits[value].has_changed_valley or start is not None:
-            below, above = self._values[:place], self._values[place + 1 :]
-            changed += self._hand_on(value, above)
-            changed += self._hand_on(value, reversed(below))
-        return changed
+        is_new_valley = self._fits[value].has_changed_valley or start is not None or self._falls_to(value)
+        return self._spread(value) if is_new_valley else [value]
+
+    def verify(self, value: float) -> list[float]:
+        """Look for other valleys at the known value nearest to this. Returns those whose ratio has changed."""
+        value = min(self.ratios, key=lambda known: abs(known - value))
+        if self._is_near_search(value):
+            return []
+        fit = self._search(value, self._fits[value].x)
+        if not fit.deviance < self._fits[value].deviance - LOWER:
+            return []
+        self._keep(value, fit)
+        return self._spread(value)
 
     def _evaluate(self, value: float, start: Array) -> None:
         profile, fit = self._profile, None
-        if any(abs(value - other) < self._close for other in self._searched):
-            fit = local_minimum(
-                profile.fitter.likelihood, profile.fitter.problem.holding(profile.tested, value), start
-            )
-        if fit is None or not fit.converged:
-            self._searched.append(value)
-            fit = profile.conditional(value, start)
-        ratio = profile.of(fit, self._test_stat)
-        if value not in self.ratios or ratio.fit.deviance < self._fits[value].deviance:
-            self.ratios[value] = ratio
-            self.anchor(value, ratio.fit)
+        if self._is_lazy or self._is_near_search(value):
+            fitter = profile.fitter
+            fit = local_minimum(fitter.likelihood, fitter.problem.holding(profile.tested, value), start)
+        if fit is None or not (fit.converged and profile.best.deviance - LOWER < fit.deviance < math.inf):
+            fit = self._search(value, start)
+        if value not in self.ratios or fit.deviance < self._fits[value].deviance:
+            self._keep(value, fit)
+
+    def _falls_to(self, value: float) -> bool:
+        """Whether it lies below its neighbour on the side of the best fit. It may have slid into a valley."""
+        place = self._values.index(value) + (-1 if value > self._profile.bestfit else 1)
+        if not 0 <= place < len(self._values):
+            return False
+        return self._fits[value].deviance < self._fits[self._values[place]].deviance - LOWER
+
+    def _is_near_search(self, value: float) -> bool:
+        return any(abs(value - other) < self._close for other in self._searched)
+
+    def _search(self, value: float, start: Array) -> Minimum:
+        self._searched.append(value)
+        fit = self._profile.conditional(value, start)
+        self._is_lazy &= not fit.has_changed_valley
+        return fit
+
+    def _keep(self, value: float, fit: Minimum) -> None:
+        self.ratios[value] = self._profile.of(fit, self._test_stat)
+        self.anchor(value, fit)
+
+    def _spread(self, value: float) -> list[float]:
+        """This value, and those on each side that its valley improves."""
+        place = self._values.index(value)
+        below, above = self._values[:place], self._values[place + 1 :]
+        return [value, *self._hand_on(value, above), *self._hand_on(value, reversed(below))]
 
     def _hand_on(self, value: float, onwards: Iterable[float]) -> list[float]:
         fitter, changed = self._profile.fitter, []

@@ -62,7 +62,7 @@ class LimitSearch:
         )
         self.tolerance = tolerance
         self.width = self.calculator.asimov.width()
-        self.asimov_trace = Trace(self.calculator.asimov, self.width, hypotheses.test_stat)
+        self.asimov_trace = Trace(self.calculator.asimov, self.width, hypotheses.test_stat, is_lazy=True)
         self.asimov_trace.anchor(0.0, self.calculator.asimov.best)
         shape = tolerance, self.width, self.largest_factor
         self.expected: AsimovCurve | BandCurves = (
@@ -84,7 +84,7 @@ class LimitSearch:
         # Up to the best fit q is 0, and CLs is at least a half.
         origin = bestfit if self.observed_height > asymptotics.cls_height(0.5) else 0.0
         self.observed = LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
-        self.observed_trace = Trace(profile, width, self.hypotheses.test_stat)
+        self.observed_trace = Trace(profile, width, self.hypotheses.test_stat, is_lazy=not self.best.rivals)
         self.observed_trace.anchor(0.0, self.calculator.at_alternative)
         self.observed_trace.anchor(bestfit, self.best)
         guess = bestfit + width * self.observed_height
@@ -110,9 +110,27 @@ class LimitSearch:
                 )
             crossings = self.expected.crossings if self.needs_band else []
             expected = [self._last_crossing(*each, self._add_expected) for each in crossings]
-            if not self.is_revised:
+            if not self.is_revised and self._is_verified(observed, expected):
                 return observed, expected
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")
+
+    def _is_verified(self, observed: float, expected: list[float]) -> bool:
+        """Whether no other valley is lower at a limit, or beyond. One that gains shows best at the far end."""
+        beyond = [value for value in self.observed_trace.ratios if value > observed]
+        checks = [
+            (self.observed_trace, [observed, *beyond]),
+            (self.asimov_trace, [observed, *filter(math.isfinite, expected), max(self.asimov_trace.ratios)]),
+        ]
+        changed = []
+        for trace, values in checks:
+            for value in sorted(values, reverse=True):
+                try:
+                    changed += trace.verify(value)
+                except FitError:
+                    if value < self.remote:
+                        raise
+        self._update(changed)
+        return not changed and self.best is self.calculator.observed.best
 
     def _last_crossing(self, curve: LimitCurve, height: float, add: Callable[[float], None]) -> float:
         for attempt in range(1, _ROUNDS):
