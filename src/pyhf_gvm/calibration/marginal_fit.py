@@ -76,11 +76,15 @@ class MarginalFit(Memory):
             if not steps.size > _MARGINAL_TOLERANCE:
                 break
             copy(size, self._x, self._former_x)
-            before = deviance + price
-            deviance = self._refit(1, problem.tolerance)
-            if not deviance + self._price() + steps.volume_change < before + _ALLOWED_RISE:
+            self._step_scales(1)
+            refitted = self._local.run(self._x, problem.tolerance)
+            if refitted + self._price() + steps.volume_change < deviance + price + _ALLOWED_RISE:
+                deviance = refitted
+            else:
+                self._step_scales(-1)
                 copy(size, self._former_x, self._x)
-                deviance = self._refit(-1, problem.tolerance)
+                self.deviance.densities.reset_edges()
+                self.deviance.value(self._x)
                 steps.restrain()
             price = self._price()
             self._find_shares()
@@ -111,12 +115,11 @@ class MarginalFit(Memory):
         return deviance
 
     @cython.cfunc
-    def _refit(self, direction: float, tolerance: float) -> float:
+    def _step_scales(self, direction: float) -> Nothing:
         """Take the steps, or take them back."""
         for g in range(self.shares.count):
             self.shares.scales[g] *= exp(direction * self._steps.steps[g])
             self._constraints.hold_scale(g, self.shares.scales[g])
-        return self._local.run(self._x, tolerance)
 
     @cython.cfunc
     def _price(self) -> float:
