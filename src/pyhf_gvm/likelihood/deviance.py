@@ -52,6 +52,7 @@ class Deviance(Objective):
     work: float
     """Of an evaluation, in entries. The 200 stand for what even the smallest model costs."""
     free_count: Index
+    is_factor: Flags
     _is_differentiated: Bool
     _is_curvature_current: Bool
     _constraint_curvature: Vector
@@ -75,6 +76,7 @@ class Deviance(Objective):
         is_nonlinear = np.zeros(self.size, dtype=bool)
         is_nonlinear[cells.curved_sources // 2] = True
         self.is_nonlinear = self.flags(is_nonlinear)
+        self.is_factor = self.flags(np.bincount(cells.factors.source, minlength=self.size))
         self.is_separable = self.flags(cells.layout.is_local)
         self.inverse_width = self.vector(np.sqrt(auxiliary.inverse_variance))
         self._constraint_curvature = self.zeros(self.size)

@@ -33,7 +33,7 @@ if not cython.compiled:
     from pyhf_gvm.search.scatter import Scatter
     from pyhf_gvm.search.shortlist import Shortlist
     from pyhf_gvm.search.swellings import Swellings
-    from pyhf_gvm.search.tails import Tails
+    from pyhf_gvm.search.tails import LOOSE, Tails
     from pyhf_gvm.search.valleys import Valleys
 
 _DISTINCT = cython.declare(cython.double, 1e-4)
@@ -47,8 +47,7 @@ _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _MOST_MOVES = cython.declare(Index, 50)
 _TIGHT = cython.declare(cython.double, 0.01)
-_LOOSE = cython.declare(cython.double, 100.0)
-"""The scales at which a term stays out of a tension, and takes it on."""
+"""A scale at which a term stays out of a tension."""
 
 
 @cython.final
@@ -108,7 +107,7 @@ class GlobalFit(Memory):
         self._local = LocalFit(deviance, newton_settings)
         self._newton = self._local.newton
         self._valleys = Valleys(deviance)
-        self._tails = Tails(deviance)
+        self._tails = Tails(deviance, settings.mild_temptation)
         self._scatter = Scatter(deviance)
         self._mirrors = Mirrors(deviance)
         self._swellings = Swellings(deviance)
@@ -272,7 +271,7 @@ class GlobalFit(Memory):
         for place in range(swollen.count):
             self._undo_pulls()
             self._trial[swollen.index[place]] = swollen.value[place]
-            constraints.hold_scale(constraints.term_of[swollen.index[place]], _LOOSE)
+            constraints.hold_scale(constraints.term_of[swollen.index[place]], LOOSE)
             if self._guided_restart():
                 return True
         return False
@@ -305,7 +304,7 @@ class GlobalFit(Memory):
             self._start_without_epsilon(self._gaussian)
             self._trial[jumps.index[i]] = jumps.value[i]
             if constraints.term_of[jumps.index[i]] < constraints.terms:
-                constraints.hold_scale(constraints.term_of[jumps.index[i]], _LOOSE)
+                constraints.hold_scale(constraints.term_of[jumps.index[i]], LOOSE)
             if self._guided_restart():
                 return True
         return False

@@ -31,7 +31,7 @@ class SearchSettings:
     temptation: float = 4.0
     """Nor are the screens trusted where a free term would gain this many times the price of its tail."""
     mild_temptation: float = 3.0
-    """From this gain, the tails are also tried from the fit without ε."""
+    """From this gain, a factor's tail is tried whatever the screen says, and all from the fit without ε."""
     far_alpha: float = 3.0
     """Where an α starts, if its tail is tried from the fit without ε. It is well past the interpolation."""
     random_work: float = 4e5

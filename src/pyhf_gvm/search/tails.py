@@ -9,6 +9,8 @@ if not cython.compiled:
     from pyhf_gvm.search.shortlist import Shortlist
 
 _SCALE_STEPS = cython.declare(Index, 16)
+LOOSE = cython.declare(cython.double, 100.0)
+"""A scale at which a term takes on a tension."""
 _SHOULDER = cython.declare(cython.double, 0.3)
 """Where a rise slows to this share of its steepest, other scales that move too can make it a dip."""
 
@@ -22,12 +24,14 @@ class Tails(Memory):
     """After `propose`: the most that a term would gain by being free, over the price of entering its tail."""
     _deviance: Deviance
     _constraints: Constraints
+    _factor_temptation: float
     _is_inverted: Bool
     _k: Vector
     _estimates: Vector
 
-    def __init__(self, deviance: Deviance) -> None:
+    def __init__(self, deviance: Deviance, factor_temptation: float) -> None:
         self._deviance, self._constraints = deviance, deviance.constraints
+        self._factor_temptation = factor_temptation
 
     @cython.cfunc
     def use_terms(self, k: Vector, estimates: Vector) -> Nothing:
@@ -40,6 +44,8 @@ class Tails(Memory):
         shortlist.count = 0
         self.temptation = 0
         self._is_inverted = False
+        factor: Index = -1
+        factor_temptation = self._factor_temptation
         for g in range(constraints.terms):
             # A log term is convex while kQ < v, so a fit that can't afford to leave there has one minimum.
             price = self._price(g)
@@ -54,6 +60,11 @@ class Tails(Memory):
                 rise, scale = self._dip(g, cost, measured)
                 if rise < highest:
                     shortlist.offer(g, scale, rise)
+                elif gain > factor_temptation * price and self._is_of_factors(g):
+                    factor, factor_temptation = g, gain / price
+        # A factor that shrinks takes its samples' other uncertainties along, which no linear model shows.
+        if factor >= 0:
+            shortlist.offer(factor, LOOSE, INFINITY)
 
     @cython.cfunc
     def propose_strained(
@@ -77,6 +88,11 @@ class Tails(Memory):
             deviance.factorise_at_scales(self._constraints.scales, held)
             deviance.information.invert()
             self._is_inverted = True
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_of_factors(self, term: Index) -> Bool:
+        return self._deviance.is_factor[self._constraints.members[self._constraints.first_member[term]]]
 
     @cython.cfunc
     @cython.exceptval(check=False)
