@@ -50,7 +50,7 @@ class DenseHessian:
             bins = slice(*layout.first_bin[channel : channel + 2])
             places = place[layout.shared_in(channel)]
             block = self._eliminate(
-                *deviance.channel_parts(channel), weight[bins], layout.local_in(channel), places
+                *deviance.channel_parts(channel, weight), weight[bins], layout.local_in(channel), places
             )
             np.add.at(matrix.ravel(), _flat_block(places, len(matrix)), block.ravel())
         correlated = place[constraints.correlated]
@@ -69,20 +69,19 @@ class DenseHessian:
         """One channel's share of the matrix among the shared parameters."""
         columns = len(places)
         bins, slots = parameters.shape
-        jacobian *= np.sqrt(weight)[:, None]
-        rows = jacobian[:, :columns]
-        block = rows.T @ rows + shared_half + shared_half.T
+        block = shared_half + shared_half.T
         if not slots:
             return block
         floating = self._floating[parameters]
-        local = local_half + jacobian[:, columns:, None] * jacobian[:, None, :]
+        local = (weight[:, None] * jacobian[:, columns:])[..., None] * jacobian[:, None, :]
+        local += local_half
         among = local[..., columns:] + local_half[..., columns:].swapaxes(1, 2)
         among *= floating[..., None] & floating[:, None, :]
         diagonal = np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)
         among += diagonal[..., None] * np.eye(slots)
         whitener = np.linalg.inv(np.linalg.cholesky(among)) * floating[:, None, :]
-        whitened = np.einsum("bij,bjc->bic", whitener, local[..., :columns])
-        response = np.einsum("bij,bic->bjc", whitener, whitened).reshape(bins * slots, columns)
+        whitened = _each_times(whitener, local[..., :columns])
+        response = _each_times(whitener.swapaxes(1, 2), whitened).reshape(bins * slots, columns)
         self._channels.append(_Locals(parameters, whitener.swapaxes(1, 2) @ whitener, response, places))
         whitened = whitened.reshape(bins * slots, columns)
         return block - whitened.T @ whitened
@@ -126,6 +125,17 @@ class DenseHessian:
             own = np.einsum("bii->bi", each.inverse).ravel()
             variances[each.parameters.ravel()] = own + np.einsum("ic,ic->i", carried, each.response)
         return variances[:-1]
+
+
+
+
+
+def _each_times(small: Array, rows: Array) -> Array:
+    """`small @ rows` for each bin. With a slot or two, this is several times faster."""
+    product = small[:, :, :1] * rows[:, :1]
+    for slot in range(1, small.shape[2]):
+        product += small[:, :, slot, None] * rows[:, None, slot]
+    return product
 
 
 def _flat_block(places: Indices, size: int) -> Indices:

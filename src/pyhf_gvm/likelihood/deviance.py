@@ -53,7 +53,6 @@ class Deviance(Objective):
     """Of an evaluation, in entries. The 200 stand for what even the smallest model costs."""
     free_count: Index
     is_factor: Flags
-    _is_differentiated: Bool
     _is_curvature_current: Bool
     _constraint_curvature: Vector
     _by_bin: Vector
@@ -98,10 +97,9 @@ class Deviance(Objective):
 
     @cython.cfunc
     def differentiate(self) -> Nothing:
-        if not (self.yields.is_linear and self._is_differentiated):
+        if not self.yields.is_differentiated:
             self.yields.differentiate()
             self.densities.whiten_jacobian()
-            self._is_differentiated = True
 
     @cython.cfunc
     def gradient(self, out: Vector) -> Nothing:
@@ -125,13 +123,9 @@ class Deviance(Objective):
 
     @cython.cfunc
     def hessian_times(self, vector: Vector, out: Vector) -> Nothing:
-        fill(self.jacobian.bins, self._by_bin, 0)
-        self.jacobian.add_times(vector, self._by_bin, True)
-        for b in range(self.jacobian.bins):
-            self._by_bin[b] *= self.densities.weight[b]
         for i in range(self.size):
             out[i] = self._constraint_curvature[i] * vector[i]
-        self.jacobian.add_transposed_times(self._by_bin, out, True)
+        self.jacobian.add_gram_times(self.densities.weight, vector, out)
         self.constraints.add_rest_of_hessian_times(vector, out)
         if not self.yields.is_linear:
             self.update_curvature()
@@ -327,9 +321,16 @@ class Deviance(Objective):
             as_array(self._by_parameter, size),
         )
 
-    def channel_parts(self, channel: Index) -> tuple[Any, Any, Any]:
-        """After `hessian_parts`: a channel's block of the Jacobian, and `YieldCurvature.halves`."""
-        rows = self.jacobian.rows_in(channel)
-        width = self.jacobian.width[channel]
-        block = as_array(self.jacobian.block(channel), rows * width).reshape(rows, width)
-        return (block, *self.curvature.halves(channel))
+    def channel_parts(self, channel: Index, weight: Any) -> tuple[Any, Any, Any]:
+        """After `hessian_parts`: a view of a channel's Jacobian, and `YieldCurvature.halves`.
+
+        The first of those also holds half of Jᵀ W J.
+        """
+        jacobian = self.jacobian
+        columns = jacobian.columns_in(channel)
+        gram = np.empty((columns, columns))
+        jacobian.fill_gram(channel, as_vector(weight, jacobian.bins), as_vector(gram, columns * columns))
+        np.fill_diagonal(gram, gram.diagonal() / 2)
+        shared_half, local_half = self.curvature.halves(channel)
+        block = jacobian.array[jacobian.first_entry[channel] : jacobian.first_entry[channel + 1]]
+        return block.reshape(jacobian.rows_in(channel), jacobian.width[channel]), shared_half + gram, local_half

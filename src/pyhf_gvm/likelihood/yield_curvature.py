@@ -87,6 +87,8 @@ class YieldCurvature(Memory):
             for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
                 first = yields.first_cell[sample]
                 norms = (yields.norms.first[sample], yields.norms.first[sample + 1])
+                if not self._has_products(sample):
+                    continue
                 norm_change: float = 0
                 change: float = 0
                 for e in range(norms[0], norms[1]):
@@ -97,6 +99,15 @@ class YieldCurvature(Memory):
                     out[parameter_of(source[e])] += slope[e] * change
             if yields.is_clipped and yields.rounding:
                 self._add_corners_times(channel, vector, out)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _has_products(self, sample: Index) -> Bool:
+        """Shifts alone add up, so all their curvature is in `diagonal`."""
+        yields = self.yields
+        first, end = yields.first_cell[sample], yields.first_cell[sample + 1]
+        has_factors: Bool = yields.factors.first[first] < yields.factors.first[end]
+        return has_factors or yields.has_formulas or yields.norms.first[sample] < yields.norms.first[sample + 1]
 
     @cython.cfunc
     @cython.inline
@@ -192,6 +203,8 @@ class YieldCurvature(Memory):
         norms, factors = yields.norms, yields.factors
         for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
             first = yields.first_cell[sample]
+            if not self._has_products(sample):
+                continue
             total = self.sample_score[sample]
             fill(width, self._row, 0)
             for row in range(rows):

@@ -86,6 +86,8 @@ class Yields(Memory):
     _bin_offset: Vector
 
     # At the last point evaluated.
+    is_differentiated: Bool
+    _last_rounding: float
     totals: Vector
     """The yield of each bin."""
     cells: Vector
@@ -159,6 +161,7 @@ class Yields(Memory):
             self.has_corners |= self.formulas.has_corners
             self.formula_of = self.positions(of_cell)
             at_rest[tape.left[tape.inputs]] = 1
+        self._last_rounding = -1
         self.evaluate(self.vector(at_rest))
         for b in range(bins):
             self.typical[b] = max(fabs(self.totals[b]), 0.01) if fabs(self.totals[b]) < INFINITY else 1
@@ -167,6 +170,10 @@ class Yields(Memory):
     @cython.exceptval(check=False)
     def evaluate(self, x: Vector) -> Nothing:
         jacobian = self.jacobian
+        if self._is_at(x):
+            return
+        self._last_rounding = self.rounding
+        self.is_differentiated &= self.is_linear
         self._interpolate(x)
         self._extrapolate()
         if self.has_formulas:
@@ -183,6 +190,15 @@ class Yields(Memory):
                     totals[cell - first] += self.cells[cell]
         if self.is_clipped:
             self._clip()
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_at(self, x: Vector) -> Bool:
+        """A calibration or a covariance often starts where the fit has just ended."""
+        for i in range(self.jacobian.size):
+            if self.alpha[2 * i] != x[i]:
+                return False
+        return self.rounding == self._last_rounding
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -348,6 +364,7 @@ class Yields(Memory):
     def differentiate(self) -> Nothing:
         """Fill the Jacobian, at the last point evaluated."""
         jacobian = self.jacobian
+        self.is_differentiated = True
         for channel in range(jacobian.channels):
             for row in range(jacobian.rows_in(channel)):
                 entries = jacobian.block(channel) + row * jacobian.width[channel]

@@ -3,10 +3,14 @@
 from typing import Any
 
 import cython
+import numpy as np
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.blas import add_product, add_transposed_product
-    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, fill
+    from pyhf_gvm.linalg.blas import add_gram, add_product, add_transposed_product
+    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, add_scaled, dot, fill, sqrt
+
+ROWS_AT_ONCE = cython.declare(Index, 256)
+"""Enough for BLAS to reach its speed, and few enough to stay in the processor's cache."""
 
 
 @cython.final
@@ -26,7 +30,12 @@ class Jacobian(Memory):
     local_bin: Positions
     local_entry: Positions
     entries: Vector
+    array: Any
+    """The same memory, for Python."""
+    weighted_rows: Vector
     _row: Vector
+    _sum: Vector
+    _by_bin: Vector
 
     def __init__(self, layout: Any) -> None:
         self.size = layout.size
@@ -42,8 +51,11 @@ class Jacobian(Memory):
         self.local = self.positions(layout.local)
         self.local_bin = self.positions(layout.local_bin)
         self.local_entry = self.positions(layout.local_entry)
-        self.entries = self.zeros(layout.first_entry[-1])
-        self._row = self.zeros(self.widest)
+        self.array = np.zeros(layout.first_entry[-1])
+        self.entries = self.vector(self.array)
+        self._row, self._sum = self.zeros(self.widest), self.zeros(self.widest)
+        self._by_bin = self.zeros(self.bins)
+        self.weighted_rows = self.zeros(min(ROWS_AT_ONCE, self.bins) * self.widest)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -98,6 +110,30 @@ class Jacobian(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def add_gram_times(self, weight: Vector, vector: Vector, out: Vector) -> Nothing:
+        """out += Jᵀ W J v. Each row serves both products while it is in the processor's cache."""
+        by_bin = self._by_bin
+        fill(self.bins, by_bin, 0)
+        for i in range(self.locals):
+            by_bin[self.local_bin[i]] += self.entries[self.local_entry[i]] * vector[self.local[i]]
+        for channel in range(self.channels):
+            columns = self.columns_in(channel)
+            parameter = self.shared + self.first_column[channel]
+            for column in range(columns):
+                self._row[column] = vector[parameter[column]]
+            fill(columns, self._sum, 0)
+            entries = self.block(channel)
+            for b in range(self.first_bin[channel], self.first_bin[channel + 1]):
+                by_bin[b] = weight[b] * (by_bin[b] + dot(columns, entries, self._row))
+                add_scaled(columns, by_bin[b], entries, self._sum)
+                entries += self.width[channel]
+            for column in range(columns):
+                out[parameter[column]] += self._sum[column]
+        for i in range(self.locals):
+            out[self.local[i]] += self.entries[self.local_entry[i]] * by_bin[self.local_bin[i]]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def weighted_squares(self, weight: Vector, out: Vector) -> Nothing:
         """out = the diagonal of Jᵀ W J."""
         fill(self.size, out, 0)
@@ -110,3 +146,28 @@ class Jacobian(Memory):
                     out[parameter[column]] += weight[own] * entry[column] * entry[column]
         for i in range(self.locals):
             out[self.local[i]] = weight[self.local_bin[i]] * self.entries[self.local_entry[i]] ** 2
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def weigh_rows(self, channel: Index, first: Index, weight: Vector) -> Index:
+        """Put a channel's next rows of √W J in `weighted_rows`, and return their number."""
+        count = min(self.rows_in(channel) - first, ROWS_AT_ONCE)
+        columns = self.columns_in(channel)
+        for row in range(count):
+            root = sqrt(weight[self.first_bin[channel] + first + row])
+            source = self.block(channel) + (first + row) * self.width[channel]
+            for column in range(columns):
+                self.weighted_rows[row * columns + column] = root * source[column]
+        return count
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def fill_gram(self, channel: Index, weight: Vector, out: Vector) -> Nothing:
+        """out = the upper triangle of a channel's Jᵀ W J, among its shared parameters."""
+        columns = self.columns_in(channel)
+        fill(columns * columns, out, 0)
+        first: Index = 0
+        while first < self.rows_in(channel):
+            count = self.weigh_rows(channel, first, weight)
+            add_gram(count, columns, self.weighted_rows, out)
+            first += count

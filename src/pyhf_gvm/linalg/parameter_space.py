@@ -5,9 +5,9 @@ from typing import Any
 import cython
 
 if not cython.compiled:
-    from pyhf_gvm.linalg.blas import add_gram, invert_factorised, row_products, solve_factorised
+    from pyhf_gvm.linalg.blas import invert_factorised, row_products, solve_factorised
     from pyhf_gvm.linalg.information import Information
-    from pyhf_gvm.linalg.jacobian import Jacobian
+    from pyhf_gvm.linalg.jacobian import ROWS_AT_ONCE, Jacobian
     from pyhf_gvm.linalg.memory import (
         Bool,
         Index,
@@ -18,11 +18,7 @@ if not cython.compiled:
         copy,
         dot,
         fill,
-        sqrt,
     )
-
-_ROWS_AT_ONCE = cython.declare(Index, 256)
-"""Enough for BLAS to reach its speed, and few enough to stay in the processor's cache."""
 
 
 @cython.final
@@ -30,7 +26,6 @@ _ROWS_AT_ONCE = cython.declare(Index, 256)
 class ParameterSpace(Information):
     _inverse: Vector
     _among_columns: Vector
-    _rows: Vector
     _products: Vector
     _kept_vector: Vector
     _weighted: Vector
@@ -44,21 +39,9 @@ class ParameterSpace(Information):
         self._among_columns = self.zeros(jacobian.widest**2)
         self._weighted = self.zeros(jacobian.bins)
         self._summed = self.zeros(len(shared))
-        self._rows = self.zeros(_ROWS_AT_ONCE * jacobian.widest)
-        self._products = self.zeros(_ROWS_AT_ONCE * jacobian.widest)
+        self._products = self.zeros(ROWS_AT_ONCE * jacobian.widest)
 
-    @cython.cfunc
-    def _weighted_rows(self, channel: Index, first: Index) -> Index:
-        """Put the next rows of √W J in `_rows`, and return their number."""
-        jacobian = self.jacobian
-        count = min(jacobian.rows_in(channel) - first, _ROWS_AT_ONCE)
-        columns = jacobian.columns_in(channel)
-        for row in range(count):
-            root = sqrt(self.reduced_weight[jacobian.first_bin[channel] + first + row])
-            source = jacobian.block(channel) + (first + row) * jacobian.width[channel]
-            for column in range(columns):
-                self._rows[row * columns + column] = root * source[column]
-        return count
+
 
     @cython.cfunc
     def fill_block(self) -> Nothing:
@@ -68,12 +51,7 @@ class ParameterSpace(Information):
         for channel in range(jacobian.channels):
             columns = jacobian.columns_in(channel)
             parameter = jacobian.shared + jacobian.first_column[channel]
-            fill(columns * columns, self._among_columns, 0)
-            first: Index = 0
-            while first < jacobian.rows_in(channel):
-                count = self._weighted_rows(channel, first)
-                add_gram(count, columns, self._rows, self._among_columns)
-                first += count
+            jacobian.fill_gram(channel, self.reduced_weight, self._among_columns)
             for i in range(columns):
                 row = self.block + self.place[parameter[i]] * size
                 for j in range(i, columns):
@@ -129,10 +107,10 @@ class ParameterSpace(Information):
             )
             first: Index = 0
             while columns and first < jacobian.rows_in(channel):
-                count = self._weighted_rows(channel, first)
-                row_products(count, columns, columns, self._rows, self._among_columns, self._products)
+                count = jacobian.weigh_rows(channel, first, self.reduced_weight)
+                row_products(count, columns, columns, jacobian.weighted_rows, self._among_columns, self._products)
                 for row in range(count):
-                    leverage = dot(columns, self._rows + row * columns, self._products + row * columns)
+                    leverage = dot(columns, jacobian.weighted_rows + row * columns, self._products + row * columns)
                     self.bin_precision[jacobian.first_bin[channel] + first + row] *= 1 - leverage
                 first += count
 

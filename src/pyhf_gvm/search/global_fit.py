@@ -262,7 +262,10 @@ class GlobalFit(Memory):
     def _from_nominal(self) -> Bool:
         """Undo the pull of every α. A start from another fit's pulls can lead into that fit's valley."""
         self._undo_pulls()
-        return self._restart()
+        for i in range(self._size):
+            if self._deviance.is_nonlinear[i] and self._trial[i] != self._start[i]:
+                return self._restart()
+        return False
 
     @cython.cfunc
     def _from_swellings(self) -> Bool:
