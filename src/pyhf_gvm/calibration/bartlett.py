@@ -88,6 +88,14 @@ class Bartlett(Memory):
             self._answer[g] = shares.k[g] / 2 * (4 * trace - 2 * trace_of_square + trace * trace)
         return as_array(self._answer, shares.count)
 
+    def parts_of_factor(self, held: Any, tested: Index) -> Any:
+        """Each term's part of F_free − F_fixed, for one parameter that is not held."""
+        self._find_shares(held, True)
+        column = self._deviance.information.column(tested)
+        for g in range(self._shares.count):
+            self._answer[g] = self._fall_on_holding(g, column, fabs(column[tested])) if column[tested] else 0
+        return as_array(self._answer, self._shares.count)
+
     def asimov_estimates(self, held: Any) -> Any:
         """v = 1 + k(N − tr A_free) at s = 1, which puts back the scatter that real data add to Q."""
         shares = self._shares
@@ -98,10 +106,7 @@ class Bartlett(Memory):
         return as_array(self._answer, shares.count)
 
     def factors_for_each(self, held: Any, functions: Functions) -> Any:
-        """E[w] for each function in turn, without a new inverse for each.
-
-        Holding one lowers a term's A by aaᵀ. With δ = |a|², F falls by ε² [2δ tr A + 4aᵀ(1 − A)a + δ²].
-        """
+        """E[w] for each function in turn, without a new inverse for each."""
         shares = self._shares
         factors = np.ones(functions.count)
         factor = as_vector(factors, functions.count)
@@ -112,12 +117,18 @@ class Bartlett(Memory):
             if not variance:
                 continue
             for g in range(shares.count):
-                delta, inner = shares.overlaps(g, column, column)
-                delta = delta / variance
-                inner = inner / variance
-                trace = shares.size[g] - shares.measured[g]
-                factor[i] += shares.k[g] / 2 * (2 * delta * trace + 4 * inner + delta * delta)
+                factor[i] += self._fall_on_holding(g, column, variance)
         return factors
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _fall_on_holding(self, term: Index, column: Vector, variance: float) -> float:
+        """Holding a function lowers A by aaᵀ. With δ = |a|², F falls by ε² [2δ tr A + 4aᵀ(1 − A)a + δ²]."""
+        shares = self._shares
+        delta, inner = shares.overlaps(term, column, column)
+        delta = delta / variance
+        trace = shares.size[term] - shares.measured[term]
+        return shares.k[term] / 2 * (2 * delta * trace + 4 * inner / variance + delta * delta)
 
     @cython.cfunc
     def _find_shares(self, held: Any, with_blocks: Bool) -> Nothing:

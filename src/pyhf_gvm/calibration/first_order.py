@@ -31,6 +31,8 @@ class FirstOrder(Calibration):
         floating, held = problem.fixed, problem.fixed
         floating[tested], held[tested] = False, True
         expansion = self._expansion(likelihood, problem.data, x, held)
+        if len(tested) == 1:
+            return expansion.parts_of_factor(floating, tested[0])
         return expansion.terms_of_sum(floating) - expansion.terms_of_sum(held)
 
     def of_fit(self, likelihood: Likelihood, problem: Problem, best: Minimum, ndof: int) -> Calibrated:

@@ -20,6 +20,7 @@ if not cython.compiled:
     )
 
 _SMALLEST_FACTOR = cython.declare(cython.double, 1e-100)
+_LARGEST_PRODUCT = cython.declare(cython.double, 1e50)
 _HELD_K = cython.declare(cython.double, 1e-100)
 """So small that a log term is a Gaussian."""
 
@@ -132,12 +133,25 @@ class Constraints(Memory):
             parameter = self.poisson[i]
             rate = self.factor(parameter) * self.control_counts[parameter]
             total += poisson_deviance(self.auxiliary[parameter], rate)
+        squared, estimates, k, size = self.pull_squared, self.estimates, self.k, self.term_size
         for term in range(self.terms):
-            squared = self.pull_squared[term]
-            estimate = self.estimates[term]
-            k = self.k[term]
-            total += log_term(squared, estimate, k, self.term_size[term])
-            self.scales[term] = profiled_scale(squared, estimate, k, self.term_size[term])
+            self.scales[term] = profiled_scale(squared[term], estimates[term], k[term], size[term])
+        return total + self._log_terms()
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _log_terms(self) -> float:
+        """The sum of each `log_term`. Neighbours of one kind share a logarithm, which is most of the cost."""
+        k, size = self.k, self.term_size
+        total = 0.0
+        excess = 0.0
+        for g in range(self.terms):
+            # The product of their (1 + kQ/v) is kept less 1, so that a tiny k loses no digits.
+            own = k[g] * self.pull_squared[g] / self.estimates[g]
+            excess = excess * (1 + own) + own
+            if g + 1 == self.terms or k[g + 1] != k[g] or size[g + 1] != size[g] or excess > _LARGEST_PRODUCT:
+                total += (size[g] + 1 / k[g]) * log1p(excess)
+                excess = 0
         return total
 
     @cython.cfunc

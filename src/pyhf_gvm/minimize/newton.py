@@ -198,11 +198,13 @@ class Newton(Memory):
     def _choose_step(self, x: Vector) -> float:
         """Follow Newton's step to the first bound, pin that variable there, aim again, and so on."""
         has_changed: Bool = self._is_cheap() or self._is_far
+        lower, upper, gradient, held = self.lower, self.upper, self.gradient, self.held
         for i in range(self.size):
-            bound = self.lower[i] if self.gradient[i] > 0 else self.upper[i]
-            has_changed |= self.held[i] != (x[i] == bound)
-            self.held[i] = x[i] == bound
-            self._right_side[i] = 0 if self.held[i] else -self.gradient[i]
+            # The gradient's sign is a toss-up, so it is looked at only on a bound.
+            is_held: Bool = (x[i] == lower[i] and gradient[i] > 0) or (x[i] == upper[i] and not gradient[i] > 0)
+            has_changed |= held[i] != is_held
+            held[i] = is_held
+            self._right_side[i] = 0 if is_held else -gradient[i]
         fill(self.size, self._step, 0)
         self._is_exact = True
         for _ in range(self._most_pins):
@@ -219,6 +221,9 @@ class Newton(Memory):
     @cython.cfunc
     def _advance_to_bound(self, x: Vector) -> Bool:
         """Add as much of `_direction` to the step as the bounds allow. True if a variable was pinned."""
+        if self._is_within_bounds(x):
+            add_scaled(self.size, 1, self._direction, self._step)
+            return False
         share = 1.0
         for i in range(self.size):
             self._trial[i] = self._room(x, i)
@@ -234,6 +239,16 @@ class Newton(Memory):
             elif self._trial[i] < 1:
                 self._is_exact = False
         return share < 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_within_bounds(self, x: Vector) -> Bool:
+        """After all of `_direction`. Nearly every step is, and this loop runs on vectors."""
+        beyond = 0.0
+        for i in range(self.size):
+            reached = x[i] + self._step[i] + self._direction[i]
+            beyond += max(self.lower[i] - reached, 0) + max(reached - self.upper[i], 0)
+        return beyond == 0
 
     @cython.cfunc
     @cython.exceptval(check=False)

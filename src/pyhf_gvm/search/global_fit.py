@@ -39,11 +39,12 @@ if not cython.compiled:
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _ITERATIONS_OF_SCATTERING = cython.declare(Index, 100)
-"""Four or five restarts. Without ε, one in hundreds finds anything, so fewer are not worth starting."""
+"""Four or five restarts. Without a heavy tail, one in hundreds finds anything, so fewer are not worth starting."""
 _ITERATIONS_OF_DISPLACING = cython.declare(Index, 60)
 """With fewer, not even the free factors would each be tried."""
 _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
+_HEAVY_EFFORT = cython.declare(cython.double, 3.0)
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _MOST_MOVES = cython.declare(Index, 50)
 _TIGHT = cython.declare(cython.double, 0.01)
@@ -70,7 +71,8 @@ class GlobalFit(Memory):
     _swollen: Shortlist
     _size: Index
     _settings: Any
-    _tense_iterations: float
+    _random_iterations: float
+    _heavy_k: float
     _displacing_iterations: float
     _always_displaces: Bool
 
@@ -119,10 +121,8 @@ class GlobalFit(Memory):
         self._stopped = self.flags(np.zeros(size))
         self._k = self.zeros(terms)
         self._estimates = self.zeros(terms)
-        if terms or settings.random_work / deviance.work > _ITERATIONS_OF_SCATTERING:
-            self._tense_iterations = min(
-                settings.random_work / deviance.work, _ITERATIONS_PER_PARAMETER * size
-            )
+        self._random_iterations = settings.random_work / deviance.work
+        self._heavy_k = 2 * settings.heavy_epsilon**2
         self._displacing_iterations = settings.displacing_work / deviance.work
         if self._displacing_iterations > _ITERATIONS_OF_DISPLACING:
             self._displacements = Displacements(deviance)
@@ -221,7 +221,7 @@ class GlobalFit(Memory):
             return True
         if (effort > 0 or self._always_displaces) and self._from_displacements():
             return True
-        return self._at_random(effort * self._tense_iterations)
+        return self._at_random(effort * self._random_budget()) if effort > 0 else False
 
     @cython.cfunc
     def _from_best(self) -> Bool:
@@ -311,6 +311,15 @@ class GlobalFit(Memory):
             if self._guided_restart():
                 return True
         return False
+
+    @cython.cfunc
+    def _random_budget(self) -> float:
+        """In iterations."""
+        budget = self._random_iterations
+        for term in range(self._constraints.terms):
+            if self._k[term] > self._heavy_k:
+                return min(_HEAVY_EFFORT * budget, _ITERATIONS_PER_PARAMETER * self._size)
+        return min(budget, _ITERATIONS_PER_PARAMETER * self._size) if budget > _ITERATIONS_OF_SCATTERING else 0
 
     @cython.cfunc
     def _at_random(self, iterations: float) -> Bool:

@@ -36,6 +36,8 @@ class SearchSettings:
     """Where an α starts, if its tail is tried from the fit without ε. It is well past the interpolation."""
     random_work: float = 4e5
     """What a tense fit spends on random restarts: iterations × entries of the model, about a millisecond."""
+    heavy_epsilon: float = 0.4
+    """Above this, tails make many minima. Then even a large model gets random restarts, and thrice the work."""
     displacing_work: float = 6e4
     """What a tense fit of a tiny model spends on displacing one parameter at a time, in the same units."""
     lopsided: float = 0.02
