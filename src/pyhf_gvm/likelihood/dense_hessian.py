@@ -127,9 +127,6 @@ class DenseHessian:
         return variances[:-1]
 
 
-
-
-
 def _each_times(small: Array, rows: Array) -> Array:
     """`small @ rows` for each bin. With a slot or two, this is several times faster."""
     product = small[:, :, :1] * rows[:, :1]

@@ -333,4 +333,8 @@ class Deviance(Objective):
         np.fill_diagonal(gram, gram.diagonal() / 2)
         shared_half, local_half = self.curvature.halves(channel)
         block = jacobian.array[jacobian.first_entry[channel] : jacobian.first_entry[channel + 1]]
-        return block.reshape(jacobian.rows_in(channel), jacobian.width[channel]), shared_half + gram, local_half
+        return (
+            block.reshape(jacobian.rows_in(channel), jacobian.width[channel]),
+            shared_half + gram,
+            local_half,
+        )

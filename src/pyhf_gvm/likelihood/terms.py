@@ -1,15 +1,14 @@
 """The Gamma Variance Model's term: N Gaussian constraints that share one unknown variance scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
+class Term(NamedTuple):
     """A group of parameters with a correlation, an error on their error, or both."""
 
     name: str

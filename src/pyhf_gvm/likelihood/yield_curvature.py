@@ -107,7 +107,9 @@ class YieldCurvature(Memory):
         yields = self.yields
         first, end = yields.first_cell[sample], yields.first_cell[sample + 1]
         has_factors: Bool = yields.factors.first[first] < yields.factors.first[end]
-        return has_factors or yields.has_formulas or yields.norms.first[sample] < yields.norms.first[sample + 1]
+        return (
+            has_factors or yields.has_formulas or yields.norms.first[sample] < yields.norms.first[sample + 1]
+        )
 
     @cython.cfunc
     @cython.inline

@@ -123,7 +123,9 @@ class Yields(Memory):
         self._polynomials_by_power = self.vector(cells.norm_polynomials.T)
         by_source = np.argsort(cells.norms.source, kind="stable")
         self._norms_by_source = self.positions(by_source)
-        self._first_of_source = self.positions(np.searchsorted(cells.norms.source[by_source], np.arange(2 * size + 1)))
+        self._first_of_source = self.positions(
+            np.searchsorted(cells.norms.source[by_source], np.arange(2 * size + 1))
+        )
         samples = np.arange(cells.first_sample[-1])
         self._sample_of_norm = self.positions(samples.repeat(np.diff(cells.norms.first)))
         self._exponents = self.zeros(len(samples))

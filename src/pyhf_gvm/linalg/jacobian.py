@@ -7,7 +7,18 @@ import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.linalg.blas import add_gram, add_product, add_transposed_product
-    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Positions, Vector, add_scaled, dot, fill, sqrt
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Index,
+        Memory,
+        Nothing,
+        Positions,
+        Vector,
+        add_scaled,
+        dot,
+        fill,
+        sqrt,
+    )
 
 ROWS_AT_ONCE = cython.declare(Index, 256)
 """Enough for BLAS to reach its speed, and few enough to stay in the processor's cache."""

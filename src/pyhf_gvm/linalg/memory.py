@@ -116,5 +116,8 @@ def add_scaled(size: Index, factor: float, source: Vector, target: Vector) -> No
 
 
 XP = cython.declare(cython.double[16])  # XPERIMENT
+
+
 def set_xp(d):  # XPERIMENT
-    for i in range(16): XP[i] = d.get(i, 0)  # XPERIMENT
+    for i in range(16):
+        XP[i] = d.get(i, 0)  # XPERIMENT

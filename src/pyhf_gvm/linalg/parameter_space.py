@@ -41,8 +41,6 @@ class ParameterSpace(Information):
         self._summed = self.zeros(len(shared))
         self._products = self.zeros(ROWS_AT_ONCE * jacobian.widest)
 
-
-
     @cython.cfunc
     def fill_block(self) -> Nothing:
         jacobian, size = self.jacobian, self.kept_count
@@ -108,9 +106,13 @@ class ParameterSpace(Information):
             first: Index = 0
             while columns and first < jacobian.rows_in(channel):
                 count = jacobian.weigh_rows(channel, first, self.reduced_weight)
-                row_products(count, columns, columns, jacobian.weighted_rows, self._among_columns, self._products)
+                row_products(
+                    count, columns, columns, jacobian.weighted_rows, self._among_columns, self._products
+                )
                 for row in range(count):
-                    leverage = dot(columns, jacobian.weighted_rows + row * columns, self._products + row * columns)
+                    leverage = dot(
+                        columns, jacobian.weighted_rows + row * columns, self._products + row * columns
+                    )
                     self.bin_precision[jacobian.first_bin[channel] + first + row] *= 1 - leverage
                 first += count
 

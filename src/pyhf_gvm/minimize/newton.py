@@ -201,7 +201,9 @@ class Newton(Memory):
         lower, upper, gradient, held = self.lower, self.upper, self.gradient, self.held
         for i in range(self.size):
             # The gradient's sign is a toss-up, so it is looked at only on a bound.
-            is_held: Bool = (x[i] == lower[i] and gradient[i] > 0) or (x[i] == upper[i] and not gradient[i] > 0)
+            is_held: Bool = (x[i] == lower[i] and gradient[i] > 0) or (
+                x[i] == upper[i] and not gradient[i] > 0
+            )
             has_changed |= held[i] != is_held
             held[i] = is_held
             self._right_side[i] = 0 if is_held else -gradient[i]

@@ -319,7 +319,9 @@ class GlobalFit(Memory):
         for term in range(self._constraints.terms):
             if self._k[term] > self._heavy_k:
                 return min(_HEAVY_EFFORT * budget, _ITERATIONS_PER_PARAMETER * self._size)
-        return min(budget, _ITERATIONS_PER_PARAMETER * self._size) if budget > _ITERATIONS_OF_SCATTERING else 0
+        return (
+            min(budget, _ITERATIONS_PER_PARAMETER * self._size) if budget > _ITERATIONS_OF_SCATTERING else 0
+        )
 
     @cython.cfunc
     def _at_random(self, iterations: float) -> Bool:
@@ -378,7 +380,9 @@ class GlobalFit(Memory):
         self._guide()
         self._release_scales()
         deviance, settings = self._deviance, self._settings
-        reached = deviance.densities.deviance(deviance.yields.totals) + self._constraints.deviance(self._trial)
+        reached = deviance.densities.deviance(deviance.yields.totals) + self._constraints.deviance(
+            self._trial
+        )
         slack: float = settings.guide_slack * (1 + max(self._lowest - deviance.jacobian.bins, 0) / 10)
         is_hopeless: Bool = self._newton.converged and reached > self._lowest + self._margin + slack
         return not is_hopeless and self._restart()

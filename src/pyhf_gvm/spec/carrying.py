@@ -1,7 +1,6 @@
 """Carry terms, Gaussian channels and masks over to a workspace whose channels or modifiers have changed."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from itertools import pairwise
 from types import MappingProxyType
 
@@ -58,7 +57,7 @@ def carried_groups(
                 name = parameters.labels[moved[first]]
             elif name == old.owners[first].name:
                 name = parameters.owners[moved[first]].name
-            groups.append(replace(group, name=name, members=tuple(moved[index] for index in members)))
+            groups.append(group._replace(name=name, members=tuple(moved[index] for index in members)))
     return groups
 
 

@@ -1,13 +1,13 @@
 """From a spec's channels to the lists of non-zero entries that yields are computed from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.arrays import Indices, Mask
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.likelihood.cells import CellFormulas, Cells, Clipping, Entries
 from pyhf_gvm.likelihood.tapes import Tape
@@ -18,6 +18,10 @@ from pyhf_gvm.spec.modifiers import MODIFIERS, by_type
 from pyhf_gvm.spec.modifiers.formula import expressions
 from pyhf_gvm.spec.modifiers.normsys import ZERO_FACTOR
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name
+
+_SHIFT_TYPES = tuple(kind for kind, each in MODIFIERS.items() if each.effect == "shift")
+_ByType = dict[str, dict[str, Any]]
+"""The data of a sample's modifiers, by type and name."""
 
 
 @dataclass(frozen=True)
@@ -87,49 +91,40 @@ class _Gatherer:
         """By cell."""
 
     def add_piece(self, channel: Json, bins: Sequence[int]) -> None:
-        for sample in by_name(channel["samples"]):
-            self._add_sample(channel["name"], bins, sample["data"], by_type(sample["modifiers"]))
+        samples = by_name(channel["samples"])
+        modifiers = [by_type(sample["modifiers"]) for sample in samples]
+        for sample, own in zip(samples, modifiers, strict=True):
+            self._add_sample(channel["name"], bins, sample["data"], own)
+        self._add_shifts(bins, [sample["data"] for sample in samples], modifiers)
 
     def _add_sample(
-        self,
-        channel: str,
-        bins: Sequence[int],
-        nominal: Sequence[float],
-        modifiers: dict[str, dict[str, Any]],
+        self, channel: str, bins: Sequence[int], nominal: Sequence[float], modifiers: _ByType
     ) -> None:
-        is_whole = len(bins) == len(nominal)
-        self.nominal.extend(nominal if is_whole else [nominal[i] for i in bins])
-        kept: Any = slice(None) if is_whole else bins
-        shifts = []
+        """All but its shifts."""
+        self.nominal.extend(nominal if len(bins) == len(nominal) else [nominal[i] for i in bins])
         factors = []
         norms_before = len(self.norm_sources)
         for kind, named in modifiers.items():
             modifier = MODIFIERS[kind]
-            corner = self.corners[kind]
-            if modifier.effect == "shift":
-                owners = chain.from_iterable(self.sets[name].indices for name in named)
-                parameters = np.fromiter(
-                    map(self.starts.get, named) if modifier.is_scalar else owners, np.intc
-                )
-                odd, even = modifier.shifts(list(named.values()), nominal)
-                if not corner and modifier.interpolation_codes:
-                    corner = np.array(["interpcode" in data for data in named.values()])
-                shifts.append((2 * parameters + corner, odd[:, kept], even[:, kept]))
-            elif modifier.effect == "norm":
-                self.norm_sources += [
-                    2 * self.starts[name] + (corner or "interpcode" in data) for name, data in named.items()
-                ]
+            if modifier.effect == "norm":
+                self.norm_sources += self._sources(kind, named)
                 self.variations += modifier.variations(named.values())
             elif modifier.effect == "formula":
                 written = [expressions(data, len(nominal)) for data in named.values()]
                 for cell, i in enumerate(bins, len(self.nominal) - len(bins)):
                     self.formulas[cell] = product(texts[i] for texts in written)
-            else:
+            elif modifier.effect != "shift":
                 factors += [self._factor(name, channel, bins) for name in named]
         self.norm_counts.append(len(self.norm_sources) - norms_before)
-        self._add_shifts(shifts, len(bins))
         self.factors.counts.append([len(factors)] * len(bins))
         self.factors.sources.append(list(chain.from_iterable(zip(*factors, strict=True))))
+
+    def _sources(self, kind: str, named: Mapping[str, Any]) -> list[int]:
+        """For each parameter of each modifier."""
+        if not MODIFIERS[kind].is_scalar:
+            return [2 * index for name in named for index in self.sets[name].indices]
+        starts, corner = self.starts, self.corners[kind]
+        return [2 * starts[name] + (corner or "interpcode" in data) for name, data in named.items()]
 
     def _factor(self, name: str, channel: str, bins: Sequence[int]) -> Sequence[int]:
         """The parameter in each bin."""
@@ -139,16 +134,37 @@ class _Gatherer:
         first = owner.start + (owner.first_in_channel[channel] if owner.first_in_channel else 0)
         return [first + i for i in bins]
 
-    def _add_shifts(self, shifts: list[tuple[Indices, Array, Array]], bins: int) -> None:
-        if not shifts:
-            self.shifts.counts.append([0] * bins)
+    def _add_shifts(self, bins: Sequence[int], nominals: list[Any], modifiers: list[_ByType]) -> None:
+        """Of all samples at once, as most of NumPy's time would go to starting its calls."""
+        sources: list[int] = []
+        samples: list[int] = []
+        effects = []
+        for kind in _SHIFT_TYPES:
+            listed: list[Any] = []
+            for sample, own in enumerate(modifiers):
+                if kind in own:
+                    listed += own[kind].values()
+                    sources += self._sources(kind, own[kind])
+                    samples += [sample] * (len(sources) - len(samples))
+            if listed:
+                counts = [len(own.get(kind, ())) for own in modifiers]
+                effects.append(
+                    MODIFIERS[kind].shifts(listed, np.array(nominals, float).repeat(counts, axis=0))
+                )
+        if not effects:
+            self.shifts.counts.append([0] * (len(bins) * len(nominals)))
             return
-        sources, odd, even = shifts[0] if len(shifts) == 1 else map(np.concatenate, zip(*shifts, strict=True))
-        is_entry = np.logical_or(odd, even).T
-        self.shifts.counts.append(is_entry.sum(axis=1))
-        self.shifts.sources.append(sources[is_entry.nonzero()[1]])
-        self.shifts.odd.append(odd.T[is_entry])
-        self.shifts.even.append(even.T[is_entry])
+        odd, even = effects[0] if len(effects) == 1 else map(np.concatenate, zip(*effects, strict=True))
+        if len(bins) < odd.shape[1]:
+            odd, even = odd[:, bins], even[:, bins]
+        in_bin, row = np.logical_or(odd, even).T.nonzero()
+        cell = np.array(samples)[row] * len(bins) + in_bin
+        order = cell.argsort(kind="stable")
+        in_bin, row = in_bin[order], row[order]
+        self.shifts.counts.append(np.bincount(cell, minlength=len(bins) * len(nominals)))
+        self.shifts.sources.append(np.array(sources, np.intc)[row])
+        self.shifts.odd.append(odd[row, in_bin])
+        self.shifts.even.append(even[row, in_bin])
 
     def norms(self) -> Entries:
         factors = np.fromiter(chain.from_iterable(self.variations), float).reshape(-1, 2)

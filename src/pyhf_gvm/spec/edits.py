@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
@@ -104,7 +103,7 @@ def with_covariance(
 
 
 def _renamed_if(group: Group, taken: str) -> Group:
-    return replace(group, name=f"{taken} (rest)") if group.name == taken else group
+    return group._replace(name=f"{taken} (rest)") if group.name == taken else group
 
 
 def _common_epsilon(groups: list[Group], members: tuple[int, ...]) -> float:
@@ -121,7 +120,8 @@ def _assigned(
 ) -> list[Group]:
     explicit = {group.name: group for group in groups if not group.is_implicit(parameters)}
     names, named = select(pattern, parameters, explicit)
-    chosen = {index for name in names for index in parameters.indices(name)}
+    indices = list(map(parameters.indices, names))
+    chosen = set().union(*indices)
     untouched = set(range(len(parameters.labels))) - chosen
     if names == [pattern] and epsilon and parameters.is_fixed[list(chosen)].all():
         log.warning('"%s" is fixed, so its epsilon has no effect.', pattern)
@@ -132,7 +132,7 @@ def _assigned(
             continue
         if group.name in named or chosen.issuperset(group.members):
             scales = group.independent if independent is None else independent
-            group = replace(group, epsilon=epsilon, independent=scales)
+            group = group._replace(epsilon=epsilon, independent=scales)
         elif inside := chosen.intersection(group.members):
             raise InputError(
                 f'"{pattern}" matches "{parameters.labels[min(inside)]}" but not the rest of term '
@@ -141,8 +141,8 @@ def _assigned(
         chosen.difference_update(group.members)
         result.append(group)
     earlier = {group.name: group.independent for group in groups if group.name not in explicit}
-    for name in names:
-        members = tuple(index for index in parameters.indices(name) if index in chosen)
+    for name, own in zip(names, indices, strict=True):
+        members = tuple(filter(chosen.__contains__, own))
         chosen.difference_update(members)
         if members:
             is_vector = name != parameters.labels[members[0]]

@@ -1,8 +1,8 @@
 """Stored terms in a form that is easy to edit: by the positions of their parameters."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any, NamedTuple
 
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.stored_terms import resolve_terms
@@ -10,8 +10,7 @@ from pyhf_gvm.spec.structure import Spec, stored_terms, with_block
 from pyhf_gvm.spec.validation import require_unique
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """One entry of a workspace's "terms"."""
 
     name: str
@@ -30,7 +29,7 @@ class Group:
             correlation = 0
         elif isinstance(correlation, Sequence):
             correlation = [[correlation[row][column] for column in kept] for row in kept]
-        return replace(self, members=tuple(self.members[place] for place in kept), correlation=correlation)
+        return self._replace(members=tuple(self.members[place] for place in kept), correlation=correlation)
 
     def is_implicit(self, parameters: Parameters) -> bool:
         """Whether it only gives ε to one modifier and is named after it, as `with_epsilon` writes it."""
@@ -61,12 +60,20 @@ def with_groups(spec: Json, groups: Iterable[Group], parameters: Parameters) -> 
 
 
 def _stored(group: Group, parameters: Parameters) -> Json:
+    entry: dict[str, Any] = {"name": group.name, "parameters": _names(group.members, parameters)}
+    for key in ("correlation", "epsilon", "independent"):
+        if value := getattr(group, key):
+            entry[key] = value
+    return entry
+
+
+def _names(members: Sequence[int], parameters: Parameters) -> list[str]:
+    """A whole set goes by its own name."""
+    if len(members) == 1 and parameters.owners[members[0]].is_scalar:
+        return [parameters.labels[members[0]]]
     names = []
-    for name, run in groupby(group.members, lambda index: parameters.owners[index].name):
+    for name, run in groupby(members, lambda index: parameters.owners[index].name):
         indices = list(run)
         is_whole = indices == list(parameters.sets[name].indices)
         names += [name] if is_whole else [parameters.labels[index] for index in indices]
-    settings = {"correlation": group.correlation, "epsilon": group.epsilon, "independent": group.independent}
-    return {"name": group.name, "parameters": names} | {
-        key: value for key, value in settings.items() if value
-    }
+    return names

@@ -44,7 +44,7 @@ class ParameterSet(NamedTuple):
 
     @property
     def indices(self) -> range:
-        return range(self.start, self.start + self.size)
+        return range(self.start, self.start + len(self.inits))
 
     @property
     def labels(self) -> list[str]:
@@ -64,7 +64,7 @@ class Parameters:
     @cached_property
     def owners(self) -> list[ParameterSet]:
         """The set that each component belongs to."""
-        return [each for each in self.sets.values() for _ in each.indices]
+        return [each for each in self.sets.values() for _ in each.inits]
 
     @cached_property
     def is_fixed(self) -> Mask:
@@ -73,8 +73,8 @@ class Parameters:
 
     def indices(self, name: str) -> range:
         """The components that a name stands for: a whole set, or one `name[i]`."""
-        if name in self.sets:
-            return self.sets[name].indices
+        if owner := self.sets.get(name):
+            return owner.indices
         stem, _, number = name.removesuffix("]").rpartition("[")
         if name.endswith("]") and stem in self.sets and number.isdecimal() and len(number) < 10:
             owner = self.sets[stem]

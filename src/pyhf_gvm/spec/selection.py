@@ -34,7 +34,7 @@ def select(pattern: str, parameters: Parameters, groups: Collection[str] = ()) -
         return [], [pattern]
     found, skipped = [], {}
     for name in matching(pattern, dict.fromkeys([*parameters.sets, *components])):
-        owner = parameters.owners[parameters.indices(name)[0]]
+        owner = parameters.sets.get(name) or parameters.owners[parameters.index(name)]
         if owner.constraint == "normal":
             found.append(name)
         else:

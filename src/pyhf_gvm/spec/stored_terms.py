@@ -19,7 +19,12 @@ def resolve_terms(stored: Sequence[Json], parameters: Parameters) -> tuple[Term,
     """Drop fixed components, and split independent terms into one for each component or block."""
     terms: list[Term] = []
     taken: dict[int, str] = {}
+    positions = np.arange(len(parameters.owners))[:, None]
     for entry in stored:
+        if owner := _lone_scalar(entry, parameters, taken):
+            taken[owner.start] = entry["name"]
+            terms.append(Term(entry["name"], positions[owner.start], None, float(entry["epsilon"])))
+            continue
         with naming(f'term "{entry["name"]}"'):
             terms += _resolve(entry, parameters, taken)
     names: set[str] = set()
@@ -46,6 +51,16 @@ def require_gaussian(owner: ParameterSet) -> None:
             f'"{owner.name}" is a {owner.kind}, which {cause}, so it has no Gaussian width '
             "to give an error or a correlation to."
         )
+
+
+def _lone_scalar(entry: Json, parameters: Parameters, taken: dict[int, str]) -> ParameterSet | None:
+    """The parameter of a term that only gives it a valid ε. Nearly all are such, so they get a short cut."""
+    names = entry["parameters"]
+    if len(entry) != 3 or len(names) != 1 or not 0 < entry.get("epsilon", 0) <= MAX_EPSILON:
+        return None
+    owner = parameters.sets.get(names[0])
+    is_plain = owner and owner.is_scalar and owner.constraint == "normal" and not owner.fixed[0]
+    return owner if owner and is_plain and owner.start not in taken else None
 
 
 def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list[Term]:

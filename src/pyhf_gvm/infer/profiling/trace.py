@@ -19,7 +19,9 @@ class Trace:
     Otherwise the curve would jump between valleys, and a search would take a jump for a crossing.
     """
 
-    def __init__(self, profile: Profile, width: float, test_stat: str | None = None, *, is_lazy: bool = False) -> None:
+    def __init__(
+        self, profile: Profile, width: float, test_stat: str | None = None, *, is_lazy: bool = False
+    ) -> None:
         """The ratio rises by about 1 over a `width`. With a `test_stat` it is one-sided.
 
         A lazy one looks for other valleys only where it is told to `verify`, until it has met one.

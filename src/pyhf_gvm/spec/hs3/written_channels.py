@@ -133,7 +133,7 @@ def _without_corners(sample: Json) -> list[Json]:
     parts = []
     for modifier in sample["modifiers"]:
         if modifier["type"] == "histosys" and has_own_interpolation(modifier):
-            (odd,), (even,) = MODIFIERS["histosys"].shifts([modifier["data"]], sample["data"])
+            (odd,), (even,) = MODIFIERS["histosys"].shifts([modifier["data"]], np.array([sample["data"]]))
             size = {
                 "name": "corner",
                 "type": "formula",

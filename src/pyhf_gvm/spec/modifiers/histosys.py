@@ -25,7 +25,7 @@ class Histosys(ModifierType):
                 for key in ("hi_data", "lo_data"):
                     require_one_per_bin(f'"{key}" of histosys "{name}"', data[key], bins)
 
-    def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
+    def shifts(self, modifiers: Sequence[Any], nominal: Array) -> tuple[Array, Array]:
         variations = chain.from_iterable(map(itemgetter("hi_data", "lo_data"), modifiers))
         yields = np.fromiter(chain.from_iterable(variations), float).reshape(len(modifiers), 2, -1)
         high, low = yields[:, 0], yields[:, 1]

@@ -87,8 +87,11 @@ class ModifierType:
     def check_shared(self, name: str, data: Any, first: Any) -> None:
         """Refuse data that do not fit those of the name's first use. Not asked of a scalar."""
 
-    def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
-        """For a shift: the odd and the even part of the effect, with a row for each parameter of each."""
+    def shifts(self, modifiers: Sequence[Any], nominal: Array) -> tuple[Array, Array]:
+        """For a shift: the odd and the even part of the effect, with a row for each parameter of each.
+
+        `nominal` has a row for each modifier: the yields of its sample.
+        """
         raise NotImplementedError
 
     def variations(self, modifiers: Iterable[Any]) -> Iterable[tuple[float, float]]:

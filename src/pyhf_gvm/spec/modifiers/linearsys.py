@@ -39,7 +39,7 @@ class Linearsys(ModifierType):
                 if len(data.get(key, range(count))) != count:
                     raise InputError(f'linearsys "{name}" has {len(data[key])} {key} for {count} responses.')
 
-    def shifts(self, modifiers: Sequence[Any], nominal: Sequence[float]) -> tuple[Array, Array]:
+    def shifts(self, modifiers: Sequence[Any], nominal: Array) -> tuple[Array, Array]:
         responses = np.array([response for data in modifiers for response in data["responses"]], dtype=float)
         return responses, np.zeros(responses.shape)
 
