@@ -12,7 +12,7 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.likelihood.interpolation import parameter_of
     from pyhf_gvm.likelihood.yields import Yields
-    from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Vector, add_scaled, as_vector, dot, fill
+    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Vector, add_scaled, as_vector, dot, fill
 
 
 @cython.final

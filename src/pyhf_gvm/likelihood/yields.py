@@ -367,6 +367,7 @@ class Yields(Memory):
         """Fill the Jacobian, at the last point evaluated."""
         jacobian = self.jacobian
         self.is_differentiated = True
+        jacobian.version += 1
         for channel in range(jacobian.channels):
             for row in range(jacobian.rows_in(channel)):
                 entries = jacobian.block(channel) + row * jacobian.width[channel]

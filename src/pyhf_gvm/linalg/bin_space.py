@@ -38,6 +38,8 @@ if not cython.compiled:
         sqrt,
     )
 
+_CACHE_LINE = cython.declare(Index, 8)
+
 
 @cython.final
 @cython.cclass
@@ -104,11 +106,20 @@ class BinSpace(Information):
         fill(self.kept_count * bins, self._kept_rows, 0)
         for channel in range(jacobian.channels):
             row_of = self._row_of_column + jacobian.first_column[channel]
-            for row in range(jacobian.rows_in(channel)):
-                entries = jacobian.block(channel) + row * jacobian.width[channel]
-                target = self._rows + jacobian.first_bin[channel] + row
+            entries = jacobian.block(channel)
+            target = self._rows + jacobian.first_bin[channel]
+            rows, stride = jacobian.rows_in(channel), jacobian.width[channel]
+            # The longer loop goes inside, unless whole lines of the cache can be written.
+            if rows < _CACHE_LINE:
+                for row in range(rows):
+                    for column in range(jacobian.columns_in(channel)):
+                        target[row_of[column] * bins + row] = width[row_of[column]] * entries[row * stride + column]
+            else:
                 for column in range(jacobian.columns_in(channel)):
-                    target[row_of[column] * bins] = width[row_of[column]] * entries[column]
+                    own = target + row_of[column] * bins
+                    scale = width[row_of[column]]
+                    for row in range(rows):
+                        own[row] = scale * entries[row * stride + column]
 
     @cython.cfunc
     def _factorise_bins(self) -> Nothing:

@@ -23,6 +23,7 @@ if not cython.compiled:
         copy,
         fill,
         log,
+        update,
     )
 
 _RIDGE = cython.declare(cython.double, 2e-15)
@@ -63,6 +64,10 @@ class Information(Memory):
     """With the local parameters summed in."""
     bin_precision: Vector
     """The diagonal of the inverse covariance of the bins, after `invert`."""
+    is_inverted: Bool
+    _inputs: Vector
+    """The weights, precisions and coupling scales of the last factorisation."""
+    _jacobian_version: Index
     _local_variance: Vector
     _bin_vector: Vector
     _column: Vector
@@ -86,13 +91,16 @@ class Information(Memory):
         self.precision, self.variance = self.zeros(size), self.zeros(size)
         self._column, self._unit = self.zeros(size), self.zeros(size)
         self._local_variance = self.zeros(jacobian.locals)
+        self._inputs = self.zeros(bins + size + len(correlated))
+        self._jacobian_version = -1
         self.held = self.flags(np.zeros(size))
 
     @cython.cfunc
     def factorise(self, held: Flags) -> Nothing:
         jacobian = self.jacobian
-        for i in range(jacobian.size):
-            self.held[i] = held[i]
+        if not self._take_inputs(held):
+            return
+        self.is_inverted = False
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.weight[b]
         for i in range(jacobian.locals):
@@ -105,6 +113,21 @@ class Information(Memory):
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.reduced_weight[b]
         self._factorise_block()
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _take_inputs(self, held: Flags) -> Bool:
+        """False if nothing is new. In a linear model, a fit and its calibration often need the same matrix."""
+        bins, size = self.jacobian.bins, self.jacobian.size
+        is_new: Bool = self._jacobian_version != self.jacobian.version
+        self._jacobian_version = self.jacobian.version
+        is_new |= update(bins, self.weight, self._inputs)
+        is_new |= update(size, self.precision, self._inputs + bins)
+        is_new |= update(self.correlated_count, self.coupling_scale, self._inputs + bins + size)
+        for i in range(size):
+            is_new |= self.held[i] != held[i]
+            self.held[i] = held[i]
+        return is_new
 
     @cython.cfunc
     def _add_precision(self) -> Nothing:
@@ -154,7 +177,10 @@ class Information(Memory):
     def invert(self) -> Nothing:
         """Fill `variance`, and get ready for `covariance`."""
         jacobian = self.jacobian
+        if self.is_inverted:
+            return
         self.invert_shared()
+        self.is_inverted = True
         for i in range(jacobian.locals):
             own = self._local_variance[i]
             slope = jacobian.entries[jacobian.local_entry[i]]

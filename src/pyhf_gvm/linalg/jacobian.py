@@ -41,6 +41,8 @@ class Jacobian(Memory):
     local_bin: Positions
     local_entry: Positions
     entries: Vector
+    version: Index
+    """Whoever changes the entries raises this."""
     array: Any
     """The same memory, for Python."""
     weighted_rows: Vector

@@ -94,6 +94,17 @@ def copy(size: Index, source: Vector, target: Vector) -> Nothing:
 
 @cython.cfunc
 @cython.exceptval(check=False)
+def update(size: Index, source: Vector, target: Vector) -> Bool:
+    """Copy, and say whether that changed anything."""
+    for i in range(size):
+        if source[i] != target[i]:
+            copy(size - i, source + i, target + i)
+            return True
+    return False
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
 def fill(size: Index, target: Vector, value: float) -> Nothing:
     for i in range(size):
         target[i] = value
@@ -114,10 +125,3 @@ def add_scaled(size: Index, factor: float, source: Vector, target: Vector) -> No
     for i in range(size):
         target[i] += factor * source[i]
 
-
-XP = cython.declare(cython.double[16])  # XPERIMENT
-
-
-def set_xp(d):  # XPERIMENT
-    for i in range(16):
-        XP[i] = d.get(i, 0)  # XPERIMENT

@@ -30,7 +30,6 @@ class ParameterSpace(Information):
     _kept_vector: Vector
     _weighted: Vector
     _summed: Vector
-    _is_inverted: Bool
 
     def __init__(self, jacobian: Jacobian, shared: Any, correlated: Any, coupling: Any) -> None:
         super().__init__(jacobian, shared, correlated, coupling)
@@ -45,7 +44,6 @@ class ParameterSpace(Information):
     def fill_block(self) -> Nothing:
         jacobian, size = self.jacobian, self.kept_count
         fill(size * size, self.block, 0)
-        self._is_inverted = False
         for channel in range(jacobian.channels):
             columns = jacobian.columns_in(channel)
             parameter = jacobian.shared + jacobian.first_column[channel]
@@ -77,7 +75,7 @@ class ParameterSpace(Information):
     def _solve_block(self, vector: Vector) -> Nothing:
         """Once there is an inverse, its columns are what is asked for, and their vectors are mostly 0."""
         size = self.kept_count
-        if not self._is_inverted:
+        if not self.is_inverted:
             solve_factorised(size, self.block, vector)
             return
         fill(size, self._summed, 0)
@@ -90,7 +88,6 @@ class ParameterSpace(Information):
     def invert_shared(self) -> Nothing:
         jacobian, size = self.jacobian, self.kept_count
         invert_factorised(size, self.block, self._inverse)
-        self._is_inverted = True
         for i in range(size):
             if self.held[self.kept[i]]:
                 self._inverse[i * size + i] = 0

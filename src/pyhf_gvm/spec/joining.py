@@ -217,6 +217,6 @@ def _new_groups(ours: list[Group], theirs: list[Group], parameters: Parameters, 
                 )
             overruled.append(group.name)
         rest = group.keeping(set(group.members).difference(shared))
-        new.append(replace(rest, name=rest.name + _SIDES[1]) if rest.name in taken else rest)
+        new.append(rest._replace(name=rest.name + _SIDES[1]) if rest.name in taken else rest)
     warn_of_discarded("terms", overruled, join)
     return new
