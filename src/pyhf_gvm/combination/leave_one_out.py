@@ -118,12 +118,14 @@ class _Refitter:
 
     def splits_a_block(self, index: int) -> bool:
         """Whether others are correlated only through this measurement. They then get scales of their own."""
-        for is_linked in np.abs(self._correlations) > ROUNDING:
-            near = np.flatnonzero(is_linked[index] & (np.arange(len(is_linked)) != index))
-            if not is_linked[np.ix_(near, near)].all(axis=1).any() and len(near):
-                is_linked[index] = is_linked[:, index] = False
-                if len(set(connected_blocks(is_linked)[near])) > 1:
-                    return True
+        links = np.abs(self._correlations) > ROUNDING
+        neighbours = links[:, index] & (np.arange(links.shape[1]) != index)
+        # Mostly one of its neighbours is linked to all the others.
+        has_hub = ((links | ~neighbours[:, None]).all(axis=2) & neighbours).any(axis=1)
+        for block in np.flatnonzero(neighbours.any(axis=1) & ~has_hub):
+            links[block, index] = links[block, :, index] = False
+            if len(set(connected_blocks(links[block])[neighbours[block]])) > 1:
+                return True
         return False
 
     def values_without(self, index: int) -> dict[str, float] | None:

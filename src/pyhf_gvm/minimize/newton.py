@@ -47,6 +47,8 @@ class Newton(Memory):
     """A descent ends unconverged after this many."""
     rough_tolerance: float
     """If it is not 0, any full step with a smaller decrement is the last, even one by scoring."""
+    is_warm: Bool
+    """Whether a descent starts near where the last one ended, so that a costly preconditioner can stay."""
 
     converged: Bool
     gave_up: Bool
@@ -125,8 +127,9 @@ class Newton(Memory):
         """Move x to the nearest minimum, and return the value there. The objective is left at x."""
         self.clip(x)
         self.converged = self.gave_up = False
-        self._is_far, self._tolerance = is_far, tolerance
-        self._stale_products = INFINITY
+        self._is_far, self._tolerance = False, tolerance
+        if self._is_cheap() or not self.is_warm:
+            self._is_far, self._stale_products = is_far, INFINITY
         self._has_overshot = False
         self._radius = self._longest_newton_step
         value = self.objective.value(x)

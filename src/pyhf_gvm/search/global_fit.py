@@ -155,6 +155,14 @@ class GlobalFit(Memory):
             self._negative_bin if self._negative_bin >= 0 else None,
         )
 
+    def refit(self, problem: Any, start: Any) -> tuple:
+        """A local fit near the last one, if nothing has used the evaluator since."""
+        self._newton.is_warm = True
+        try:
+            return self.minimise(problem, start, 0.0, True)
+        finally:
+            self._newton.is_warm = False
+
     @cython.cfunc
     def _pose(self, problem: Any, start: Any, margin: float) -> Nothing:
         newton, constraints, size = self._newton, self._constraints, self._size

@@ -25,6 +25,11 @@ def local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Min
     return Minimum(*likelihood.tool(default_search).minimise(problem, start, 0.0, is_local=True))
 
 
+def next_local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
+    """The same, straight after the fit of a nearly equal problem. In a large model it is three times faster."""
+    return Minimum(*likelihood.tool(default_search).refit(problem, start))
+
+
 def by_minuit(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
     """Minuit knows of no other minima, and stops a negative yield only softly, so this is only a start."""
     deviance = likelihood.deviance

@@ -26,7 +26,7 @@ from pyhf_gvm.infer.profiling.arguments import (
 from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.results.impacts import Impact, Impacts
 from pyhf_gvm.results.result import reported
-from pyhf_gvm.search.minimum import local_minimum
+from pyhf_gvm.search.minimum import local_minimum, next_local_minimum
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.names import Groups, Patterns, as_list
 from pyhf_gvm.spec.selection import indices_matching
@@ -157,7 +157,7 @@ class _Refits:
                 if len(found) >= top and _UNDERESTIMATE * estimates[index] <= _size(found[top - 1]):
                     return found[:top]
                 slopes = column / column[index] if column[index] > 0 else np.zeros_like(self.x)
-                postfit = [self._shift(index, slopes, move) for move in self._postfit_moves(index)]
+                postfit = self._shifts(index, slopes, self._postfit_moves(index))
                 found.append(_Leader(index, slopes, postfit))
                 if len(found) >= top:
                     found.sort(key=_size, reverse=True)
@@ -190,21 +190,26 @@ class _Refits:
                 return high - self.x[index], low - self.x[index]
         return self.errors[index], -self.errors[index]
 
-    def _shift(self, index: int, slopes: Array, move: float) -> float:
-        problem = self.fitter.problem
-        value = min(max(self.x[index] + move, problem.lower[index]), problem.upper[index])
-        if value == self.x[index]:
-            return 0.0
-        problem = problem.holding(index, value)
-        found = local_minimum(self.fitter.likelihood, problem, self.x + (value - self.x[index]) * slopes)
-        if not found.converged:
-            found = self.fitter.minimise(problem, self.x)
-        return float(found.x[self.poi] - self.x[self.poi])
+    def _shifts(self, index: int, slopes: Array, moves: Sequence[float]) -> list[float]:
+        """Of the parameter of interest, for each move of this one."""
+        problem, descend, shifts = self.fitter.problem, local_minimum, []
+        for move in moves:
+            value = min(max(self.x[index] + move, problem.lower[index]), problem.upper[index])
+            if value == self.x[index]:
+                shifts.append(0.0)
+                continue
+            held = problem.holding(index, value)
+            found = descend(self.fitter.likelihood, held, self.x + (value - self.x[index]) * slopes)
+            descend = next_local_minimum
+            if not found.converged:
+                found = self.fitter.minimise(held, self.x)
+            shifts.append(float(found.x[self.poi] - self.x[self.poi]))
+        return shifts
 
     def row(self, index: int, slopes: Array, postfit: list[float]) -> Impact:
         width = float(self.widths[index])
         pull = (self.x[index] - self.prefit[index]) / width if width else self.x[index]
-        prefit = [self._shift(index, slopes, move) for move in (width, -width)]
+        prefit = self._shifts(index, slopes, (width, -width))
         name = self.fitter.model.labels[index]
         error = float(self.errors[index]) / (width or 1)
         return Impact(
