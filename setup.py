@@ -4,6 +4,7 @@ The modules below are Python, with Cython's type annotations. They are compiled 
 call each other at the speed of C without a second set of declarations in .pxd files.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -27,7 +28,11 @@ MODULES = """
 
 # Sums may be reordered, so that they use vector instructions. Infinities and NaN keep their meaning.
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-fno-math-errno"]
-FLAGS += ["-march=x86-64-v3", "-fno-wrapv", "--param=vect-max-version-for-alias-checks=40"]
+FLAGS += ["-fno-wrapv", "-funroll-loops", "--param=vect-max-version-for-alias-checks=40"]
+# Where this processor has them, wider vectors make fits a tenth faster. A -march in CFLAGS overrules that.
+simd = np.show_config(mode="dicts")["SIMD Extensions"]
+if {"AVX2", "X86_V3"} & {*simd["baseline"], *simd.get("found", ())} and "-march" not in os.environ.get("CFLAGS", ""):
+    FLAGS += ["-mavx2", "-mfma"]
 
 sources = [f"src/pyhf_gvm/{module}.py" for module in MODULES]
 unit = Path("build", "_compiled.pyx")

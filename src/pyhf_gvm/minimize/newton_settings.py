@@ -12,7 +12,7 @@ class NewtonSettings:
     """The decrement at which scoring hands over to Newton. Farther out, the Hessian is often indefinite."""
     most_scoring_steps: int = 8
     """Scoring converges only linearly, and slowly where the model fits badly."""
-    forcing: float = 0.02
+    forcing: float = 0.05
     """Conjugate gradients stop at this share of the first residual. An early step need not be exact."""
     longest_newton_step: float = 8.0
     """In scoring steps. It is how far a direction of no or negative curvature is followed."""
@@ -30,11 +30,11 @@ class NewtonSettings:
     """Then the fit counts as failed. Long, curved valleys take over a hundred."""
     rounding_noise: float = 1e-4
     """A decrement that no step can realise still counts as converged below this."""
-    optimism: float = 5.0
+    optimism: float = 4.0
     """A restart is given up once it is more than this many decrements behind."""
     patience: int = 1
     """The steps that it gets first, since the decrement says little at the point where it was put."""
-    retreat: float = 0.25
+    retreat: float = 0.4
     """It is also given up once it aims within this many widths of the minimum that is known."""
     cheap_preconditioner: float = 3.0
     """In Hessian products. A preconditioner that costs less is updated at every step."""
