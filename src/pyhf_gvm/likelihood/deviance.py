@@ -135,7 +135,7 @@ class Deviance(Objective):
     def update_preconditioner(self, held: Flags, is_far: Bool, has_overshot: Bool) -> Nothing:
         """Fisher's information if far. Near, the observed one plus the rest of the Hessian's diagonal.
 
-        Fisher's leaves out the yields' own curvature. If that is why a step overshot, it is added far out too.
+        Fisher's leaves out the yields' own curvature. Once a step has overshot, its positive part is added.
         """
         information, constraints, change = self.information, self.constraints, self._by_parameter
         constraints.expected_precision(constraints.scales, information)

@@ -113,7 +113,9 @@ class BinSpace(Information):
             if rows < _CACHE_LINE:
                 for row in range(rows):
                     for column in range(jacobian.columns_in(channel)):
-                        target[row_of[column] * bins + row] = width[row_of[column]] * entries[row * stride + column]
+                        target[row_of[column] * bins + row] = (
+                            width[row_of[column]] * entries[row * stride + column]
+                        )
             else:
                 for column in range(jacobian.columns_in(channel)):
                     own = target + row_of[column] * bins

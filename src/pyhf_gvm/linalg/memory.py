@@ -124,4 +124,3 @@ def dot(size: Index, first: Vector, second: Vector) -> float:
 def add_scaled(size: Index, factor: float, source: Vector, target: Vector) -> Nothing:
     for i in range(size):
         target[i] += factor * source[i]
-

@@ -39,7 +39,7 @@ if not cython.compiled:
 _DISTINCT = cython.declare(cython.double, 1e-4)
 """Minima that differ by less than this in −2 ln L are equally good."""
 _ITERATIONS_OF_SCATTERING = cython.declare(Index, 100)
-"""Four or five restarts. Without a heavy tail, one in hundreds finds anything, so fewer are not worth starting."""
+"""Four or five restarts. Without a heavy tail one in hundreds finds anything, so fewer are left out."""
 _ITERATIONS_OF_DISPLACING = cython.declare(Index, 60)
 """With fewer, not even the free factors would each be tried."""
 _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)

@@ -19,7 +19,7 @@ class SearchSettings:
     relief_slack: float = 6.0
     """A strained term is tried if, linearised, the fit without its pull is at most this much higher."""
     guide_tolerance: float = 2.0
-    """Of the fit that leads a restart into another basin. It only has to arrive there."""
+    """The last decrement of the fit that leads a restart into another basin. It only has to arrive there."""
     guide_iterations: int = 12
     """The most that it gets. With a loose scale it can crawl along a curved valley for hundreds."""
     guide_slack: float = 2.0
@@ -37,7 +37,7 @@ class SearchSettings:
     random_work: float = 4e5
     """What a tense fit spends on random restarts: iterations × entries of the model, about a millisecond."""
     heavy_epsilon: float = 0.4
-    """Above this, tails make many minima. Then even a large model gets random restarts, and thrice the work."""
+    """Above this, tails make many minima. Random restarts then get thrice the work, even in a large model."""
     displacing_work: float = 6e4
     """What a tense fit of a tiny model spends on displacing one parameter at a time, in the same units."""
     lopsided: float = 0.02

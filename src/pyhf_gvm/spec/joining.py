@@ -1,7 +1,6 @@
 """Combine two workspaces. Parameters with the same name are shared, unless a correlation is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 

@@ -50,7 +50,7 @@ class Trace:
         return self._spread(value) if is_new_valley else [value]
 
     def verify(self, value: float) -> list[float]:
-        """Look for other valleys at the known value nearest to this. Returns those whose ratio has changed."""
+        """Look for other valleys at the nearest known value. Returns the values whose ratio has changed."""
         value = min(self.ratios, key=lambda known: abs(known - value))
         if self._is_near_search(value):
             return []

@@ -115,7 +115,7 @@ class LimitSearch:
         raise FitError("the limit search kept finding lower minima. Check the model for a runaway parameter.")
 
     def _is_verified(self, observed: float, expected: list[float]) -> bool:
-        """Whether no other valley is lower at a limit, or beyond. One that gains shows best at the far end."""
+        """Whether no other valley is lower at a limit, or beyond, where one that is gaining shows best."""
         beyond = [value for value in self.observed_trace.ratios if value > observed]
         checks = [
             (self.observed_trace, [observed, *beyond]),

@@ -1,5 +1,7 @@
 """The `pyhf-gvm` command. It imports only the module of the command that runs."""
 
+import atexit
+import gc
 import logging
 import os
 from importlib import import_module
@@ -26,6 +28,13 @@ class _StandardError(logging.Handler):
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not (args or kwargs):
+            # This process is ours. Python would spend a sixth of a quick command on looking for garbage.
+            gc.set_threshold(100_000)
+            atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
