@@ -8,7 +8,9 @@ from models import counting, example, fault
 from scipy import optimize, stats
 
 import pyhf_gvm as gvm
+from pyhf_gvm.infer.profiling import trace
 from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.search.minimum import local_minimum
 
 TOYS = {"calctype": "toybased"}
 
@@ -125,7 +127,12 @@ def test_a_failed_fit_far_out_costs_only_the_top_of_the_band(monkeypatch):
             raise gvm.FitError("the fit did not converge.")
         return minimise(self, problem, start, margin)
 
+    def stalls_far_out(likelihood, problem, start):
+        found = local_minimum(likelihood, problem, start)
+        return found._replace(converged=False) if problem.lower[model.config.poi_index] > 1e4 else found
+
     monkeypatch.setattr(Fitter, "minimise", fails_far_out)
+    monkeypatch.setattr(trace, "local_minimum", stalls_far_out)
     cut_short = gvm.infer.upper_limit(data, model, bartlett="conditional")
     assert cut_short.observed == pytest.approx(whole.observed, rel=1e-3)
     assert cut_short.expected == pytest.approx([*whole.expected[:4], np.inf], rel=1e-3)

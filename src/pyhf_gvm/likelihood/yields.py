@@ -347,8 +347,11 @@ class Yields(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def bin_with_negative_sample(self, times_nominal: float) -> Index:
-        """Where shifts have taken a sample this far below 0, and past the bin's Poisson error; else -1."""
+    def bin_with_negative_sample(self, least_norm: float) -> Index:
+        """Where shifts have taken a sample below 0, by more than the bin's Poisson error; -1 if nowhere.
+
+        Only samples count whose norms multiply to more than `least_norm`.
+        """
         jacobian = self.jacobian
         for channel in range(jacobian.channels):
             for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
@@ -357,7 +360,7 @@ class Yields(Memory):
                     depth = -self.cells[cell]
                     if depth > 1 and self.nominal[cell] > 0 and self.multiplier[cell] > 0:
                         b = jacobian.first_bin[channel] + row
-                        if depth > times_nominal * self.nominal[cell] and depth**2 > self.totals[b]:
+                        if depth**2 > self.totals[b] and self._norm_of(sample) > least_norm:
                             return b
         return -1
 

@@ -117,7 +117,7 @@ class Information(Memory):
     @cython.cfunc
     @cython.exceptval(check=False)
     def _take_inputs(self, held: Flags) -> Bool:
-        """False if nothing is new. In a linear model, a fit and its calibration often need the same matrix."""
+        """False if nothing is new. In a linear model, a fit and its calibration often share a matrix."""
         bins, size = self.jacobian.bins, self.jacobian.size
         is_new: Bool = self._jacobian_version != self.jacobian.version
         self._jacobian_version = self.jacobian.version

@@ -18,8 +18,8 @@ _WALL_GROWTH = cython.declare(cython.double, 30.0)
 _MOST_WALL_MOVES = cython.declare(Index, 12)
 _NO_YIELD = cython.declare(cython.double, 1e-20)
 _INVERTED = cython.declare(cython.double, 30.0)
-"""Times its nominal yield, below 0. Shifts can turn a tiny sample negative, and factors then swell it until
-it cancels any signal. Such a valley is an artefact of the interpolation; published results keep out of it."""
+"""Shifts can turn a tiny sample negative, and its norms then swell it until it cancels any signal. From this
+factor on the valley is taken for an artefact of the interpolation, which published results keep out of."""
 
 
 @cython.final

@@ -26,7 +26,7 @@ def local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Min
 
 
 def next_local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:
-    """The same, straight after the fit of a nearly equal problem. In a large model it is three times faster."""
+    """The same, straight after the fit of a nearly equal problem. In a large model it is much faster."""
     return Minimum(*likelihood.tool(default_search).refit(problem, start))
 
 
