@@ -128,7 +128,7 @@ class Newton(Memory):
         self.clip(x)
         self.converged = self.gave_up = False
         self._is_far, self._tolerance = False, tolerance
-        if self._is_cheap() or not self.is_warm:
+        if self.is_cheap() or not self.is_warm:
             self._is_far, self._stale_products = is_far, INFINITY
         self._has_overshot = False
         self._radius = self._longest_newton_step
@@ -165,7 +165,7 @@ class Newton(Memory):
                 self.converged = True
                 break
             # A scoring step that did as promised shows that the quadratic model holds, however long it was.
-            is_near: Bool = decrement < self._switch_to_hessian or (is_as_promised and not self._is_cheap())
+            is_near: Bool = decrement < self._switch_to_hessian or (is_as_promised and not self.is_cheap())
             if length == 0 or is_near or iteration >= self._most_scoring_steps:
                 self._is_far = False
         return value
@@ -193,14 +193,14 @@ class Newton(Memory):
             self._radius = min(max(self._radius, 2 * self._reach), self._longest_newton_step)
 
     @cython.cfunc
-    def _is_cheap(self) -> Bool:
+    def is_cheap(self) -> Bool:
         """Whether to update the preconditioner at every step, and not only once products cost as much."""
         return self.objective.preconditioner_cost < self._cheap_preconditioner
 
     @cython.cfunc
     def _choose_step(self, x: Vector) -> float:
         """Follow Newton's step to the first bound, pin that variable there, aim again, and so on."""
-        has_changed: Bool = self._is_cheap() or self._is_far
+        has_changed: Bool = self.is_cheap() or self._is_far
         lower, upper, gradient, held = self.lower, self.upper, self.gradient, self.held
         for i in range(self.size):
             # The gradient's sign is a toss-up, so it is looked at only on a bound.

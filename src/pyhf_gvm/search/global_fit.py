@@ -1,8 +1,8 @@
 """The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
 
-`Valleys`, `Tails`, `Swellings` and `Mirrors` each know one way in which a likelihood is not convex, and say
-where to restart. They approximate, so a fit under tension also gets restarts at random, and a tiny model gets
-`Displacements`. The search is no proof of the global minimum: benchmarks/missed_minima.py measures it.
+`Valleys`, `Tails`, `Swellings`, `Surges` and `Mirrors` each know one way in which a likelihood is not convex,
+and say where to restart. They approximate, so a fit under tension also gets restarts at random, and a tiny
+model gets `Displacements`. The search is no proof: benchmarks/missed_minima.py measures what it misses.
 """
 
 from typing import Any
@@ -32,6 +32,7 @@ if not cython.compiled:
     from pyhf_gvm.search.mirrors import Mirrors
     from pyhf_gvm.search.scatter import Scatter
     from pyhf_gvm.search.shortlist import Shortlist
+    from pyhf_gvm.search.surges import Surges
     from pyhf_gvm.search.swellings import Swellings
     from pyhf_gvm.search.tails import LOOSE, Tails
     from pyhf_gvm.search.valleys import Valleys
@@ -62,6 +63,7 @@ class GlobalFit(Memory):
     _tails: Tails
     _mirrors: Mirrors
     _swellings: Swellings
+    _surges: Surges
     _displacements: Displacements
     """None unless the model is tiny."""
     _scatter: Scatter
@@ -69,6 +71,7 @@ class GlobalFit(Memory):
     _growing: Shortlist
     _strained: Shortlist
     _swollen: Shortlist
+    _surging: Shortlist
     _size: Index
     _settings: Any
     _random_iterations: float
@@ -113,6 +116,8 @@ class GlobalFit(Memory):
         self._scatter = Scatter(deviance)
         self._mirrors = Mirrors(deviance)
         self._swellings = Swellings(deviance)
+        self._surges = Surges(deviance)
+        self._surging = Shortlist(settings.most_surges)
         self._swollen = Shortlist(settings.most_swellings)
         self._jumps = Shortlist(settings.most_valleys)
         self._growing = Shortlist(settings.most_tails)
@@ -202,6 +207,7 @@ class GlobalFit(Memory):
         if self._mirrors.count:
             self._mirrors.note_best()
         self._valleys.propose(self._newton.lower, self._newton.upper, self._jumps)
+        self._surges.propose(settings.surge_gain, self._surging)
         is_mildly_tense: Bool = self._lowest > bins + settings.mild_tension * (sqrt(bins) + 3)
         self._swollen.count = 0
         if is_mildly_tense and self._constraints.terms:
@@ -233,7 +239,7 @@ class GlobalFit(Memory):
 
     @cython.cfunc
     def _from_best(self) -> Bool:
-        """Put a term in its tail, an α in another valley, or a strained term out of its tail."""
+        """Put a term in its tail or an α in another valley, swell a sample, or relieve a strained term."""
         for i in range(self._growing.count):
             copy(self._size, self._best, self._trial)
             self._constraints.hold_scale(self._growing.index[i], self._growing.value[i])
@@ -242,6 +248,11 @@ class GlobalFit(Memory):
         for i in range(self._jumps.count):
             copy(self._size, self._best, self._trial)
             self._trial[self._jumps.index[i]] = self._jumps.value[i]
+            if self._restart():
+                return True
+        for i in range(self._surging.count):
+            copy(self._size, self._best, self._trial)
+            self._surges.swell(self._surging.index[i], self._trial)
             if self._restart():
                 return True
         for i in range(self._strained.count):
@@ -270,10 +281,11 @@ class GlobalFit(Memory):
     def _from_nominal(self) -> Bool:
         """Undo the pull of every α. A start from another fit's pulls can lead into that fit's valley."""
         self._undo_pulls()
+        # If the fit started there, only the factors differ. That is worth a try unless the model is large.
+        is_worth_it: Bool = self._newton.is_cheap()
         for i in range(self._size):
-            if self._deviance.is_nonlinear[i] and self._trial[i] != self._start[i]:
-                return self._restart()
-        return False
+            is_worth_it |= self._deviance.is_nonlinear[i] and self._trial[i] != self._start[i]
+        return is_worth_it and self._restart()
 
     @cython.cfunc
     def _from_swellings(self) -> Bool:

@@ -14,6 +14,10 @@ class SearchSettings:
     """The same for the terms that are tried in their tail, and out of it."""
     most_swellings: int = 2
     """The same for the αs that are tried far out, in a fit with some tension."""
+    most_surges: int = 2
+    """The same for the samples that are swollen by all their normsys at once."""
+    surge_gain: float = 0.2
+    """Such a move is tried if, with the bins' scores held, it would gain this share of its cost."""
     strain: float = 0.4
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
     relief_slack: float = 6.0

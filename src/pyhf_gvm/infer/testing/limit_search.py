@@ -147,6 +147,9 @@ class LimitSearch:
                     raise
                 self.unfitted = min(self.unfitted, value)
                 return position if settled else math.inf
+        if position > self.remote:
+            self.unfitted = min(self.unfitted, position)
+            return math.inf
         raise FitError("a limit could not be located. Look at CLs with a scan.")
 
     def _add_observed(self, value: float, start: Array | None = None) -> None:
