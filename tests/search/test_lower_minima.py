@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models import average, example, fault, published
+from hard_models import hard_workspace
+from models import average, example, fault, posed, published
 from reference_fitter import lowest_twice_nll
 
 import pyhf_gvm as gvm
@@ -115,3 +116,48 @@ def test_a_conditional_fit_leaves_the_best_fits_valley(draw, shared_data):
     data[:bins] = np.random.default_rng(0).poisson(data[:bins], (draw + 1, bins))[-1].tolist()
     expected = held_at(1.0, data, model) - gvm.infer.fit(data, model).twice_nll
     assert gvm.infer.cls(1.0, data, model).statistic == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("draw", "fall"), [(3, 0.09), (24, 0.44)])
+def test_many_normsys_swell_a_sample_together(draw, fall, shared_data):
+    """No α moves by as much as 1σ between the two minima."""
+    data, model = published(shared_data, "atlas_compressed_ewkino")
+    bins = model.config.nmaindata
+    data[:bins] = np.random.default_rng(0).poisson(data[:bins], (draw + 1, bins))[-1].tolist()
+    fitter = Method.of().set_up(data, model).fitter
+    downhill = minimum.local_minimum(fitter.likelihood, fitter.problem, fitter.start).x
+    found = gvm.infer.fit(data, model).bestfit
+    assert 2 * (model.logpdf(found, data)[0] - model.logpdf(downhill, data)[0]) > fall
+
+
+@pytest.mark.parametrize("seed", [39, 80, 120])
+def test_a_limit_agrees_with_tests_that_each_search_for_themselves(seed):
+    """A limit looks for other valleys at a few values only. In these models one lies near a crossing."""
+    data, model = posed(gvm.Workspace(hard_workspace(seed)).with_epsilon({"*": 0.3}))
+    limit = gvm.infer.upper_limit(data, model)
+    assert gvm.infer.hypotest(limit.observed, data, model) == pytest.approx(0.05, rel=0.02)
+    assert all(
+        gvm.infer.hypotest(factor * limit.observed, data, model) < 0.05 for factor in (1.02, 1.05, 1.2)
+    )
+    for edge, value in enumerate(limit.expected):
+        assert gvm.infer.cls(1.02 * value, data, model).expected[edge] < 0.05
+
+
+@pytest.mark.parametrize(("seed", "epsilon"), [(13, 0.3), (78, 0.5)])
+def test_a_hard_edge_of_the_band_does_not_cost_the_observed_limit(seed, epsilon):
+    """In one an edge's fit rests at a yield of 0. In the other its curve is ragged, a thousand σ out."""
+    data, model = posed(gvm.Workspace(hard_workspace(seed)).with_epsilon({"*": epsilon}))
+    limit = gvm.infer.upper_limit(data, model)
+    assert gvm.infer.hypotest(limit.observed, data, model) == pytest.approx(0.05, rel=0.02)
+
+
+def test_a_fit_that_keeps_the_last_preconditioner_ends_at_the_same_point():
+    """Only a large model keeps it, so here every preconditioner counts as costly."""
+    data, model = example(0.3)
+    fitter = Method.of().set_up(data, model).fitter
+    costly = NewtonSettings(cheap_preconditioner=0)
+    search = GlobalFit(fitter.likelihood.deviance, costly, SearchSettings())
+    poi = fitter.floating_index()
+    first = search.minimise(fitter.problem.holding(poi, 0.5), fitter.start, 0.0, True)[0]
+    second = search.refit(fitter.problem.holding(poi, 1.5), first)[0]
+    assert -2 * model.logpdf(second, data)[0] == pytest.approx(held_at(1.5, data, model), abs=1e-5)
