@@ -65,6 +65,8 @@ class Information(Memory):
     bin_precision: Vector
     """The diagonal of the inverse covariance of the bins, after `invert`."""
     is_inverted: Bool
+    """Whether `invert` was called since `factorise`. So no rounding depends on what came before that."""
+    _has_inverse: Bool
     _inputs: Vector
     """The weights, precisions and coupling scales of the last factorisation."""
     _jacobian_version: Index
@@ -98,9 +100,10 @@ class Information(Memory):
     @cython.cfunc
     def factorise(self, held: Flags) -> Nothing:
         jacobian = self.jacobian
+        self.is_inverted = False
         if not self._take_inputs(held):
             return
-        self.is_inverted = False
+        self._has_inverse = False
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.weight[b]
         for i in range(jacobian.locals):
@@ -177,10 +180,11 @@ class Information(Memory):
     def invert(self) -> Nothing:
         """Fill `variance`, and get ready for `covariance`."""
         jacobian = self.jacobian
-        if self.is_inverted:
+        self.is_inverted = True
+        if self._has_inverse:
             return
         self.invert_shared()
-        self.is_inverted = True
+        self._has_inverse = True
         for i in range(jacobian.locals):
             own = self._local_variance[i]
             slope = jacobian.entries[jacobian.local_entry[i]]

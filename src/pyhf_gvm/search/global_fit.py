@@ -74,6 +74,7 @@ class GlobalFit(Memory):
     _surging: Shortlist
     _size: Index
     _settings: Any
+    _most_iterations: Index
     _random_iterations: float
     _heavy_k: float
     _displacing_iterations: float
@@ -106,7 +107,7 @@ class GlobalFit(Memory):
 
     def __init__(self, deviance: Deviance, newton_settings: Any, settings: Any) -> None:
         self._deviance, self._constraints = deviance, deviance.constraints
-        self._settings = settings
+        self._settings, self._most_iterations = settings, newton_settings.most_iterations
         self._size = size = deviance.size
         terms = deviance.constraints.terms
         self._local = LocalFit(deviance, newton_settings)
@@ -184,6 +185,7 @@ class GlobalFit(Memory):
         self._margin = margin
         self._rivals = []
         newton.iterations = 0
+        self._end_guide()  # An interrupt may have cut one short.
         self._scatter.rewind()
 
     @cython.cfunc
@@ -388,12 +390,15 @@ class GlobalFit(Memory):
         newton, densities = self._newton, self._deviance.densities
         newton.known_minimum = cython.NULL
         densities.reset_edges()
-        usual = newton.most_iterations
         newton.most_iterations = self._settings.guide_iterations
         newton.rough_tolerance = self._settings.guide_tolerance
         value = newton.descend(self._trial, newton.rough_tolerance / 10, densities.any_poisson)
-        newton.most_iterations, newton.rough_tolerance = usual, 0
+        self._end_guide()
         return 2 * value
+
+    @cython.cfunc
+    def _end_guide(self) -> Nothing:
+        self._newton.most_iterations, self._newton.rough_tolerance = self._most_iterations, 0
 
     @cython.cfunc
     def _guided_restart(self) -> Bool:
