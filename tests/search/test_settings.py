@@ -6,9 +6,10 @@ delete the setting.
 
 from dataclasses import fields
 
+import numpy as np
 import pytest
 from hard_models import hard_workspace
-from models import posed, published
+from models import average, posed, published
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
@@ -99,7 +100,8 @@ def test_a_tolerance_below_the_rounding_needs_rounding_noise():
 
 def test_every_setting_has_a_case():
     names = {field.name for kind in (NewtonSettings, SearchSettings) for field in fields(kind)}
-    assert names == {case[0] for case in DESCENT + RESTARTS} | {"rounding_noise", "most_swellings"}
+    with_a_test_of_their_own = {"rounding_noise", "most_swellings", "outvoted_share", "most_outvoted"}
+    assert names == {case[0] for case in DESCENT + RESTARTS} | with_a_test_of_their_own
 
 
 def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
@@ -123,3 +125,16 @@ def test_a_signal_at_its_bound_does_not_make_a_tail_look_free(shared_data):
         Minimum(*search.minimise(fitter.problem, fitter.start, 4.0, each)) for each in (True, False)
     )
     assert searched.is_on_edge and searched.iterations == local.iterations
+
+
+@pytest.mark.parametrize("off", [{"outvoted_share": NEVER}, {"most_outvoted": 0}])
+def test_an_average_finds_the_better_of_two_large_clusters(off):
+    """The narrow one wins, though the plain mean lies in the other's valley."""
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.normal(0, 2.5, 50), rng.normal(40, 0.5, 46)])
+    data, model = average(values.tolist(), 1e-3, {"shifts": 1.0, "epsilon": 0.3})
+    grid = np.linspace(-5, 45, 5001)
+    by_hand = grid[np.log1p(2 * 0.3**2 * (values - grid[:, None]) ** 2).sum(axis=1).argmin()]
+    assert gvm.infer.fit(data, model).bestfit[model.config.poi_index] == pytest.approx(by_hand, abs=0.01)
+    fitter = Method.of().set_up(data, model).fitter
+    assert minimum(fitter, False, **off).deviance > minimum(fitter, False).deviance + 10

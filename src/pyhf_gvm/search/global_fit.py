@@ -72,6 +72,7 @@ class GlobalFit(Memory):
     _strained: Shortlist
     _swollen: Shortlist
     _surging: Shortlist
+    _outvoted: Shortlist
     _size: Index
     _settings: Any
     _most_iterations: Index
@@ -123,6 +124,7 @@ class GlobalFit(Memory):
         self._jumps = Shortlist(settings.most_valleys)
         self._growing = Shortlist(settings.most_tails)
         self._strained = Shortlist(settings.most_tails)
+        self._outvoted = Shortlist(settings.most_outvoted)
         self._fixed = self.flags(np.zeros(size))
         self._stopped = self.flags(np.zeros(size))
         self._k = self.zeros(terms)
@@ -222,6 +224,7 @@ class GlobalFit(Memory):
         tails.propose_strained(
             self._stopped, settings.strain, self._margin + settings.relief_slack, self._strained
         )
+        tails.propose_outvoted(settings.outvoted_share, settings.most_outvoted, self._outvoted)
         # From 0 where the screens can just be trusted, to 1 at twice that tension.
         tension: float = max(
             (self._lowest - bins) / (settings.tension * (sqrt(bins) + 3)),
@@ -229,7 +232,7 @@ class GlobalFit(Memory):
         )
         effort: float = min(tension - 1, 1) if self._converged else 1
         is_tempting: Bool = tails.temptation > settings.mild_temptation
-        if self._from_best() or self._from_mirrors():
+        if self._from_best() or self._from_outvoted() or self._from_mirrors():
             return True
         if is_mildly_tense and (self._from_nominal() or self._from_swellings()):
             return True
@@ -261,6 +264,19 @@ class GlobalFit(Memory):
             copy(self._size, self._best, self._trial)
             self._constraints.hold_scale(self._strained.index[i], _TIGHT)
             if self._guided_restart():
+                return True
+        return False
+
+    @cython.cfunc
+    def _from_outvoted(self) -> Bool:
+        """Believe one of many outliers, and no other term. That finds the cluster that it belongs to."""
+        for place in range(self._outvoted.count):
+            copy(self._size, self._best, self._trial)
+            for term in range(self._constraints.terms):
+                self._constraints.hold_scale(term, _TIGHT if term == self._outvoted.index[place] else LOOSE)
+            self._guide()
+            self._release_scales()
+            if self._restart():
                 return True
         return False
 
@@ -338,12 +354,11 @@ class GlobalFit(Memory):
     def _random_budget(self) -> float:
         """In iterations."""
         budget = self._random_iterations
+        enough: float = _ITERATIONS_PER_PARAMETER * self._size
         for term in range(self._constraints.terms):
             if self._k[term] > self._heavy_k:
-                return min(_HEAVY_EFFORT * budget, _ITERATIONS_PER_PARAMETER * self._size)
-        return (
-            min(budget, _ITERATIONS_PER_PARAMETER * self._size) if budget > _ITERATIONS_OF_SCATTERING else 0
-        )
+                return min(_HEAVY_EFFORT * budget, enough)
+        return min(budget, enough) if budget > _ITERATIONS_OF_SCATTERING else 0
 
     @cython.cfunc
     def _at_random(self, iterations: float) -> Bool:
@@ -405,9 +420,7 @@ class GlobalFit(Memory):
         self._guide()
         self._release_scales()
         deviance, settings = self._deviance, self._settings
-        reached = deviance.densities.deviance(deviance.yields.totals) + self._constraints.deviance(
-            self._trial
-        )
+        reached = 2 * deviance.value(self._trial)
         slack: float = settings.guide_slack * (1 + max(self._lowest - deviance.jacobian.bins, 0) / 10)
         is_hopeless: Bool = self._newton.converged and reached > self._lowest + self._margin + slack
         return not is_hopeless and self._restart()

@@ -20,6 +20,10 @@ class SearchSettings:
     """Such a move is tried if, with the bins' scores held, it would gain this share of its cost."""
     strain: float = 0.4
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
+    outvoted_share: float = 0.15
+    """With this share of the terms in their tails, they may be a cluster that is as good as the present one."""
+    most_outvoted: int = 8
+    """How many of them are then believed in turn. A better cluster holds a good part of them."""
     relief_slack: float = 6.0
     """A strained term is tried if, linearised, the fit without its pull is at most this much higher."""
     guide_tolerance: float = 2.0

@@ -73,11 +73,34 @@ class Tails(Memory):
         """After `propose`: the terms deepest in their tails, of those that another could relieve."""
         shortlist.count = 0
         for g in range(self._constraints.terms):
-            depth = self._k[g] * self._constraints.pull_squared[g] / self._estimates[g]
+            depth = self._depth(g)
             if depth > least_depth:
                 self._invert(held)
                 if self._constraints.term_size[g] > 1 or self._lowest_without(g, highest) < highest:
                     shortlist.offer(g, 0, -depth)
+
+    @cython.cfunc
+    def propose_outvoted(self, least_share: float, most: Index, shortlist: Shortlist) -> Nothing:
+        """If this share of the terms is in its tail, they may agree with each other: an even sample of them."""
+        terms = self._constraints.terms
+        count: Index = 0
+        for g in range(terms):
+            count += self._depth(g) > 1
+        shortlist.count = 0
+        if count < max(least_share * terms, 2):
+            return
+        seen: Index = 0
+        for g in range(terms):
+            if self._depth(g) > 1:
+                if seen * most >= shortlist.count * count:
+                    shortlist.offer(g, 0, 0)
+                seen += 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _depth(self, term: Index) -> float:
+        """kQ/v. The tail begins at 1."""
+        return self._k[term] * self._constraints.pull_squared[term] / self._estimates[term]
 
     @cython.cfunc
     def _invert(self, held: Flags) -> Nothing:
