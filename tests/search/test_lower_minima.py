@@ -161,3 +161,14 @@ def test_a_fit_that_keeps_the_last_preconditioner_ends_at_the_same_point():
     first = search.minimise(fitter.problem.holding(poi, 0.5), fitter.start, 0.0, True)[0]
     second = search.refit(fitter.problem.holding(poi, 1.5), first)[0]
     assert -2 * model.logpdf(second, data)[0] == pytest.approx(held_at(1.5, data, model), abs=1e-5)
+
+
+def test_a_cluster_is_found_though_each_measurement_has_several_uncertain_sources():
+    """Believing one term of an outlier is not enough, as the others of that measurement would take over."""
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.normal(0, 3, 32), rng.normal(40, 0.5, 30)])
+    data, model = average(
+        values.tolist(), 0.5, *({"shifts": size, "epsilon": 0.3} for size in (0.3, 0.5, 0.7))
+    )
+    assert held_at(40, data, model) < held_at(0, data, model) - 20
+    assert gvm.infer.fit(data, model).bestfit[model.config.poi_index] == pytest.approx(40, abs=0.5)

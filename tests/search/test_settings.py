@@ -55,7 +55,7 @@ RESTARTS = [
     ("heavy_epsilon", NEVER, 865, 1, 2),
     ("tension", NEVER, 212, 0, 2),
     ("mild_tension", NEVER, 226, 1, None),
-    ("temptation", NEVER, 79, 1, 2),
+    ("temptation", NEVER, 6, 1, None),
     ("mild_temptation", NEVER, 2883, 0.3, 2),
     ("far_alpha", 0, 2883, 0.3, 2),
     ("random_work", 0, 6, 1, None),

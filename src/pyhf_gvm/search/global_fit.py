@@ -34,7 +34,7 @@ if not cython.compiled:
     from pyhf_gvm.search.shortlist import Shortlist
     from pyhf_gvm.search.surges import Surges
     from pyhf_gvm.search.swellings import Swellings
-    from pyhf_gvm.search.tails import LOOSE, Tails
+    from pyhf_gvm.search.tails import LOOSE, TIGHT, Tails
     from pyhf_gvm.search.valleys import Valleys
 
 _DISTINCT = cython.declare(cython.double, 1e-4)
@@ -48,8 +48,6 @@ _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
 _HEAVY_EFFORT = cython.declare(cython.double, 3.0)
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _MOST_MOVES = cython.declare(Index, 50)
-_TIGHT = cython.declare(cython.double, 0.01)
-"""A scale at which a term stays out of a tension."""
 
 
 @cython.final
@@ -262,18 +260,18 @@ class GlobalFit(Memory):
                 return True
         for i in range(self._strained.count):
             copy(self._size, self._best, self._trial)
-            self._constraints.hold_scale(self._strained.index[i], _TIGHT)
+            self._constraints.hold_scale(self._strained.index[i], TIGHT)
             if self._guided_restart():
                 return True
         return False
 
     @cython.cfunc
     def _from_outvoted(self) -> Bool:
-        """Believe one of many outliers, and no other term. That finds the cluster that it belongs to."""
+        """Believe one of many outliers, and none of the rest. That finds the cluster that it belongs to."""
         for place in range(self._outvoted.count):
             copy(self._size, self._best, self._trial)
-            for term in range(self._constraints.terms):
-                self._constraints.hold_scale(term, _TIGHT if term == self._outvoted.index[place] else LOOSE)
+            self._deviance.value(self._trial)
+            self._tails.believe_only(self._outvoted.index[place], self._stopped)
             self._guide()
             self._release_scales()
             if self._restart():

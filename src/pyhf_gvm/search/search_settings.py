@@ -21,7 +21,7 @@ class SearchSettings:
     strain: float = 0.4
     """The kQ/v from which a term is made to let go. It is convex up to 1, but several can flip together."""
     outvoted_share: float = 0.15
-    """With this share of the terms in their tails, they may be a cluster that is as good as the present one."""
+    """With this share of the bins or terms in a tail, those may be a cluster as good as the present one."""
     most_outvoted: int = 8
     """How many of them are then believed in turn. A better cluster holds a good part of them."""
     relief_slack: float = 6.0

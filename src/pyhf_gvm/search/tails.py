@@ -1,6 +1,7 @@
 """Where a log term could explain a tension with a large scale, or leave it to the others. Compiled."""
 
 import cython
+import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
@@ -11,6 +12,11 @@ if not cython.compiled:
 _SCALE_STEPS = cython.declare(Index, 16)
 LOOSE = cython.declare(cython.double, 100.0)
 """A scale at which a term takes on a tension."""
+TIGHT = cython.declare(cython.double, 0.01)
+"""One at which it stays out."""
+_FEWEST_OUTVOTED = cython.declare(Index, 3)
+_STAND_IN = cython.declare(cython.double, 0.02)
+"""The squared correlation from which one term could take over another's pull."""
 _SHOULDER = cython.declare(cython.double, 0.3)
 """Where a rise slows to this share of its steepest, other scales that move too can make it a dip."""
 
@@ -26,12 +32,14 @@ class Tails(Memory):
     _constraints: Constraints
     _factor_temptation: float
     _is_inverted: Bool
+    _held: Flags
     _k: Vector
     _estimates: Vector
 
     def __init__(self, deviance: Deviance, factor_temptation: float) -> None:
         self._deviance, self._constraints = deviance, deviance.constraints
         self._factor_temptation = factor_temptation
+        self._held = self.flags(np.zeros(deviance.size))
 
     @cython.cfunc
     def use_terms(self, k: Vector, estimates: Vector) -> Nothing:
@@ -81,13 +89,13 @@ class Tails(Memory):
 
     @cython.cfunc
     def propose_outvoted(self, least_share: float, most: Index, shortlist: Shortlist) -> Nothing:
-        """If this share of the terms is in its tail, they may agree with each other: an even sample of them."""
+        """If this share of the bins needs a term in its tail, those may agree: an even sample of the terms."""
         terms = self._constraints.terms
         count: Index = 0
         for g in range(terms):
             count += self._depth(g) > 1
         shortlist.count = 0
-        if count < max(least_share * terms, 2):
+        if count < max(least_share * min(terms, self._deviance.jacobian.bins), _FEWEST_OUTVOTED):
             return
         seen: Index = 0
         for g in range(terms):
@@ -95,6 +103,22 @@ class Tails(Memory):
                 if seen * most >= shortlist.count * count:
                     shortlist.offer(g, 0, 0)
                 seen += 1
+
+    @cython.cfunc
+    def believe_only(self, term: Index, held: Flags) -> Nothing:
+        """Hold it tight, with the terms that could stand in for it, and all the others loose."""
+        constraints, information = self._constraints, self._deviance.information
+        # Through a free parameter every term is correlated with every other, so those are held.
+        for i in range(self._deviance.size):
+            self._held[i] = held[i] or not constraints.inverse_variance[i]
+        self._is_inverted = False
+        self._invert(self._held)
+        own = constraints.members[constraints.first_member[term]]
+        column = information.column(own)
+        for g in range(constraints.terms):
+            i = constraints.members[constraints.first_member[g]]
+            stands_in: Bool = column[i] ** 2 > _STAND_IN * column[own] * information.variance[i]
+            constraints.hold_scale(g, TIGHT if stands_in else LOOSE * constraints.terms)
 
     @cython.cfunc
     @cython.exceptval(check=False)
