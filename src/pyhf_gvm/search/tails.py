@@ -89,7 +89,7 @@ class Tails(Memory):
 
     @cython.cfunc
     def propose_outvoted(self, least_share: float, most: Index, shortlist: Shortlist) -> Nothing:
-        """If this share of the bins needs a term in its tail, those may agree: an even sample of the terms."""
+        """If this share of the bins needs a term in its tail, those may agree: an even sample of them."""
         terms = self._constraints.terms
         count: Index = 0
         for g in range(terms):
