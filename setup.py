@@ -31,9 +31,8 @@ FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping
 FLAGS += ["-fno-wrapv", "-funroll-loops", "--param=vect-max-version-for-alias-checks=40"]
 # Where this processor has them, wider vectors make fits a tenth faster. A -march in CFLAGS overrules that.
 simd = np.show_config(mode="dicts")["SIMD Extensions"]
-if {"AVX2", "X86_V3"} & {*simd["baseline"], *simd.get("found", ())} and "-march" not in os.environ.get(
-    "CFLAGS", ""
-):
+has_avx2 = {"AVX2", "X86_V3"} & {*simd["baseline"], *simd.get("found", ())}
+if has_avx2 and "-march" not in os.environ.get("CFLAGS", ""):
     FLAGS += ["-mavx2", "-mfma"]
 
 sources = [f"src/pyhf_gvm/{module}.py" for module in MODULES]

@@ -80,8 +80,8 @@ class DenseHessian:
         diagonal = np.where(floating, self._diagonal[parameters] + _NO_INFORMATION, 1)
         among += diagonal[..., None] * np.eye(slots)
         whitener = np.linalg.inv(np.linalg.cholesky(among)) * floating[:, None, :]
-        whitened = _each_times(whitener, local[..., :columns])
-        response = _each_times(whitener.swapaxes(1, 2), whitened).reshape(bins * slots, columns)
+        whitened = np.einsum("bij,bjc->bic", whitener, local[..., :columns])
+        response = np.einsum("bij,bic->bjc", whitener, whitened).reshape(bins * slots, columns)
         self._channels.append(_Locals(parameters, whitener.swapaxes(1, 2) @ whitener, response, places))
         whitened = whitened.reshape(bins * slots, columns)
         return block - whitened.T @ whitened
@@ -125,14 +125,6 @@ class DenseHessian:
             own = np.einsum("bii->bi", each.inverse).ravel()
             variances[each.parameters.ravel()] = own + np.einsum("ic,ic->i", carried, each.response)
         return variances[:-1]
-
-
-def _each_times(small: Array, rows: Array) -> Array:
-    """`small @ rows` for each bin. With a slot or two, this is several times faster."""
-    product = small[:, :, :1] * rows[:, :1]
-    for slot in range(1, small.shape[2]):
-        product += small[:, :, slot, None] * rows[:, None, slot]
-    return product
 
 
 def _flat_block(places: Indices, size: int) -> Indices:

@@ -357,10 +357,9 @@ class Yields(Memory):
             for sample in range(self.first_sample[channel], self.first_sample[channel + 1]):
                 for row in range(jacobian.rows_in(channel)):
                     cell = self.first_cell[sample] + row
-                    depth = -self.cells[cell]
-                    if depth > 1 and self.nominal[cell] > 0 and self.multiplier[cell] > 0:
+                    if self.cells[cell] < -1 and self.nominal[cell] > 0 and self.multiplier[cell] > 0:
                         b = jacobian.first_bin[channel] + row
-                        if depth**2 > self.totals[b] and self._norm_of(sample) > least_norm:
+                        if self.cells[cell] ** 2 > self.totals[b] and self._norm_of(sample) > least_norm:
                             return b
         return -1
 

@@ -197,7 +197,7 @@ class GlobalFit(Memory):
         self._may_be_flat = self._margin > 0 and self._deviance.may_be_flat(self._fixed, newton.gradient)
         self._is_at_wall = self._deviance.densities.is_past_edge
         self._negative_bin = self._deviance.yields.bin_with_negative_sample(0)
-        self._is_inverted = self._local.is_inverted()
+        self._is_inverted = self._negative_bin >= 0 and self._local.is_inverted()
         self._is_on_edge = False
         for i in range(self._size):
             self._is_on_edge |= (x[i] <= newton.lower[i]) != (x[i] >= newton.upper[i])
@@ -238,7 +238,7 @@ class GlobalFit(Memory):
             return True
         if (effort > 0 or self._always_displaces) and self._from_displacements():
             return True
-        return self._at_random(effort * self._random_budget()) if effort > 0 else False
+        return effort > 0 and self._at_random(effort * self._random_budget())
 
     @cython.cfunc
     def _from_best(self) -> Bool:
