@@ -28,6 +28,7 @@ if not cython.compiled:
     )
     from pyhf_gvm.minimize.newton import Newton
     from pyhf_gvm.search.displacements import Displacements
+    from pyhf_gvm.search.handovers import Handovers
     from pyhf_gvm.search.local_fit import LocalFit
     from pyhf_gvm.search.mirrors import Mirrors
     from pyhf_gvm.search.scatter import Scatter
@@ -47,6 +48,7 @@ _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
 _HEAVY_EFFORT = cython.declare(cython.double, 3.0)
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
+_ROUNDS_OF_HANDOVERS = cython.declare(Index, 4)
 _MOST_MOVES = cython.declare(Index, 50)
 
 
@@ -59,6 +61,7 @@ class GlobalFit(Memory):
     _newton: Newton
     _valleys: Valleys
     _tails: Tails
+    _handovers: Handovers
     _mirrors: Mirrors
     _swellings: Swellings
     _surges: Surges
@@ -113,6 +116,7 @@ class GlobalFit(Memory):
         self._newton = self._local.newton
         self._valleys = Valleys(deviance)
         self._tails = Tails(deviance, settings.mild_temptation)
+        self._handovers = Handovers(deviance, self._tails)
         self._scatter = Scatter(deviance)
         self._mirrors = Mirrors(deviance)
         self._swellings = Swellings(deviance)
@@ -222,6 +226,7 @@ class GlobalFit(Memory):
         tails.propose_strained(
             self._stopped, settings.strain, self._margin + settings.relief_slack, self._strained
         )
+        self._handovers.find(self._stopped)
         tails.propose_outvoted(settings.outvoted_share, settings.most_outvoted, self._outvoted)
         # From 0 where the screens can just be trusted, to 1 at twice that tension.
         tension: float = max(
@@ -230,7 +235,7 @@ class GlobalFit(Memory):
         )
         effort: float = min(tension - 1, 1) if self._converged else 1
         is_tempting: Bool = tails.temptation > settings.mild_temptation
-        if self._from_best() or self._from_outvoted() or self._from_mirrors():
+        if self._from_handovers() or self._from_best() or self._from_outvoted() or self._from_mirrors():
             return True
         if is_mildly_tense and (self._from_nominal() or self._from_swellings()):
             return True
@@ -239,6 +244,20 @@ class GlobalFit(Memory):
         if (effort > 0 or self._always_displaces) and self._from_displacements():
             return True
         return effort > 0 and self._at_random(effort * self._random_budget())
+
+    @cython.cfunc
+    def _from_handovers(self) -> Bool:
+        """All at once. They may get in each other's way, so then the best alone."""
+        if self._handovers.count:
+            copy(self._size, self._best, self._trial)
+            self._handovers.make_all()
+            if self._guided_restart():
+                return True
+        if self._handovers.count > 1:
+            copy(self._size, self._best, self._trial)
+            self._handovers.make_best()
+            return self._guided_restart()
+        return False
 
     @cython.cfunc
     def _from_best(self) -> Bool:
@@ -274,9 +293,24 @@ class GlobalFit(Memory):
             self._tails.believe_only(self._outvoted.index[place], self._stopped)
             self._guide()
             self._release_scales()
+            self._reassign_blame()
             if self._restart():
                 return True
         return False
+
+    @cython.cfunc
+    def _reassign_blame(self) -> Nothing:
+        """At the trial point. Its outliers need their cheapest explanations to compete with the best fit's."""
+        for _ in range(_ROUNDS_OF_HANDOVERS):
+            self._local.run(self._trial, self._tolerance)
+            self._newton.find_stopped(self._trial, self._stopped)
+            self._tails.forget()
+            self._handovers.find(self._stopped)
+            if not self._handovers.count:
+                break
+            self._handovers.make_all()
+            self._guide()
+            self._release_scales()
 
     @cython.cfunc
     def _from_mirrors(self) -> Bool:

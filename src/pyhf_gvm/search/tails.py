@@ -46,6 +46,11 @@ class Tails(Memory):
         self._k, self._estimates = k, estimates
 
     @cython.cfunc
+    def forget(self) -> Nothing:
+        """The likelihood has moved to another minimum."""
+        self._is_inverted = False
+
+    @cython.cfunc
     def propose(self, held: Flags, deviance: float, highest: float, shortlist: Shortlist) -> Nothing:
         """Terms, and the scales at which the deviance may dip to less than `highest` above this one."""
         constraints = self._constraints
@@ -59,7 +64,7 @@ class Tails(Memory):
             price = self._price(g)
             if price > deviance + highest:
                 continue
-            self._invert(held)
+            self.invert(held)
             cost = constraints.pull_squared[g] / constraints.scales[g]
             measured = self._deviance.measured_share(g)
             gain = min(cost / measured, deviance)
@@ -81,9 +86,9 @@ class Tails(Memory):
         """After `propose`: the terms deepest in their tails, of those that another could relieve."""
         shortlist.count = 0
         for g in range(self._constraints.terms):
-            depth = self._depth(g)
+            depth = self.depth(g)
             if depth > least_depth:
-                self._invert(held)
+                self.invert(held)
                 if self._constraints.term_size[g] > 1 or self._lowest_without(g, highest) < highest:
                     shortlist.offer(g, 0, -depth)
 
@@ -93,13 +98,13 @@ class Tails(Memory):
         terms = self._constraints.terms
         count: Index = 0
         for g in range(terms):
-            count += self._depth(g) > 1
+            count += self.depth(g) > 1
         shortlist.count = 0
         if count < max(least_share * min(terms, self._deviance.jacobian.bins), _FEWEST_OUTVOTED):
             return
         seen: Index = 0
         for g in range(terms):
-            if self._depth(g) > 1:
+            if self.depth(g) > 1:
                 if seen * most >= shortlist.count * count:
                     shortlist.offer(g, 0, 0)
                 seen += 1
@@ -112,7 +117,7 @@ class Tails(Memory):
         for i in range(self._deviance.size):
             self._held[i] = held[i] or not constraints.inverse_variance[i]
         self._is_inverted = False
-        self._invert(self._held)
+        self.invert(self._held)
         own = constraints.members[constraints.first_member[term]]
         column = information.column(own)
         for g in range(constraints.terms):
@@ -122,12 +127,12 @@ class Tails(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _depth(self, term: Index) -> float:
+    def depth(self, term: Index) -> float:
         """kQ/v. The tail begins at 1."""
         return self._k[term] * self._constraints.pull_squared[term] / self._estimates[term]
 
     @cython.cfunc
-    def _invert(self, held: Flags) -> Nothing:
+    def invert(self, held: Flags) -> Nothing:
         if not self._is_inverted:
             deviance = self._deviance
             deviance.differentiate()
