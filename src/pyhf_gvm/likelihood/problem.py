@@ -59,8 +59,11 @@ class Problem(NamedTuple):
 
     def without_epsilon(self) -> "Problem":
         """With every uncertainty exactly as quoted."""
-        ones = np.ones(len(self.data.k))
-        return self.with_data(self.data._replace(estimates=ones, k=NO_K * ones))
+        return self.at_scales(np.ones(len(self.data.k)))
+
+    def at_scales(self, scales: Array) -> "Problem":
+        """With each term a plain Gaussian, whose variance is the quoted one times its scale."""
+        return self.with_data(self.data._replace(estimates=scales, k=np.full(len(scales), NO_K)))
 
     def clip(self, x: Array) -> Array:
         return x.clip(self.lower, self.upper)
@@ -84,3 +87,7 @@ class Minimum(NamedTuple):
     """Whether the search found this, below the minimum that lay downhill of the start."""
     negative_bin: int | None = None
     """A bin in which shifts have taken a sample well below 0."""
+    is_inverted: bool = False
+    """Whether that sample's norms swell it too, which no search may lead to."""
+    heavy_tails: tuple[int, ...] = ()
+    """After a search: the deepest of the terms with a large ε that are in their tails."""

@@ -74,6 +74,7 @@ class GlobalFit(Memory):
     _swollen: Shortlist
     _surging: Shortlist
     _outvoted: Shortlist
+    _heavy: Shortlist
     _size: Index
     _settings: Any
     _most_iterations: Index
@@ -91,6 +92,8 @@ class GlobalFit(Memory):
     _start: Vector
     _tolerance: float
     _margin: float
+    _has_tried_gaussian: Bool
+    """From the start. That would go the same way after every move."""
 
     # Its best minimum so far: the fields of a `Minimum`.
     _best: Vector
@@ -127,6 +130,7 @@ class GlobalFit(Memory):
         self._growing = Shortlist(settings.most_tails)
         self._strained = Shortlist(settings.most_tails)
         self._outvoted = Shortlist(settings.most_outvoted)
+        self._heavy = Shortlist(settings.most_detours)
         self._fixed = self.flags(np.zeros(size))
         self._stopped = self.flags(np.zeros(size))
         self._k = self.zeros(terms)
@@ -163,6 +167,8 @@ class GlobalFit(Memory):
             self._is_at_wall,
             moves > 0,
             self._negative_bin if self._negative_bin >= 0 else None,
+            self._is_inverted,
+            tuple([self._heavy.index[place] for place in range(self._heavy.count)]),
         )
 
     def refit(self, problem: Any, start: Any) -> tuple:
@@ -188,7 +194,8 @@ class GlobalFit(Memory):
         self._tolerance = problem.tolerance
         self._margin = margin
         self._rivals = []
-        newton.iterations = 0
+        self._has_tried_gaussian = False
+        newton.iterations = self._heavy.count = 0
         self._end_guide()  # An interrupt may have cut one short.
         self._scatter.rewind()
 
@@ -235,6 +242,8 @@ class GlobalFit(Memory):
         )
         effort: float = min(tension - 1, 1) if self._converged else 1
         is_tempting: Bool = tails.temptation > settings.mild_temptation
+        is_tiny_and_tense: Bool = self._displacements is not None and effort > 0
+        tails.list_heavy(0 if is_tiny_and_tense else self._heavy_k, self._heavy)
         if self._from_handovers() or self._from_best() or self._from_outvoted() or self._from_mirrors():
             return True
         if is_mildly_tense and (self._from_nominal() or self._from_swellings()):
@@ -360,6 +369,8 @@ class GlobalFit(Memory):
     def _from_gaussian(self, is_tense: Bool) -> Bool:
         """A term in its tail hides the tension from the others. The fit without ε shows what each can do."""
         constraints, growing, jumps = self._constraints, self._growing, self._jumps
+        if is_tense and self._has_tried_gaussian:
+            return False
         self._start_without_epsilon(self._start if is_tense else self._best)
         deviance = self._guide()
         copy(self._size, self._trial, self._gaussian)
@@ -380,6 +391,7 @@ class GlobalFit(Memory):
                 constraints.hold_scale(constraints.term_of[jumps.index[i]], LOOSE)
             if self._guided_restart():
                 return True
+        self._has_tried_gaussian |= is_tense
         return False
 
     @cython.cfunc

@@ -8,6 +8,7 @@ from pyhf_gvm.likelihood.likelihood import Likelihood
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.minimize.minuit import migrad
 from pyhf_gvm.minimize.newton_settings import NewtonSettings
+from pyhf_gvm.search.detours import after_detours
 from pyhf_gvm.search.search_settings import SearchSettings
 
 
@@ -17,7 +18,8 @@ def default_search(deviance: Deviance) -> GlobalFit:
 
 def global_minimum(likelihood: Likelihood, problem: Problem, start: Array, margin: float = 0.0) -> Minimum:
     """With the other minima that are within `margin` of it."""
-    return Minimum(*likelihood.tool(default_search).minimise(problem, start, margin, is_local=False))
+    found = Minimum(*likelihood.tool(default_search).minimise(problem, start, margin, is_local=False))
+    return after_detours(likelihood, problem, found, margin) if found.heavy_tails else found
 
 
 def local_minimum(likelihood: Likelihood, problem: Problem, start: Array) -> Minimum:

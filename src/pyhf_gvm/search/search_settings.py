@@ -46,6 +46,8 @@ class SearchSettings:
     """What a tense fit spends on random restarts: iterations × entries of the model, about a millisecond."""
     heavy_epsilon: float = 0.4
     """Above this, tails make many minima. Random restarts then get thrice the work, even in a large model."""
+    most_detours: int = 3
+    """How many such terms in their tails are barred in turn, to search on from the minimum without each."""
     displacing_work: float = 6e4
     """What a tense fit of a tiny model spends on displacing one parameter at a time, in the same units."""
     lopsided: float = 0.02

@@ -93,6 +93,14 @@ class Tails(Memory):
                     shortlist.offer(g, 0, -depth)
 
     @cython.cfunc
+    def list_heavy(self, heavy_k: float, shortlist: Shortlist) -> Nothing:
+        """The terms with a larger k than this that are in their tails, deepest first."""
+        shortlist.count = 0
+        for g in range(self._constraints.terms):
+            if self._k[g] > heavy_k and self.depth(g) > 1:
+                shortlist.offer(g, 0, -self.depth(g))
+
+    @cython.cfunc
     def propose_outvoted(self, least_share: float, most: Index, shortlist: Shortlist) -> Nothing:
         """If this share of the bins needs a term in its tail, those may agree: an even sample of them."""
         terms = self._constraints.terms
