@@ -302,7 +302,8 @@ class GlobalFit(Memory):
             self._tails.believe_only(self._outvoted.index[place], self._stopped)
             self._guide()
             self._release_scales()
-            self._reassign_blame()
+            if self._deviance.yields.is_linear:
+                self._reassign_blame()
             if self._restart():
                 return True
         return False
