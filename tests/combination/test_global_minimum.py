@@ -60,7 +60,12 @@ def outliers_with_several_sources(seed):
     epsilons = rng.choice([0.2, 0.3, 0.5, 0.7, 1], sources)
     centres = np.r_[0, rng.uniform(4, 30, 2) * rng.choice([-1, 1], 2)]
     values = rng.choice(centres, count, p=rng.dirichlet([3, 2, 1]))
-    return values + rng.normal(size=count) * np.sqrt(stat**2 + (shifts**2).sum(axis=0)), stat, shifts, epsilons
+    return (
+        values + rng.normal(size=count) * np.sqrt(stat**2 + (shifts**2).sum(axis=0)),
+        stat,
+        shifts,
+        epsilons,
+    )
 
 
 def profile_by_trying_each_source(means, values, stat, shifts, epsilons):

@@ -63,7 +63,7 @@ class MarginalFit(Memory):
         self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
         self._estimates, self._profiled = self.zeros(terms), self.zeros(terms + 1)
         self._reference = self.vector(np.ones(terms + 1))
-        self._is_stopped = self.flags(np.zeros(deviance.size))
+        self._is_stopped = self.zero_flags(deviance.size)
 
     def run(self, problem: Any, x: Any) -> float:
         """From the profile fit x of this problem. Returns the deviance at the scales, with their price."""

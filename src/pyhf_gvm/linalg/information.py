@@ -95,7 +95,7 @@ class Information(Memory):
         self._local_variance = self.zeros(jacobian.locals)
         self._inputs = self.zeros(bins + size + len(correlated))
         self._jacobian_version = -1
-        self.held = self.flags(np.zeros(size))
+        self.held = self.zero_flags(size)
 
     @cython.cfunc
     def factorise(self, held: Flags) -> Nothing:

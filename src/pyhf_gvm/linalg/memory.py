@@ -7,7 +7,6 @@ checked once, as they come in.
 from typing import Any
 
 import cython
-import numpy as np
 from cython import Py_ssize_t as Index
 from cython import bint as Bool
 from cython import p_char as Flags
@@ -36,25 +35,40 @@ class Memory:
         self._arrays = []
 
     @cython.cfunc
-    def _keep(self, values: Any, kind: Any) -> cython.p_void:
-        self._arrays.append(np.ascontiguousarray(values, kind))
+    def _keep(self, values: Any, kind: cython.int) -> cython.p_void:
+        self._arrays.append(
+            cnp.PyArray_FROM_OTF(values, kind, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
+        )
+        return cnp.PyArray_DATA(self._arrays[-1])
+
+    @cython.cfunc
+    def _keep_zeros(self, size: cnp.npy_intp, kind: cython.int) -> cython.p_void:
+        self._arrays.append(cnp.PyArray_ZEROS(1, cython.address(size), kind, 0))
         return cnp.PyArray_DATA(self._arrays[-1])
 
     @cython.cfunc
     def vector(self, values: Any) -> Vector:
-        return cython.cast(Vector, self._keep(values, np.float64))
+        return cython.cast(Vector, self._keep(values, cnp.NPY_FLOAT64))
 
     @cython.cfunc
     def positions(self, values: Any) -> Positions:
-        return cython.cast(Positions, self._keep(values, np.intc))
+        return cython.cast(Positions, self._keep(values, cnp.NPY_INT))
 
     @cython.cfunc
     def flags(self, values: Any) -> Flags:
-        return cython.cast(Flags, self._keep(values, np.bool_))
+        return cython.cast(Flags, self._keep(values, cnp.NPY_BOOL))
 
     @cython.cfunc
     def zeros(self, size: Index) -> Vector:
-        return self.vector(np.zeros(size))
+        return cython.cast(Vector, self._keep_zeros(size, cnp.NPY_FLOAT64))
+
+    @cython.cfunc
+    def zero_positions(self, size: Index) -> Positions:
+        return cython.cast(Positions, self._keep_zeros(size, cnp.NPY_INT))
+
+    @cython.cfunc
+    def zero_flags(self, size: Index) -> Flags:
+        return cython.cast(Flags, self._keep_zeros(size, cnp.NPY_BOOL))
 
 
 @cython.cfunc

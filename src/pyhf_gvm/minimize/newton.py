@@ -8,7 +8,6 @@ is judged by the *decrement*: the fall in −2 ln L that a step promises.
 from typing import Any
 
 import cython
-import numpy as np
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 
 if not cython.compiled:
@@ -105,7 +104,7 @@ class Newton(Memory):
         self._residual = self.zeros(size)
         self._search = self.zeros(size)
         self._preconditioned, self._product = self.zeros(size), self.zeros(size)
-        self.held = self.flags(np.zeros(size))
+        self.held = self.zero_flags(size)
         self._switch_to_hessian = settings.switch_to_hessian
         self._most_scoring_steps = settings.most_scoring_steps
         self._forcing = settings.forcing

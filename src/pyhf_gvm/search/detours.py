@@ -43,7 +43,12 @@ def after_detours(likelihood: Likelihood, problem: Problem, found: Minimum, marg
 def _screens_only(deviance: Deviance) -> GlobalFit:
     """The other restarts hardly depend on where the search stands, and have been made."""
     settings = SearchSettings(
-        tension=np.inf, temptation=np.inf, mild_temptation=np.inf, most_outvoted=0, random_work=0, displacing_work=0
+        tension=np.inf,
+        temptation=np.inf,
+        mild_temptation=np.inf,
+        most_outvoted=0,
+        random_work=0,
+        displacing_work=0,
     )
     return GlobalFit(deviance, NewtonSettings(), settings)
 

@@ -8,7 +8,6 @@ model gets `Displacements`. The search is no proof: benchmarks/missed_minima.py 
 from typing import Any
 
 import cython
-import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints
@@ -131,8 +130,8 @@ class GlobalFit(Memory):
         self._strained = Shortlist(settings.most_tails)
         self._outvoted = Shortlist(settings.most_outvoted)
         self._heavy = Shortlist(settings.most_detours)
-        self._fixed = self.flags(np.zeros(size))
-        self._stopped = self.flags(np.zeros(size))
+        self._fixed = self.zero_flags(size)
+        self._stopped = self.zero_flags(size)
         self._k = self.zeros(terms)
         self._estimates = self.zeros(terms)
         self._random_iterations = settings.random_work / deviance.work
@@ -234,7 +233,9 @@ class GlobalFit(Memory):
             self._stopped, settings.strain, self._margin + settings.relief_slack, self._strained
         )
         self._handovers.find(self._stopped)
-        tails.propose_outvoted(settings.outvoted_share, settings.most_outvoted, self._outvoted)
+        self._outvoted.count = 0
+        if self._deviance.yields.is_linear or self._any_free_parameter_floats():
+            tails.propose_outvoted(settings.outvoted_share, settings.most_outvoted, self._outvoted)
         # From 0 where the screens can just be trusted, to 1 at twice that tension.
         tension: float = max(
             (self._lowest - bins) / (settings.tension * (sqrt(bins) + 3)),
@@ -253,6 +254,16 @@ class GlobalFit(Memory):
         if (effort > 0 or self._always_displaces) and self._from_displacements():
             return True
         return effort > 0 and self._at_random(effort * self._random_budget())
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _any_free_parameter_floats(self) -> Bool:
+        """Only such a one can move a fit from one cluster of bins to another."""
+        constraints = self._constraints
+        for i in range(self._size):
+            if not (self._fixed[i] or constraints.inverse_variance[i] or constraints.control_counts[i]):
+                return True
+        return False
 
     @cython.cfunc
     def _from_handovers(self) -> Bool:
@@ -310,7 +321,7 @@ class GlobalFit(Memory):
 
     @cython.cfunc
     def _reassign_blame(self) -> Nothing:
-        """At the trial point. Its outliers need their cheapest explanations to compete with the best fit's."""
+        """At the trial point. Only with the cheapest explanation of each outlier can it compete."""
         for _ in range(_ROUNDS_OF_HANDOVERS):
             self._local.run(self._trial, self._tolerance)
             self._newton.find_stopped(self._trial, self._stopped)

@@ -5,7 +5,6 @@ these moves is a sure gain, and those for different outliers can be made at once
 """
 
 import cython
-import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, profiled_scale, scale_penalty
@@ -36,7 +35,7 @@ class Handovers(Memory):
     def __init__(self, deviance: Deviance, tails: Tails) -> None:
         self._deviance, self._constraints, self._tails = deviance, deviance.constraints, tails
         terms = deviance.constraints.terms
-        self._giver, self._taker = self.positions(np.zeros(terms)), self.positions(np.zeros(terms))
+        self._giver, self._taker = self.zero_positions(terms), self.zero_positions(terms)
         self._giver_scale, self._taker_scale = self.zeros(terms), self.zeros(terms)
         self._rise = self.zeros(terms)
 
@@ -112,7 +111,9 @@ class Handovers(Memory):
         for _ in range(_SETTLING_STEPS):
             growth = ratio / (1 + measured * (ratio - 1)) if ratio else 0
             pull_squared = cost * present * growth * growth
-            ratio = profiled_scale(pull_squared, constraints.estimates[term], constraints.k[term], 1) / present
+            ratio = (
+                profiled_scale(pull_squared, constraints.estimates[term], constraints.k[term], 1) / present
+            )
         price = self._penalty(term, ratio * present) - self._penalty(term, present)
         return price - cost * (ratio - 1) / (1 + measured * (ratio - 1)), ratio * present
 

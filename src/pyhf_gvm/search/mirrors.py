@@ -54,7 +54,7 @@ class Mirrors(Memory):
         self._parameters = self.positions(np.fromiter(parameters, np.intp))
         self._reach = self.zeros(self.count)
         self._is_rooted = self.flags(np.fromiter(parameters.values(), bool))
-        self._is_parabola = self.flags(np.zeros(self.count))
+        self._is_parabola = self.zero_flags(self.count)
         bins = deviance.jacobian.bins
         self._at_best = self.zeros(bins)
         self._slope = self.zeros(bins)

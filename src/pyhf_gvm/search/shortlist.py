@@ -1,7 +1,6 @@
 """The few most promising places to look for another minimum. Compiled."""
 
 import cython
-import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.linalg.memory import Index, Memory, Nothing, Positions, Vector
@@ -20,7 +19,7 @@ class Shortlist(Memory):
 
     def __init__(self, capacity: Index) -> None:
         self._capacity = capacity
-        self.index = self.positions(np.zeros(capacity + 1))
+        self.index = self.zero_positions(capacity + 1)
         self.value, self.score = self.zeros(capacity + 1), self.zeros(capacity + 1)
 
     @cython.cfunc

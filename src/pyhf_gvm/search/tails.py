@@ -1,7 +1,6 @@
 """Where a log term could explain a tension with a large scale, or leave it to the others. Compiled."""
 
 import cython
-import numpy as np
 
 if not cython.compiled:
     from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
@@ -39,7 +38,7 @@ class Tails(Memory):
     def __init__(self, deviance: Deviance, factor_temptation: float) -> None:
         self._deviance, self._constraints = deviance, deviance.constraints
         self._factor_temptation = factor_temptation
-        self._held = self.flags(np.zeros(deviance.size))
+        self._held = self.zero_flags(deviance.size)
 
     @cython.cfunc
     def use_terms(self, k: Vector, estimates: Vector) -> Nothing:
