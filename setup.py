@@ -14,8 +14,8 @@ from setuptools import Extension, find_packages, setup
 
 # Each comes after those that it uses.
 MODULES = """
-    linalg/memory linalg/blas linalg/jacobian linalg/information linalg/parameter_space linalg/bin_space
-    linalg/functions
+    linalg/memory linalg/blas linalg/jacobian linalg/information linalg/parameter_space linalg/bundles
+    linalg/bin_space linalg/functions
     minimize/objective minimize/newton
     likelihood/interpolation likelihood/clipping likelihood/formula_values
     likelihood/yields likelihood/yield_curvature

@@ -39,6 +39,8 @@ class TermShares(Memory):
     _blocks: Vector
     """Each term's B."""
     _first_entry: Positions
+    _diagonal: Vector
+    _first_correlated: Index
     _own: Vector
     _weighted: Vector
     _moved: Vector
@@ -51,6 +53,7 @@ class TermShares(Memory):
         largest = sizes.max(initial=0)
         self._first_entry = self.positions(first_entry)
         self._blocks = self.zeros(first_entry[-1])
+        self._diagonal = self.zeros(largest)
         self._own = self.zeros(largest)
         self._weighted = self.zeros(largest)
         self._moved = self.zeros(largest)
@@ -69,7 +72,7 @@ class TermShares(Memory):
             needed += self.size[g] if self.k[g] > NEGLIGIBLE_K else 0
         self.is_inverted = needed > _COLUMNS_PER_INVERSE * information.kept_count
         if self.is_inverted:
-            information.invert()
+            information.invert_unbundled()
         for g in range(self.count):
             self.measured[g] = self.measured_square[g] = self.size[g]
             if not self.k[g] > NEGLIGIBLE_K:
@@ -79,6 +82,12 @@ class TermShares(Memory):
             ):
                 self._find_block(g)
                 continue
+            if self.size[g] > 1:
+                share = information.bundle_share(constraints.members[constraints.first_member[g]])
+                if share >= 0:
+                    self.measured[g] = share
+                    continue
+                information.invert()
             for m in range(constraints.first_member[g], constraints.first_member[g + 1]):
                 self.measured[g] -= (
                     information.variance[constraints.members[m]]
@@ -94,9 +103,11 @@ class TermShares(Memory):
         members = constraints.members + constraints.first_member[term]
         size = self._size_of(term)
         if self.is_inverted:
+            self._information.invert()
             self._information.covariance(size, members, block)
         else:
             self._information.solved_covariance(size, members, block)
+        self._select(term)
         for i in range(size):
             copy(size, block + i * size, self._own)
             self._times_precision(term, self._own, self._weighted)
@@ -126,6 +137,7 @@ class TermShares(Memory):
             return product / self.scales[term], product / self.scales[term] * block[0]
         for m in range(size):
             self._own[m] = first[members[m]]
+        self._select(term)
         self._times_precision(term, self._own, self._weighted)
         for m in range(size):
             self._own[m] = second[members[m]]
@@ -140,15 +152,22 @@ class TermShares(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _times_precision(self, term: Index, row: Vector, out: Vector) -> Nothing:
-        """A row over one term's parameters, times its C⁻¹/s."""
-        constraints, count = self._constraints, self._constraints.correlated_count
+    def _select(self, term: Index) -> Nothing:
+        constraints = self._constraints
         members = constraints.members + constraints.first_member[term]
-        size = self._size_of(term)
+        for m in range(self._size_of(term)):
+            self._diagonal[m] = constraints.inverse_variance[members[m]]
+        self._first_correlated = constraints.first_correlated(term)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _times_precision(self, term: Index, row: Vector, out: Vector) -> Nothing:
+        """A row over the parameters of the term last given to `_select`, times its C⁻¹/s."""
+        constraints, count = self._constraints, self._constraints.correlated_count
+        size, first, inverse_scale = self._size_of(term), self._first_correlated, 1 / self.scales[term]
         for m in range(size):
-            out[m] = row[m] * constraints.inverse_variance[members[m]]
-        first = constraints.first_correlated(term)
+            out[m] = row[m] * self._diagonal[m]
         if first >= 0:
             add_product(size, size, constraints.coupling + first * count + first, count, row, out)
         for m in range(size):
-            out[m] /= self.scales[term]
+            out[m] *= inverse_scale

@@ -23,7 +23,7 @@ def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watch
     tried = as_vector(estimates, constraints.terms)
     deviance.differentiate()
     deviance.factorise_fisher(constraints.scales, as_flags(held, deviance.size), LEAST_YIELD)
-    deviance.information.invert()
+    deviance.information.invert_unbundled()
     column = deviance.information.column(watched)
     for g in range(constraints.terms):
         scale = constraints.scales[g]

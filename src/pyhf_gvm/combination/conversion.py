@@ -68,12 +68,24 @@ def compiled_model(inputs: Inputs, terms: Terms, near: Inputs | None = None) -> 
         {"name": CHANNEL, "config": {"poi": poi, "parameters": _settings(near or inputs)}}
     ]
     arrangement = None
-    if split.gaussian.ndim == 1 and (design := inputs.predictions.design) is not None:
+    if (variances := _lone_variances(inputs, terms, split)) is not None and (
+        design := inputs.predictions.design
+    ) is not None:
         sources = [
             inputs.sources[name].scaled(np.full(len(design), split.share**0.5)) for name in split.modifiers
         ]
-        arrangement = partial(in_short_channels, inputs.observables, design, sources, split.gaussian)
+        arrangement = partial(in_short_channels, inputs.observables, design, sources, variances)
     return compile_model(model_spec(spec)[0], poi_name=poi, arrangement=arrangement)
+
+
+def _lone_variances(inputs: Inputs, terms: Terms, split: _Split) -> Array | None:
+    """W's diagonal, if that is all of it and it pays to treat each lone shift within its own bin."""
+    if split.gaussian.ndim == 1:
+        return split.gaussian
+    with_lone = [name for name in split.modifiers if len(inputs.sources[name].lone)]
+    has_own_scales = all(len(terms[name]) > 1 or terms[name][0].get("independent") for name in with_lone)
+    is_diagonal = np.count_nonzero(split.gaussian) == len(split.gaussian)
+    return split.gaussian.diagonal() if with_lone and has_own_scales and is_diagonal else None
 
 
 def _spec(

@@ -68,7 +68,9 @@ class Deviance(Objective):
         self.densities = Densities()
         self.densities.describe(bins, self.jacobian, self.yields.typical)
         shared = self.jacobian, plan.kept, auxiliary.correlated, auxiliary.coupling
-        self.information = BinSpace(*shared, plan.absorbed) if len(plan.absorbed) else ParameterSpace(*shared)
+        self.information = (
+            BinSpace(*shared, plan.absorbed, plan.bundles) if len(plan.absorbed) else ParameterSpace(*shared)
+        )
         self.work = len(cells.shifts.odd) + 2 * len(cells.norms.odd) + int(cells.layout.first_entry[-1]) + 200
         self.free_count = np.count_nonzero(auxiliary.widths == 0)
         self.preconditioner_cost = plan.cost / self.work

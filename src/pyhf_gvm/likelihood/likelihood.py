@@ -27,7 +27,8 @@ class Likelihood:
         self.size, self.terms = cells.layout.size, constraints.terms
         is_absorbable = constraints.widths > 0
         is_absorbable[constraints.correlated] = False
-        self.plan = cheapest_plan(cells.layout, is_absorbable)
+        scaled_together = (term.indices for term in self.terms.terms) if cells.is_linear else ()
+        self.plan = cheapest_plan(cells.layout, is_absorbable, scaled_together)
         self._require_within_limits()
         self._threads = threading.local()
 

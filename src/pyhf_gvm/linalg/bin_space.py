@@ -21,6 +21,7 @@ if not cython.compiled:
         solve_triangular,
         whiten_rows,
     )
+    from pyhf_gvm.linalg.bundles import Bundles
     from pyhf_gvm.linalg.information import Information
     from pyhf_gvm.linalg.jacobian import Jacobian
     from pyhf_gvm.linalg.memory import (
@@ -48,12 +49,18 @@ class BinSpace(Information):
     _absorbed: Positions
     _row_of: Positions
     _row_of_column: Positions
+    _bundles: Bundles
+    _rows_version: Index
     _rows: Vector
-    """(shared, bins): Jᵀ, with the absorbed parameters first and each times its width."""
+    """(shared, bins): Jᵀ, with the absorbed parameters first and each times its `_inner` factor."""
     _kept_rows: Vector
     """The rest of `_rows`, times U⁻¹."""
     _width: Vector
-    """By row; 1 for the kept parameters."""
+    """By row, as are the next two."""
+    _inner: Vector
+    """The width; but 1 for the kept parameters, and for the bundles, whose rows can then stay."""
+    _outer: Vector
+    """The rest of the width's square."""
     _factor: Vector
     """U, with UᵀU = V."""
     _weighed_kept: Vector
@@ -66,7 +73,9 @@ class BinSpace(Information):
     _by_row: Vector
     _by_bin: Vector
 
-    def __init__(self, jacobian: Jacobian, kept: Any, correlated: Any, coupling: Any, absorbed: Any) -> None:
+    def __init__(
+        self, jacobian: Jacobian, kept: Any, correlated: Any, coupling: Any, absorbed: Any, bundles: Any
+    ) -> None:
         super().__init__(jacobian, kept, correlated, coupling)
         bins = jacobian.bins
         shared = len(absorbed) + len(kept)
@@ -77,8 +86,12 @@ class BinSpace(Information):
         self._row_of = self.positions(row_of)
         columns = range(jacobian.first_column[jacobian.channels])
         self._row_of_column = self.positions(row_of[[jacobian.shared[column] for column in columns]])
-        self._width = self.vector(np.ones(shared))
+        self._width, self._outer = self.zeros(shared), self.zeros(shared)
+        self._inner = self.vector(np.ones(shared))
         self._rows = self.zeros(shared * bins)
+        self._rows_version = -1
+        self._bundles = Bundles(bundles, bins)
+        self._bundles.use(self._rows, self._width)
         self._projected = self.zeros(shared * bins)
         self._weighed_kept = self.zeros(len(kept) * bins)
         self._kept_rows = self._rows + self._absorbed_count * jacobian.bins
@@ -90,19 +103,35 @@ class BinSpace(Information):
     @cython.cfunc
     def fill_block(self) -> Nothing:
         bins, kept = self.jacobian.bins, self.kept_count
-        self._fill_rows()
+        self._find_widths()
+        if self._rows_version == self.jacobian.version:
+            self._fill_rows(self._bundles.rows)
+        else:
+            self._rows_version = self.jacobian.version
+            self._fill_rows(0)
+            self._bundles.store()
         self._factorise_bins()
         whiten_rows(kept, bins, self._factor, self._kept_rows)
         row_products(kept, kept, bins, self._kept_rows, self._kept_rows, self.block)
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _fill_rows(self) -> Nothing:
-        jacobian, bins, width = self.jacobian, self.jacobian.bins, self._width
+    def _find_widths(self) -> Nothing:
+        width = self._width
         for i in range(self._absorbed_count):
             width[i] = INFINITY if self.held[self._absorbed[i]] else self.precision[self._absorbed[i]]
         for i in range(self._absorbed_count):
             width[i] = 1 / sqrt(width[i])
+        for i in range(self._bundles.rows):
+            self._outer[i] = width[i] * width[i]
+        for i in range(self._bundles.rows, self._absorbed_count):
+            self._inner[i] = self._outer[i] = width[i]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _fill_rows(self, first: Index) -> Nothing:
+        """At least those from the `first` on."""
+        jacobian, bins, inner = self.jacobian, self.jacobian.bins, self._inner
         fill(self.kept_count * bins, self._kept_rows, 0)
         for channel in range(jacobian.channels):
             row_of = self._row_of_column + jacobian.first_column[channel]
@@ -114,22 +143,25 @@ class BinSpace(Information):
                 for row in range(rows):
                     for column in range(jacobian.columns_in(channel)):
                         target[row_of[column] * bins + row] = (
-                            width[row_of[column]] * entries[row * stride + column]
+                            inner[row_of[column]] * entries[row * stride + column]
                         )
             else:
                 for column in range(jacobian.columns_in(channel)):
+                    if row_of[column] < first:
+                        continue
                     own = target + row_of[column] * bins
-                    scale = width[row_of[column]]
+                    scale = inner[row_of[column]]
                     for row in range(rows):
                         own[row] = scale * entries[row * stride + column]
 
     @cython.cfunc
     def _factorise_bins(self) -> Nothing:
         """If a bin's own variance is lost in the rounding of the rest, raise the diagonal until it works."""
-        bins, ridge = self.jacobian.bins, 0.0
+        bins, bundled, ridge = self.jacobian.bins, self._bundles.rows, 0.0
         while ridge < 1:
             fill(bins * bins, self._factor, 0)
-            add_gram(self._absorbed_count, bins, self._rows, self._factor)
+            self._bundles.add_covariances(self._factor)
+            add_gram(self._absorbed_count - bundled, bins, self._rows + bundled * bins, self._factor)
             for b in range(bins):
                 self._factor[b * bins + b] += ridge * self._factor[b * bins + b] + 1 / self.reduced_weight[b]
             if cholesky(bins, self._factor):
@@ -152,7 +184,7 @@ class BinSpace(Information):
         kept_moved = self._by_row + absorbed
         # What the absorbed parameters would do to the bins on their own, and how the kept ones answer.
         for i in range(absorbed):
-            moved[i] = -self._width[i] * vector[self._absorbed[i]]
+            moved[i] = -self._outer[i] * vector[self._absorbed[i]]
         add_transposed_product(absorbed, bins, self._rows, bins, moved, pushed)
         solve_triangular(bins, self._factor, pushed, True)
         for i in range(kept):
@@ -164,10 +196,10 @@ class BinSpace(Information):
             add_scaled(bins, -kept_moved[i], self._kept_rows + i * bins, pushed)
         solve_triangular(bins, self._factor, pushed, False)
         for i in range(absorbed):
-            moved[i] = -moved[i]
+            moved[i] = self._inner[i] * vector[self._absorbed[i]]
         add_product(absorbed, bins, self._rows, bins, pushed, moved)
         for i in range(absorbed):
-            vector[self._absorbed[i]] = self._width[i] * moved[i]
+            vector[self._absorbed[i]] = self._outer[i] * moved[i]
 
     @cython.cfunc
     def invert_shared(self) -> Nothing:
@@ -189,10 +221,27 @@ class BinSpace(Information):
                 add_scaled(bins, -self._weighed_kept[i * bins + b], self._by_bin, self._projector + b * bins)
         for b in range(bins):
             self.bin_precision[b] = self._projector[b * bins + b]
-        row_products(self._absorbed_count, bins, bins, self._rows, self._projector, self._projected)
-        for i in range(self._absorbed_count):
-            measured = dot(bins, self._rows + i * bins, self._projected + i * bins)
-            self.variance[self._absorbed[i]] = self._width[i] ** 2 * (1 - measured)
+        self._fill_variances(self._bundles.rows, self._absorbed_count)
+
+    @cython.cfunc
+    def invert_bundles(self) -> Nothing:
+        self._fill_variances(0, self._bundles.rows)
+
+    @cython.cfunc
+    def _fill_variances(self, first: Index, end: Index) -> Nothing:
+        bins, rows, projected = self.jacobian.bins, self._rows, self._projected
+        row_products(end - first, bins, bins, rows + first * bins, self._projector, projected + first * bins)
+        for i in range(first, end):
+            measured = self._outer[i] ** 2 * dot(bins, rows + i * bins, projected + i * bins)
+            self.variance[self._absorbed[i]] = self._width[i] ** 2 - measured
+
+    @cython.cfunc
+    def bundle_share(self, parameter: Index) -> float:
+        bundles = self._bundles
+        for bundle in range(bundles.count):
+            if bundles.first[bundle] == self._row_of[parameter] and bundles.has_one_width(bundle):
+                return bundles.trace_with(bundle, self._projector) if not self.held[parameter] else -1
+        return -1
 
     @cython.cfunc
     def shared_covariance(self, count: Index, parameters: Positions, out: Vector) -> Bool:
@@ -202,13 +251,12 @@ class BinSpace(Information):
                 return False
         rows = self._gathered
         projected = self._gathered + count * bins
+        fill(2 * count * bins, self._gathered, 0)
         for i in range(count):
-            copy(bins, self._rows + self._row_of[parameters[i]] * bins, rows + i * bins)
-            copy(bins, self._projected + self._row_of[parameters[i]] * bins, projected + i * bins)
+            row = self._row_of[parameters[i]]
+            add_scaled(bins, self._outer[row], self._rows + row * bins, rows + i * bins)
+            add_scaled(bins, -self._outer[row], self._projected + row * bins, projected + i * bins)
         row_products(count, count, bins, rows, projected, out)
         for i in range(count):
-            width = self._width[self._row_of[parameters[i]]]
-            for j in range(count):
-                out[i * count + j] *= -width * self._width[self._row_of[parameters[j]]]
             out[i * count + i] = self.variance[parameters[i]]
         return True

@@ -67,6 +67,7 @@ class Information(Memory):
     is_inverted: Bool
     """Whether `invert` was called since `factorise`. So no rounding depends on what came before that."""
     _has_inverse: Bool
+    _has_whole_inverse: Bool
     _inputs: Vector
     """The weights, precisions and coupling scales of the last factorisation."""
     _jacobian_version: Index
@@ -103,7 +104,7 @@ class Information(Memory):
         self.is_inverted = False
         if not self._take_inputs(held):
             return
-        self._has_inverse = False
+        self._has_inverse = self._has_whole_inverse = False
         for b in range(jacobian.bins):
             self.reduced_weight[b] = 1 / self.weight[b]
         for i in range(jacobian.locals):
@@ -179,6 +180,14 @@ class Information(Memory):
     @cython.cfunc
     def invert(self) -> Nothing:
         """Fill `variance`, and get ready for `covariance`."""
+        self.invert_unbundled()
+        if not self._has_whole_inverse:
+            self.invert_bundles()
+            self._has_whole_inverse = True
+
+    @cython.cfunc
+    def invert_unbundled(self) -> Nothing:
+        """Fill `variance`, except for the members of `Bundles`. Get ready for `bundle_share`."""
         jacobian = self.jacobian
         self.is_inverted = True
         if self._has_inverse:
@@ -216,6 +225,15 @@ class Information(Memory):
         return 0
 
     @cython.cfunc
+    def invert_bundles(self) -> Nothing:
+        pass
+
+    @cython.cfunc
+    def bundle_share(self, parameter: Index) -> float:
+        """Σ (1 − variance × precision) over the bundle that starts here; -1 if there is no short cut."""
+        return -1
+
+    @cython.cfunc
     def column(self, parameter: Index) -> Vector:
         """One column of the inverse, until the next is asked for."""
         self._unit[parameter] = 1
@@ -249,7 +267,7 @@ class Information(Memory):
 
     @cython.cfunc
     def invert_shared(self) -> Nothing:
-        """Fill `variance` for the shared parameters, and `bin_precision`."""
+        """Fill `variance` for the shared parameters outside bundles, and `bin_precision`."""
         raise NotImplementedError
 
     @cython.cfunc

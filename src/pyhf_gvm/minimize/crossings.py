@@ -74,7 +74,9 @@ class Curve:
         if not 0 < rise < math.inf:
             return position + farthest
         # A little past the estimate, so that the next point usually closes the bracket.
-        step = (position - self.positions[inner]) * (1.05 * (level - height) + self.tolerance / 2) / rise
+        miss = level - height
+        overshoot = max(min(miss, 0.05) * miss, self.tolerance / 2)
+        step = (position - self.positions[inner]) * (miss + overshoot) / rise
         return position + min(step, farthest, key=abs)
 
     def _refine(self, left: int, level: float, attempt: int) -> Crossing:

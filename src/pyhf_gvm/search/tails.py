@@ -125,6 +125,7 @@ class Tails(Memory):
             self._held[i] = held[i] or not constraints.inverse_variance[i]
         self._is_inverted = False
         self.invert(self._held)
+        information.invert()
         own = constraints.members[constraints.first_member[term]]
         column = information.column(own)
         for g in range(constraints.terms):
@@ -145,7 +146,7 @@ class Tails(Memory):
             deviance.differentiate()
             deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
             deviance.factorise_at_scales(self._constraints.scales, held)
-            deviance.information.invert()
+            deviance.information.invert_unbundled()
             self._is_inverted = True
 
     @cython.cfunc

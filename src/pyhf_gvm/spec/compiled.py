@@ -20,7 +20,7 @@ from pyhf_gvm.spec.binning import Binning, Sizes
 from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
 from pyhf_gvm.spec.cell_lists import YieldSettings, cells_of
 from pyhf_gvm.spec.modifiers.normsys import ZERO_FACTOR
-from pyhf_gvm.spec.parameters import Json, Parameters, parameters_of
+from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
 from pyhf_gvm.spec.stored_terms import resolve_terms
 from pyhf_gvm.spec.structure import gaussian_channels, stored_terms
 
@@ -83,7 +83,8 @@ class CompiledModel:
     @cached_property
     def unmasked(self) -> Likelihood:
         """The likelihood of all bins, with the spec's channels and samples, to predict them."""
-        if self.binning.is_whole and len(self.likelihood.cells.layout.slots) == len(self.channel_sizes):
+        samples = [len(channel["samples"]) for channel in by_name(self.spec["channels"])]
+        if self.binning.is_whole and np.diff(self.likelihood.cells.first_sample).tolist() == samples:
             return self.likelihood
         whole = Binning.of({"channels": self.spec["channels"]})
         return _likelihood(self.spec, self.settings, whole, self.parameters, None)[1]
