@@ -25,7 +25,7 @@ class State:
     terms: Terms
     quoted_doubts: list[str]
     _models: dict[tuple[str, ...], CompiledModel] = field(default_factory=dict)
-    """The last one compiled, by its modifiers. States that differ only in ε share this."""
+    """The last two used, by their modifiers: a scan of ε leaves one out at 0. Such states share this."""
 
     @classmethod
     def of(cls, spec: Json, known: Mapping[str, Source] = {}) -> "State":
@@ -81,9 +81,11 @@ class State:
         if self.inputs is not self.quoted:
             model = compiled_model(self.inputs, self.terms)
         elif modifiers in self._models:
+            self._models[modifiers] = self._models.pop(modifiers)
             model = self._models[modifiers].with_terms(listed(self.terms))
         else:
-            self._models.clear()
+            for older in list(self._models)[:-1]:
+                del self._models[older]
             model = self._models[modifiers] = compiled_model(self.inputs, self.terms)
         return ModelAndData(model, self.data_for(model))
 

@@ -1,6 +1,9 @@
 """The scans that are made only to be drawn, and the same model without ε to draw beside them."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from pyhf_gvm import infer
 from pyhf_gvm.infer.profiling.setup import Method, Procedure
@@ -13,6 +16,26 @@ from pyhf_gvm.spec.data_vectors import Data, under_terms
 from pyhf_gvm.spec.structure import stored_terms
 
 CURVE_POINTS = 81
+_FIRST_POINTS, _DEGREE = 21, 8
+_INVISIBLE = 0.004
+"""Of a curve's height, or of 1 where it is lower."""
+
+
+def drawn_scan(data: Data, model: CompiledModel, parameter: str | None = None, **how: Any) -> LikelihoodScan:
+    """A few fits, and the curves between them. Where those are not smooth, every point is a fit."""
+    scan = infer.likelihood_scan(
+        data, model, {parameter: None} if parameter else None, points=_FIRST_POINTS, **how
+    )
+    (name,), (known,), factor = scan.parameters, scan.values, scan.bartlett_factor
+    values = np.linspace(known[0], known[-1], CURVE_POINTS)
+    if np.isfinite(scan.raw).all() and known[0] < known[-1]:
+        raw = np.polynomial.Chebyshev.fit(known, scan.raw, _DEGREE)
+        # A straight line between two points is off by an eighth of the second difference.
+        errors = np.r_[(raw(known) - scan.raw) / scan.raw.clip(1), np.diff(factor, 2) / 8 / factor[1:-1]]
+        if (np.abs(errors) < _INVISIBLE).all():
+            factor = np.interp(values, known, factor)
+            return replace(scan, values=(values,), raw=raw(values).clip(0), bartlett_factor=factor)
+    return infer.likelihood_scan(data, model, {name: values}, **how)
 
 
 def without_epsilon(data: Data, model: CompiledModel) -> tuple[Data, CompiledModel]:

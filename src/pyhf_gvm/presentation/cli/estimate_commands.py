@@ -12,7 +12,7 @@ from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, plain
 from pyhf_gvm.presentation.cli.value_types import Assignment, Number, as_groups, as_mapping
-from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_without_epsilon, without_epsilon
+from pyhf_gvm.presentation.curves import drawn_scan, scan_without_epsilon, without_epsilon
 from pyhf_gvm.spec.binning import bins_matching
 
 
@@ -106,7 +106,7 @@ def interval(
             several.intervals[0] if several else infer.interval(data, model, cl, calctype=calctype, **how)
         )
         if output.plot:
-            scan = infer.likelihood_scan(data, model, {result.parameter: None}, points=CURVE_POINTS, **how)
+            scan = drawn_scan(data, model, result.parameter, **how)
             reference = scan_without_epsilon(scan, data, model)
     output.write(
         result,

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from pyhf_gvm import infer
 from pyhf_gvm.presentation import plot
-from pyhf_gvm.presentation.curves import CURVE_POINTS, scan_without_epsilon
+from pyhf_gvm.presentation.curves import drawn_scan, scan_without_epsilon
 from pyhf_gvm.presentation.report import explanations
 from pyhf_gvm.presentation.report.page import Page
 from pyhf_gvm.presentation.style import Style
@@ -20,7 +19,7 @@ def add_likelihood_scan(
     page: Page, data: Data, model: CompiledModel, style: Style, interval: Interval | None = None, **how: Any
 ) -> None:
     """The parameter of interest's likelihood, beside the one without errors on errors."""
-    scan = infer.likelihood_scan(data, model, points=CURVE_POINTS, **how)
+    scan = drawn_scan(data, model, **how)
     if reference := scan_without_epsilon(scan, data, model):
         page.text(explanations.SCAN)
     page.figure(
