@@ -12,7 +12,7 @@ from pyhf_gvm.calibration.distributions import ONE_SIGMA, sigmas
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import InputError
-from pyhf_gvm.infer.estimation.set_search import SetSearch, highest_piece, search_set
+from pyhf_gvm.infer.estimation.set_search import Reach, SetSearch, highest_piece, search_set
 from pyhf_gvm.infer.estimation.toy_sets import ToySetSearch
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
@@ -234,14 +234,15 @@ def confidence_set(
     cl: float | None,
     calibration: Calibration,
     best: Minimum | None = None,
+    reach: Reach | None = None,
 ) -> tuple[Interval, SetSearch]:
-    """`best` is the fit that an earlier set at the same confidence found."""
+    """`best` is the fit that an earlier set at the same confidence found; `reach` is a similar model's."""
     cl = ONE_SIGMA if cl is None else probability("cl", cl)
     index = fitter.floating_index(parameter)
     level = sigmas((1 - cl) / 2)
     margin = highest_piece(calibration.largest_factor(fitter.likelihood, fitter.problem), level)
     best = best or fitter.best(max(margin, RIVAL_MARGIN))
-    search = search_set(Profile(fitter, np.array([index]), calibration, best), level)
+    search = search_set(Profile(fitter, np.array([index]), calibration, best), level, reach)
     name = fitter.model.labels[index]
     factor = search.factor
     found = _doubts(search, search.pieces, is_asymptotic=True)

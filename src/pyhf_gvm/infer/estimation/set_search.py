@@ -16,16 +16,19 @@ _POINTS_AMONG_RIVALS = 41
 _UNLIMITED = 1e12
 """A set that reaches this many widths from the best fit has no end."""
 
+Reach = tuple[float, float]
+"""The ends of a set, in widths from the best fit. They change little with a small change of the model."""
+
 
 def highest_piece(largest_factor: float, level: float) -> float:
     """A minimum that lies higher than this has no piece, if no Bartlett factor exceeds `largest_factor`."""
     return level**2 * largest_factor + 0.5
 
 
-def search_set(profile: Profile, level: float) -> "SetSearch":
+def search_set(profile: Profile, level: float, reach: Reach | None = None) -> "SetSearch":
     """Where √w* is below the level. A lower best fit met on the way starts the search again."""
     for _ in range(10):
-        if (search := SetSearch(profile, level)).run():
+        if (search := SetSearch(profile, level, reach)).run():
             return search
     raise FitError("the interval search kept finding lower minima. Check the model for a runaway parameter.")
 
@@ -33,7 +36,9 @@ def search_set(profile: Profile, level: float) -> "SetSearch":
 class SetSearch:
     """After `run`, `pieces` is the confidence set."""
 
-    def __init__(self, profile: Profile, level: float) -> None:
+    def __init__(self, profile: Profile, level: float, reach: Reach | None = None) -> None:
+        """With the `reach` of a similar set, the first try at each end is often the last."""
+        self._expected_reach = reach or (-level, level)
         self.profile, self.level, self.best = profile, level, profile.best
         self.index = int(profile.tested[0])
         problem = profile.fitter.problem
@@ -51,6 +56,14 @@ class SetSearch:
 
     def central_piece(self) -> tuple[float, float]:
         return piece_around(self.centre, self.pieces)
+
+    def reach(self) -> Reach | None:
+        """A little past the ends, so that they are bracketed. None unless the set is an ordinary one."""
+        if len(self.pieces) > 1 or self.at_bound:
+            return None
+        low, high = ((end - self.centre) / self.width for end in self.pieces[0])
+        past = 1 + self.curve.tolerance / 2 / self.level
+        return (low * past, high * past) if max(-low, high) < 2 * self.level else None
 
     def run(self) -> bool:
         """False if the best fit had to be replaced."""
@@ -86,7 +99,7 @@ class SetSearch:
         rivals = [x for deviance, x in self.best.rivals if deviance < highest]
         anchors = {round((x[self.index] - self.centre) / self.width, 1): x for x in rivals}
         anchors[0] = self.best.x
-        offsets = [-level, level]
+        offsets = list(self._expected_reach)
         if max(map(abs, anchors)) > level / 2:
             offsets += np.linspace(
                 min(anchors) - 2 * level, max(anchors) + 2 * level, _POINTS_AMONG_RIVALS

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyhf_gvm.errors import GVMError, InputError
 from pyhf_gvm.infer.estimation.intervals import confidence_set
+from pyhf_gvm.infer.estimation.set_search import Reach
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import choice, probability
 from pyhf_gvm.infer.profiling.fit_quality import fit_test
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 Change = tuple[tuple[str, ...], float]
 """The sources to set, and their value."""
+_WORTH_A_PILOT = 10
+"""With this many points, it pays to find one interval twice, and to start the others from its ends."""
 
 
 class Goal(NamedTuple):
@@ -69,6 +72,8 @@ def run_scan(
         raise InputError("there is nothing to scan. Give at least one source and one value.")
     tasks = list(dict.fromkeys(changes.values()))
     job = _Job(vary, goal, method.in_this_process())
+    if len(tasks) >= _WORTH_A_PILOT:
+        job = job.guided_by(tasks[len(tasks) // 2])
     done = run_tasks(
         job,
         tasks,
@@ -117,13 +122,23 @@ class _Job:
     vary: Callable[..., Adjustable]
     goal: Goal
     method: Method
+    reach: Reach | None = None
+
+    def guided_by(self, change: Change) -> "_Job":
+        try:
+            fitter, calibration, _ = self._set_up(self.vary(*change))
+            return replace(self, reach=confidence_set(fitter, None, self.goal.cl, calibration)[1].reach())
+        except GVMError:
+            return self
 
     def __call__(self, change: Change) -> tuple[SettingPoint, list[str]] | GVMError:
         """With its doubts. A value that leaves no valid model must not lose the other points."""
         try:
             subject = self.vary(*change)
             setup = self._set_up(subject)
-            interval, search = confidence_set(setup.fitter, None, self.goal.cl, setup.calibration)
+            interval, search = confidence_set(
+                setup.fitter, None, self.goal.cl, setup.calibration, reach=self.reach
+            )
             quality = fit_test(setup.fitter, search.best, setup.calibration)
             outcome, found = None, quality.doubts
             if self.goal.target == "tension":

@@ -205,7 +205,7 @@ class _Study:
                 row = replace(row, strain=strains(fitter, tested, measure.conditional.x, terms)[0])
         if "interval" not in self.targets:
             return row
-        found, _ = confidence_set(fitter, None, None, self._trials.calibration)
+        found, _ = confidence_set(fitter, None, None, self._trials.calibration, reach=self._search.reach())
         return self._with_interval(row, found.value, found.half_width)
 
     def _measure(self, target: str, systematic: int, epsilon: float) -> Measure | None:
