@@ -180,7 +180,8 @@ class Tails(Memory):
         if not column[own] > 0:
             return INFINITY
         held_rise = pull * pull / column[own] - self._excess_penalty(term)
-        lowest: float = held_rise
+        # Short of its tail a term is convex, so alone it would only slide back.
+        lowest: float = held_rise if self.depth(term) > 1 else INFINITY
         for g in range(constraints.terms):
             if lowest < enough:
                 break
