@@ -7,6 +7,7 @@ import pytest
 from hard_models import hard_workspace
 from models import average, example, fault, posed, published
 from reference_fitter import lowest_twice_nll
+from scipy import optimize
 
 import pyhf_gvm as gvm
 from pyhf_gvm._compiled import GlobalFit
@@ -172,3 +173,21 @@ def test_a_cluster_is_found_though_each_measurement_has_several_uncertain_source
     )
     assert held_at(40, data, model) < held_at(0, data, model) - 20
     assert gvm.infer.fit(data, model).bestfit[model.config.poi_index] == pytest.approx(40, abs=0.5)
+
+
+def test_another_set_of_tails_is_found_behind_a_higher_minimum():
+    """A histosys at −6σ and a normsys at −3σ give way to another normsys at −10σ."""
+    data, model = posed(gvm.Workspace(hard_workspace(42)).with_epsilon({"*": 1}))
+    is_poi = np.arange(model.config.npars) == model.config.poi_index
+    start = np.where(is_poi, 2.37, model.config.suggested_init())
+    start[model.config.par_slice("n0")] = -10
+    free = ~is_poi & ~np.array(model.config.suggested_fixed())
+
+    def twice_nll(moved):
+        x = start.copy()
+        x[free] = moved
+        return -2 * model.logpdf(x, data)[0]
+
+    bounds = [(low, None) for low in model.compiled.lower[free]]
+    by_scipy = optimize.minimize(twice_nll, start[free], method="SLSQP", bounds=bounds)
+    assert held_at(2.37, data, model) == pytest.approx(by_scipy.fun, abs=0.01)

@@ -17,6 +17,7 @@ from pyhf_gvm.calibration.asimov import asimov_data
 from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.minimize.newton_settings import NewtonSettings
+from pyhf_gvm.search.detours import after_detours
 from pyhf_gvm.search.minimum import default_search
 from pyhf_gvm.search.search_settings import SearchSettings
 
@@ -43,18 +44,18 @@ RESTARTS = [
     ("patience", 0, 1256, 1, None),
     ("retreat", 0, 0, 0, None),
     ("most_valleys", 0, 271, 0, 2),
-    ("most_tails", 0, 139, 1, 2),
+    ("most_tails", 0, 358, 1, 0),
     ("most_surges", 0, 1255, 0.3, None),
     ("surge_gain", NEVER, 1255, 0.3, None),
     ("strain", NEVER, 1806, 0.3, None),
     ("relief_slack", 0, 1806, 0.3, None),
     ("guide_tolerance", 1e-8, 20, 0, None),
-    ("guide_iterations", 400, 53, 1, 2),
-    ("guide_slack", NEVER, 8, 1, 0),
+    ("guide_iterations", 400, 54, 0.3, 2),
+    ("guide_slack", NEVER, 12, 0.3, None),
     ("guide_slack", -1, 1, 1, 0),
-    ("heavy_epsilon", NEVER, 865, 1, 2),
+    ("heavy_epsilon", NEVER, 1476, 1, 2),
+    ("most_detours", 0, 47, 0.3, 2),
     ("tension", NEVER, 212, 0, 2),
-    ("mild_tension", NEVER, 226, 1, None),
     ("temptation", NEVER, 6, 1, None),
     ("mild_temptation", NEVER, 2883, 0.3, 2),
     ("far_alpha", 0, 2883, 0.3, 2),
@@ -77,7 +78,8 @@ def minimum(fitter, is_local, **changes):
         for kind in (NewtonSettings, SearchSettings)
     ]
     search = GlobalFit(fitter.likelihood.deviance, *settings)
-    return Minimum(*search.minimise(fitter.problem, fitter.start, 0.0, is_local))
+    found = Minimum(*search.minimise(fitter.problem, fitter.start, 0.0, is_local))
+    return after_detours(fitter.likelihood, fitter.problem, found, 0.0) if found.heavy_tails else found
 
 
 @pytest.mark.parametrize("case", DESCENT + RESTARTS, ids=lambda case: f"{case[0]}={case[1]}")
@@ -100,11 +102,18 @@ def test_a_tolerance_below_the_rounding_needs_rounding_noise():
 
 def test_every_setting_has_a_case():
     names = {field.name for kind in (NewtonSettings, SearchSettings) for field in fields(kind)}
-    with_a_test_of_their_own = {"rounding_noise", "most_swellings", "outvoted_share", "most_outvoted"}
+    with_a_test_of_their_own = {
+        "rounding_noise",
+        "most_swellings",
+        "mild_tension",
+        "outvoted_share",
+        "most_outvoted",
+    }
     assert names == {case[0] for case in DESCENT + RESTARTS} | with_a_test_of_their_own
 
 
-def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
+@pytest.mark.parametrize("off", [{"most_swellings": 0}, {"mild_tension": NEVER}])
+def test_a_small_sample_swells_in_the_tail_of_its_normsys(off, shared_data):
     workspace = gvm.Workspace.load(shared_data / "workspaces" / "atlas_ttz_3l.json").with_epsilon(
         {"BTag_Light_NP0": 0.3}
     )
@@ -114,7 +123,7 @@ def test_a_small_sample_swells_in_the_tail_of_its_normsys(shared_data):
     start[model.config.par_slice("BTag_Light_NP0").start] = -16
     assert gvm.infer.fit(data, model).twice_nll == pytest.approx(gvm.infer.fit(data, model, start).twice_nll)
     fitter = Method.of().set_up(data, model).fitter
-    assert minimum(fitter, False, most_swellings=0).deviance > minimum(fitter, False).deviance + 10
+    assert minimum(fitter, False, **off).deviance > minimum(fitter, False).deviance + 10
 
 
 def test_a_signal_at_its_bound_does_not_make_a_tail_look_free(shared_data):

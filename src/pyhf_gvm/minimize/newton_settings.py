@@ -34,7 +34,7 @@ class NewtonSettings:
     """A restart is given up once it is more than this many decrements behind."""
     patience: int = 1
     """The steps that it gets first, since the decrement says little at the point where it was put."""
-    retreat: float = 0.4
+    retreat: float = 0.5
     """It is also given up once it aims within this many widths of the minimum that is known."""
     cheap_preconditioner: float = 3.0
     """In Hessian products. A preconditioner that costs less is updated at every step."""

@@ -1,8 +1,9 @@
 """The global minimum: descend, restart wherever another may lie, and move on until none is lower. Compiled.
 
-`Valleys`, `Tails`, `Swellings`, `Surges` and `Mirrors` each know one way in which a likelihood is not convex,
-and say where to restart. They approximate, so a fit under tension also gets restarts at random, and a tiny
-model gets `Displacements`. The search is no proof: benchmarks/missed_minima.py measures what it misses.
+`Valleys`, `Tails`, `Handovers`, `Swellings`, `Surges` and `Mirrors` each know one way in which a likelihood
+is not convex, and say where to restart. They approximate, so a fit under tension also gets restarts at
+random, and a tiny model gets `Displacements`. The search is no proof: benchmarks/missed_minima.py measures
+what it misses.
 """
 
 from typing import Any

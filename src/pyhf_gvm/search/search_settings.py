@@ -26,9 +26,9 @@ class SearchSettings:
     """How many of them are then believed in turn. A better cluster holds a good part of them."""
     relief_slack: float = 6.0
     """A strained term is tried if, linearised, the fit without its pull is at most this much higher."""
-    guide_tolerance: float = 2.0
+    guide_tolerance: float = 4.0
     """The last decrement of the fit that leads a restart into another basin. It only has to arrive there."""
-    guide_iterations: int = 12
+    guide_iterations: int = 6
     """The most that it gets. With a loose scale it can crawl along a curved valley for hundreds."""
     guide_slack: float = 2.0
     """A basin is left if that fit ends this far too high, and as much again for every 10 of tension."""
