@@ -181,6 +181,7 @@ def test_another_set_of_tails_is_found_behind_a_higher_minimum():
     is_poi = np.arange(model.config.npars) == model.config.poi_index
     start = np.where(is_poi, 2.37, model.config.suggested_init())
     start[model.config.par_slice("n0")] = -10
+    start[model.compiled.parameters.index("stat0[1]")] = 0.05
     free = ~is_poi & ~np.array(model.config.suggested_fixed())
 
     def twice_nll(moved):
