@@ -125,6 +125,25 @@ def test_an_empty_bin_that_stops_the_fit_is_a_doubt():
     assert "region[1]" in infer.fit(*posed(hard("negative_poi_negative_yield"))).doubts[0]
 
 
+def test_a_background_factor_that_a_fit_makes_negative_is_named():
+    """Its bounds allow that, and the deficit asks for it. A negative signal is no doubt."""
+    norm = {"name": "xsec", "type": "normsys", "data": {"hi": 1.01, "lo": 0.99}}
+    samples = [
+        {"name": name, "data": data, "modifiers": [{"name": name, "type": "normfactor", "data": None}]}
+        for name, data in (("mu", [50.0, 0.0]), ("fakes", [0.0, 50.0]))
+    ]
+    samples.append({"name": "known", "data": [400.0, 400.0], "modifiers": [norm]})
+    spec = {
+        "version": "1.0.0",
+        "channels": [{"name": "SR", "samples": samples}],
+        "observations": [{"name": "SR", "data": [350.0, 350.0]}],
+        "measurements": [{"name": "search", "config": {"poi": "mu", "parameters": []}}],
+    }
+    workspace = gvm.Workspace(spec).with_parameters(bounds={"mu": (-5, 5), "fakes": (-5, 5)})
+    (doubt,) = infer.fit(*posed(workspace.with_epsilon({"xsec": 0.3}))).doubts
+    assert "factor negative" in doubt and doubt.endswith(": fakes.")
+
+
 def test_a_sample_that_a_fit_takes_far_below_zero_is_named():
     """Only the small background can make room for the signal, and it has 5 events to give."""
     shape = {"name": "shape", "type": "histosys", "data": {"hi_data": [25.0], "lo_data": [-15.0]}}

@@ -70,6 +70,7 @@ def of_fits(
     model, found = fitter.model, []
     stops = _stops(fitter, best, ())
     negative = {best.negative_bin}
+    others = list(others)
     for fit in others:
         stops += _stops(fitter, fit, tested)
         negative.add(fit.negative_bin)
@@ -79,6 +80,8 @@ def of_fits(
         found.append(f"The fit stopped where an empty bin's yield is zero: {some_of(bins)}.")
     if negative != {None}:
         found += _of_negative_samples(fitter, [index for index in negative if index is not None])
+    if fitter.likelihood.terms.count and fitter.likelihood.bins.any_poisson:
+        found += _of_negative_factors(fitter, [best, *others], tested)
     if best.may_be_flat and len(lost := undetermined(fitter.likelihood, fitter.problem, best.x)[0]):
         names = [model.labels[index] for index in lost]
         found.append(f"The data do not determine {some_of(names)}: other values fit as well.")
@@ -104,6 +107,21 @@ def _of_negative_samples(fitter: Fitter, bins: Iterable[int]) -> list[str]:
         "A fit takes a sample's yield far below 0, which weakens a test. pyhf does the same, unless a model "
         f"has clip_sample_data=0. The bins: {some_of(labels)}."
     ]
+
+
+def _of_negative_factors(fitter: Fitter, fits: Iterable[Minimum], tested: Sequence[int]) -> list[str]:
+    """With ε, large pulls can pay for a minimum in which a background is subtracted."""
+    model = fitter.model
+    signals = {model.poi_name, *model.other_pois, *(model.labels[index] for index in tested)}
+    flipped = [
+        model.labels[index]
+        for fit in fits
+        for index in (fit.x * model.init < 0).nonzero()[0].tolist()
+        if model.parameters.owners[index].kind == "normfactor" and fit.x[index] < 0
+    ]
+    if not (names := [name for name in merged(flipped) if name not in signals]):
+        return []
+    return [f"A fit makes a free factor negative. If its samples cannot be, bound it at 0: {some_of(names)}."]
 
 
 def _stops(fitter: Fitter, fit: Minimum, tested: Sequence[int]) -> list[str]:
