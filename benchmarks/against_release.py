@@ -29,7 +29,8 @@ def run(group, source=None):
 def compared(ours, theirs):
     """A table cell. Answers differ where one release finds a lower minimum, or a later crossing."""
     differing = np.count_nonzero(~np.isclose(ours[1], theirs[1], rtol=5e-3, atol=1e-4))
-    return f"{ours[0] * 1e3:.3g} ms, {theirs[0] / ours[0]:.1f}×" + "*" * bool(differing)
+    time = f"{ours[0] * 1e3:.3g} ms" if ours[0] < 1 else f"{ours[0]:.3g} s"
+    return f"{time}, {theirs[0] / ours[0]:.1f}×" + "*" * bool(differing)
 
 
 def print_group(group, ours, theirs):

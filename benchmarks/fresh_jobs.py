@@ -15,6 +15,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from inputs import DATA, TOP_MASS, dense_workspace, large_combination, new_data, published_workspaces
@@ -78,6 +79,19 @@ def _report(path):
     return output.exists()
 
 
+def _report_undrawn(path):
+    """In this process, with no figures. This job alone reaches past the released API."""
+    from pyhf_gvm.presentation import cli, plot
+    from pyhf_gvm.presentation.report.page import Page
+
+    output = path.with_suffix(".html")
+    nothing = dict.fromkeys(set(plot.__all__) - {"Style"}, lambda *_, **__: None)
+    words = ["report", str(path), "-o", str(output), "--bartlett", RECIPE["bartlett"]]
+    with patch.dict(vars(plot), nothing), patch.object(Page, "figure"):
+        cli.main(words, standalone_mode=False)
+    return output.exists()
+
+
 def large():
     generated = runpy.run_path(str(DATA.parent / "make_model.py"))["workspace"](100, 20, 1000, 20)
     yield "2,000 bins, 1,000 systematics", {"fit with uncertainties": _uncertainties(generated)}
@@ -92,7 +106,8 @@ def large():
         paths = [Path(folder, f"{seed}.json") for seed in range(2)]
         for path, size in zip(paths, [(3, 2), (60, 40)], strict=True):
             path.write_text(json.dumps(large_combination(*size)))
-        yield "60 measurements × 40 sources", {"report, whole process": median_time(_report, paths)}
+        jobs = {"report, whole process": _report, "its computing": _report_undrawn}
+        yield "60 measurements × 40 sources", {name: median_time(job, paths) for name, job in jobs.items()}
 
 
 def _cls_command(path):

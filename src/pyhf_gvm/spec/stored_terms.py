@@ -85,30 +85,26 @@ def _resolve(entry: Json, parameters: Parameters, taken: dict[int, str]) -> list
     if entry.get("independent", False):
         if correlation is not None:
             raise InputError("independent scales need uncorrelated parameters. Drop one of the two settings.")
+        labels = parameters.labels
         return [
-            Term(
-                parameters.labels[own[0]] + (f" and {len(own) - 1} more" if len(own) > 1 else ""),
-                own,
-                None,
-                epsilon,
-            )
-            for own in _blocks(indices, parameters)
+            Term(labels[first] + (f" and {len(own) - 1} more" if len(own) > 1 else ""), own, None, epsilon)
+            for first, own in _blocks(indices, parameters)
         ]
     if correlation is not None:
         correlation = correlation[np.ix_(floating, floating)] if len(indices) > 1 else None
     return [Term(entry["name"], indices, correlation, epsilon)] if len(indices) else []
 
 
-def _blocks(indices: Indices, parameters: Parameters) -> Iterable[Indices]:
-    """The components that share a scale, though scales are independent."""
-    owners = [parameters.owners[index] for index in indices.tolist()]
-    if all(owner.blocks is None for owner in owners):
-        return indices[:, None]
+def _blocks(indices: Indices, parameters: Parameters) -> Iterable[tuple[int, Indices]]:
+    """The components that share a scale, though scales are independent: the first of them, and all."""
     blocks: dict[Any, list[int]] = {}
-    for index, owner in zip(indices.tolist(), owners, strict=True):
+    for index in indices.tolist():
+        owner = parameters.owners[index]
         key = index if owner.blocks is None else (owner.name, owner.blocks[index - owner.start])
         blocks.setdefault(key, []).append(index)
-    return map(np.array, blocks.values())
+    if len(blocks) == len(indices):
+        return zip(indices.tolist(), indices[:, None], strict=True)
+    return ((members[0], np.array(members)) for members in blocks.values())
 
 
 def _correlation(given: float | Sequence[Sequence[float]], size: int) -> Array | None:
