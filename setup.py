@@ -21,7 +21,7 @@ MODULES = """
     likelihood/yields likelihood/yield_curvature
     likelihood/densities likelihood/constraints likelihood/deviance likelihood/variations
     search/local_fit search/shortlist search/valleys search/tails search/handovers search/scatter
-    search/mirrors search/swellings search/surges search/displacements search/global_fit
+    search/mirrors search/swellings search/surges search/displacements search/restarts search/global_fit
     calibration/term_shares calibration/bartlett calibration/term_trials
     calibration/scale_estimate calibration/scale_steps calibration/marginal_fit calibration/ratio_shape
 """.split()  # noqa: SIM905
