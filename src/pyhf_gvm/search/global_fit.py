@@ -42,6 +42,8 @@ _ITERATIONS_OF_DISPLACING = cython.declare(Index, 60)
 """With fewer, not even the free factors would each be tried."""
 _ITERATIONS_PER_PARAMETER = cython.declare(Index, 120)
 """Random restarts have covered a model of a few parameters long before their budget is spent."""
+_WORK_FOR_DETOURS = cython.declare(cython.double, 1e5)
+"""In entries. A larger model has so many tails by chance that barring a few finds nothing."""
 _HEAVY_EFFORT = cython.declare(cython.double, 3.0)
 _RESTARTS_PER_PARABOLA = cython.declare(Index, 12)
 _ROUNDS_OF_HANDOVERS = cython.declare(Index, 4)
@@ -105,7 +107,7 @@ class GlobalFit(Memory):
         self._growing = Shortlist(settings.most_tails)
         self._strained = Shortlist(settings.most_tails)
         self._outvoted = Shortlist(settings.most_outvoted)
-        self._heavy = Shortlist(settings.most_detours)
+        self._heavy = Shortlist(settings.most_detours if deviance.work < _WORK_FOR_DETOURS else 0)
         self._stopped = self.zero_flags(size)
         self._random_iterations = settings.random_work / deviance.work
         self._heavy_k = 2 * settings.heavy_epsilon**2

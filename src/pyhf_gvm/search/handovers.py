@@ -13,6 +13,8 @@ if not cython.compiled:
     from pyhf_gvm.search.tails import Tails
 
 _LEAST_GAIN = cython.declare(cython.double, 0.005)
+_LEAST_LINEAR_DEPTH = cython.declare(cython.double, 0.3)
+"""In kQ/v. A term with a small ε carries much of a tension before its tail begins, at 1."""
 _SETTLING_STEPS = cython.declare(Index, 8)
 _VAST = cython.declare(cython.double, 1e12)
 
@@ -43,8 +45,9 @@ class Handovers(Memory):
     def find(self, held: Flags) -> Nothing:
         """At the minimum that `Tails` is at."""
         self.count = 0
+        least_depth: float = _LEAST_LINEAR_DEPTH if self._deviance.yields.is_linear else 1
         for g in range(self._constraints.terms):
-            if self._tails.depth(g) > 1 and self._constraints.term_size[g] == 1:
+            if self._tails.depth(g) > least_depth and self._constraints.term_size[g] == 1:
                 self._tails.invert(held)
                 self._find_taker(g)
                 self.count += self._rise[self.count] < -_LEAST_GAIN
