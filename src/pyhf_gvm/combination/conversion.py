@@ -68,9 +68,8 @@ def compiled_model(inputs: Inputs, terms: Terms, near: Inputs | None = None) -> 
         {"name": CHANNEL, "config": {"poi": poi, "parameters": _settings(near or inputs)}}
     ]
     arrangement = None
-    if (variances := _lone_variances(inputs, terms, split)) is not None and (
-        design := inputs.predictions.design
-    ) is not None:
+    variances, design = _lone_variances(inputs, terms, split), inputs.predictions.design
+    if variances is not None and design is not None:
         sources = [
             inputs.sources[name].scaled(np.full(len(design), split.share**0.5)) for name in split.modifiers
         ]

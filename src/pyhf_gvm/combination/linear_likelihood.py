@@ -56,7 +56,7 @@ def in_short_channels(
     variances: Array,
     parameters: Parameters,
 ) -> tuple[Cells, Bins]:
-    """For a large combination with a diagonal Gaussian covariance. A lone shift's parameter is local."""
+    """For a combination with a diagonal Gaussian covariance. A lone shift's parameter is local."""
     size, count = len(parameters.labels), len(variances)
     rows, columns = design.nonzero()
     shared = [(rows, np.array(list(map(parameters.index, observables)))[columns], design[rows, columns])]

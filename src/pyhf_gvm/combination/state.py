@@ -25,7 +25,7 @@ class State:
     terms: Terms
     quoted_doubts: list[str]
     _models: dict[tuple[str, ...], CompiledModel] = field(default_factory=dict)
-    """The last two used, by their modifiers: a scan of ε leaves one out at 0. Such states share this."""
+    """The last two used, by their modifiers, as ε = 0 drops one. States that differ only in ε share this."""
 
     @classmethod
     def of(cls, spec: Json, known: Mapping[str, Source] = {}) -> "State":
@@ -80,13 +80,12 @@ class State:
         modifiers = tuple(name for name, terms in self.terms.items() if terms)
         if self.inputs is not self.quoted:
             model = compiled_model(self.inputs, self.terms)
-        elif modifiers in self._models:
-            self._models[modifiers] = self._models.pop(modifiers)
-            model = self._models[modifiers].with_terms(listed(self.terms))
         else:
-            for older in list(self._models)[:-1]:
-                del self._models[older]
-            model = self._models[modifiers] = compiled_model(self.inputs, self.terms)
+            known = self._models.pop(modifiers, None)
+            model = known.with_terms(listed(self.terms)) if known else compiled_model(self.inputs, self.terms)
+            self._models[modifiers] = known or model
+            for older in list(self._models)[:-2]:
+                self._models.pop(older, None)
         return ModelAndData(model, self.data_for(model))
 
     def data_for(self, model: CompiledModel) -> Data:

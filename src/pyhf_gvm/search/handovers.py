@@ -1,4 +1,4 @@
-"""Where a term in its tail takes the blame for a tension that another would explain more cheaply. Compiled.
+"""Where a strained term takes the blame for a tension that another would explain more cheaply. Compiled.
 
 With the other scales held, the linearised deviance lies above the true one. So in a linear model each of
 these moves is a sure gain, and those for different outliers can be made at once.
