@@ -6,7 +6,7 @@ import cython
 import numpy as np
 
 if not cython.compiled:
-    from pyhf_gvm.likelihood.constraints import profiled_scale, scale_penalty
+    from pyhf_gvm.likelihood.constraints import freed_share, profiled_scale, scale_penalty, stretched_pull
     from pyhf_gvm.likelihood.densities import LEAST_YIELD
     from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.memory import INFINITY, Index, as_flags, as_vector
@@ -15,8 +15,7 @@ if not cython.compiled:
 def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watched: Index) -> tuple[Any, Any]:
     """The change of the deviance, and of one parameter, if a term alone had this k = 2ε² and its v of these.
 
-    It is for the fit at which the evaluator was last put. A scale r times larger moves the term's
-    parameters by a share (r − 1) / (1 + measured × (r − 1)) of their pull.
+    It is for the fit at which the evaluator was last put.
     """
     constraints = deviance.constraints
     rises, shifts = np.zeros(constraints.terms), np.zeros(constraints.terms)
@@ -38,9 +37,9 @@ def try_each_term(deviance: Deviance, held: Any, k: float, estimates: Any, watch
         # From the present scale, and from a far larger one, which may lead to another minimum.
         for ratio in (1.0, 1e4):
             for _ in range(30):
-                stretch = ratio / (1 + measured * (ratio - 1))
+                stretch = stretched_pull(ratio, measured)
                 ratio = profiled_scale(squared * stretch * stretch, estimate, k, size) / scale
-            share = (ratio - 1) / (1 + measured * (ratio - 1))
+            share = freed_share(ratio, measured)
             rise = scale_penalty(ratio * scale, estimate, k, size) - share * squared / scale
             if rise < lowest:
                 lowest = rise

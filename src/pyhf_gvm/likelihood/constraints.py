@@ -8,6 +8,7 @@ if not cython.compiled:
     from pyhf_gvm.likelihood.densities import poisson_deviance
     from pyhf_gvm.linalg.information import Information
     from pyhf_gvm.linalg.memory import (
+        Bool,
         Index,
         Memory,
         Nothing,
@@ -45,6 +46,20 @@ def scale_penalty(scale: float, estimate: float, k: float, size: float) -> float
     """What a scale costs: `log_term` is the minimum over s of Q/s plus this."""
     ratio = scale * (1 + k * size) / estimate
     return (size + 1 / k) * (log(ratio) + 1 / ratio - 1)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def stretched_pull(ratio: float, measured: float) -> float:
+    """In a linear model, the factor on a term's pull if its scale is this many times larger."""
+    return ratio / (1 + measured * (ratio - 1)) if ratio else 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def freed_share(ratio: float, measured: float) -> float:
+    """The deviance then falls by this many times the term's Q/s."""
+    return (ratio - 1) / (1 + measured * (ratio - 1))
 
 
 @cython.final
@@ -114,6 +129,11 @@ class Constraints(Memory):
     def hold_scale(self, term: Index, scale: float) -> Nothing:
         """Make a term a plain Gaussian of this variance: as ε goes to 0, its scale is v."""
         self.k[term], self.estimates[term] = _HELD_K, scale
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def is_free(self, parameter: Index) -> Bool:
+        return not (self.inverse_variance[parameter] or self.control_counts[parameter])
 
     @cython.cfunc
     @cython.exceptval(check=False)

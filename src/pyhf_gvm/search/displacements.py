@@ -38,9 +38,7 @@ class Displacements(Memory):
                 alphas += [(i, -_NEAR_ALPHA, False), (i, _NEAR_ALPHA, False)]
                 if constraints.term_of[i] < constraints.terms:
                     alphas += [(i, -_FAR_ALPHA, False), (i, _FAR_ALPHA, False)]
-            elif not (
-                constraints.inverse_variance[i] or constraints.control_counts[i] or deviance.yields.is_linear
-            ):
+            elif constraints.is_free(i) and not deviance.yields.is_linear:
                 factors += [(i, 0.0, False), (i, _FACTOR_GROWTH, True)]
         # Spread by the golden ratio, so that a budget that ends early is not all spent on the first αs.
         order = np.argsort(np.arange(len(alphas)) * 0.618034 % 1)

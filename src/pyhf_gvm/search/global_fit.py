@@ -186,9 +186,8 @@ class GlobalFit(Memory):
     @cython.exceptval(check=False)
     def _any_free_parameter_floats(self) -> Bool:
         """Only such a one can move a fit from one cluster of bins to another."""
-        constraints = self._constraints
-        for i in range(self._size):
-            if not (self._fits.fixed[i] or constraints.inverse_variance[i] or constraints.control_counts[i]):
+        for i in range(self._size):  # noqa: SIM110, as a generator would not compile to a plain loop
+            if self._constraints.is_free(i) and not self._fits.fixed[i]:
                 return True
         return False
 

@@ -7,7 +7,13 @@ these moves is a sure gain, and those for different outliers can be made at once
 import cython
 
 if not cython.compiled:
-    from pyhf_gvm.likelihood.constraints import Constraints, profiled_scale, scale_penalty
+    from pyhf_gvm.likelihood.constraints import (
+        Constraints,
+        freed_share,
+        profiled_scale,
+        scale_penalty,
+        stretched_pull,
+    )
     from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.memory import Flags, Index, Memory, Nothing, Positions, Vector
     from pyhf_gvm.search.tails import Tails
@@ -112,13 +118,13 @@ class Handovers(Memory):
         constraints = self._constraints
         present = constraints.scales[term]
         for _ in range(_SETTLING_STEPS):
-            growth = ratio / (1 + measured * (ratio - 1)) if ratio else 0
+            growth = stretched_pull(ratio, measured)
             pull_squared = cost * present * growth * growth
             ratio = (
                 profiled_scale(pull_squared, constraints.estimates[term], constraints.k[term], 1) / present
             )
         price = self._penalty(term, ratio * present) - self._penalty(term, present)
-        return price - cost * (ratio - 1) / (1 + measured * (ratio - 1)), ratio * present
+        return price - cost * freed_share(ratio, measured), ratio * present
 
     @cython.cfunc
     @cython.exceptval(check=False)

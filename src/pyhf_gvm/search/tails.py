@@ -3,7 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from pyhf_gvm.likelihood.constraints import Constraints, scale_penalty
+    from pyhf_gvm.likelihood.constraints import Constraints, freed_share, scale_penalty
     from pyhf_gvm.likelihood.deviance import Deviance
     from pyhf_gvm.linalg.memory import INFINITY, Bool, Flags, Index, Memory, Nothing, Vector, exp, log
     from pyhf_gvm.search.shortlist import Shortlist
@@ -204,10 +204,7 @@ class Tails(Memory):
     @cython.cfunc
     @cython.exceptval(check=False)
     def _dip(self, term: Index, cost: float, measured: float) -> tuple[float, float]:
-        """The rise and the scale of a dip in the term's tail; ∞ if it has none.
-
-        In the linearised model, a scale r times larger gains cost × (r − 1) / (1 + measured × (r − 1)).
-        """
+        """The rise and the scale of a dip in the term's tail; ∞ if it has none."""
         fitted = self._constraints.scales[term]
         size = self._constraints.term_size[term]
         ratio = 1.0
@@ -222,7 +219,7 @@ class Tails(Memory):
         for _ in range(_SCALE_STEPS):
             ratio *= growth
             penalty = scale_penalty(ratio * fitted, self._estimates[term], self._k[term], size) - present
-            rise = penalty - cost * (ratio - 1) / (1 + measured * (ratio - 1))
+            rise = penalty - cost * freed_share(ratio, measured)
             steepest = max(steepest, rise - previous)
             if rise - previous < _SHOULDER * steepest and rise < lowest:
                 lowest = rise
