@@ -9,16 +9,23 @@ import timing  # isort: skip
 
 import json
 import logging
-import runpy
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from inputs import DATA, TOP_MASS, dense_workspace, large_combination, new_data, published_workspaces
+from inputs import (
+    TOP_MASS,
+    dense_workspace,
+    generated_workspace,
+    large_combination,
+    new_data,
+    published_workspaces,
+)
 
 import pyhf_gvm as gvm
 
@@ -79,21 +86,30 @@ def _report(path):
     return output.exists()
 
 
-def _report_undrawn(path):
-    """In this process, with no figures. This job alone reaches past the released API."""
-    from pyhf_gvm.presentation import cli, plot
+@contextmanager
+def without_figures():
+    """This alone reaches past the released API."""
+    from pyhf_gvm.presentation import plot
     from pyhf_gvm.presentation.report.page import Page
 
-    output = path.with_suffix(".html")
     nothing = dict.fromkeys(set(plot.__all__) - {"Style"}, lambda *_, **__: None)
-    words = ["report", str(path), "-o", str(output), "--bartlett", RECIPE["bartlett"]]
     with patch.dict(vars(plot), nothing), patch.object(Page, "figure"):
-        cli.main(words, standalone_mode=False)
+        yield
+
+
+def _report_undrawn(path):
+    from pyhf_gvm.presentation.cli import main
+
+    output = path.with_suffix(".html")
+    with without_figures():
+        main(
+            ["report", str(path), "-o", str(output), "--bartlett", RECIPE["bartlett"]], standalone_mode=False
+        )
     return output.exists()
 
 
 def large():
-    generated = runpy.run_path(str(DATA.parent / "make_model.py"))["workspace"](100, 20, 1000, 20)
+    generated = generated_workspace(100, 20, 1000, 20)
     yield "2,000 bins, 1,000 systematics", {"fit with uncertainties": _uncertainties(generated)}
     yield "10,000 bins × 500 dense systematics", {"fit with uncertainties": _uncertainties(dense_workspace())}
     top_mass = gvm.Combination.load(TOP_MASS)

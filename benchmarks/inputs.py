@@ -1,6 +1,7 @@
 """What the benchmarks run on: published inputs, and generated ones of any size."""
 
 import os
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,11 @@ def published_workspaces():
     if not DATA.is_dir():
         raise SystemExit(f"No published inputs in {DATA}. Set PYHF_GVM_DATA.")
     return sorted((DATA / "workspaces").glob("*.json"))
+
+
+def generated_workspace(*sizes):
+    """From make_model.py, which lies beside the published inputs."""
+    return runpy.run_path(str(DATA.parent / "make_model.py"))["workspace"](*sizes)
 
 
 def new_data(data, bins, count):

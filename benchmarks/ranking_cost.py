@@ -3,10 +3,9 @@
 import timing  # isort: skip
 
 import logging
-import runpy
 from functools import partial
 
-from inputs import DATA, published_workspaces
+from inputs import generated_workspace, published_workspaces
 
 import pyhf_gvm as gvm
 
@@ -16,10 +15,9 @@ LEADERS = 3
 def workspaces():
     for path in published_workspaces():
         yield path.stem, gvm.Workspace.load(path)
-    generated = runpy.run_path(str(DATA.parent / "make_model.py"))["workspace"]
     for channels in (10, 30):
         name = f"{20 * channels} bins, {10 * channels} systematics"
-        yield name, gvm.Workspace(generated(channels, 20, 10 * channels, 20))
+        yield name, gvm.Workspace(generated_workspace(channels, 20, 10 * channels, 20))
 
 
 def leaders(result):

@@ -6,11 +6,11 @@ import logging
 import os
 import time
 from pathlib import Path
-from unittest.mock import patch
+
+from fresh_jobs import without_figures
 
 import pyhf_gvm as gvm
 from pyhf_gvm.presentation import plot
-from pyhf_gvm.presentation.report.page import Page
 from pyhf_gvm.presentation.report.workspace_page import workspace_report
 
 
@@ -26,8 +26,7 @@ if __name__ == "__main__":
     seconds(plain)
     for epsilon in (0, 0.3, 0.5):
         whole = seconds(workspace := plain.with_epsilon({"*": epsilon}))
-        nothing = dict.fromkeys(set(plot.__all__) - {"Style"}, lambda *_, **__: None)
-        with patch.dict(vars(plot), nothing), patch.object(Page, "figure"):
+        with without_figures():
             computing = seconds(workspace)
         rows.append((epsilon, f"{computing:.2f} s", f"{whole - computing:.2f} s"))
     timing.print_table(["ε on everything", "computing", "drawing"], rows)
