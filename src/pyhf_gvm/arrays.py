@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 """Of floats."""
-Indices = NDArray[np.signedinteger[Any]]
+Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 

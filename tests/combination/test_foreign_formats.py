@@ -35,7 +35,7 @@ HEPDATA = {
                 {
                     "header": {"name": "SIG", "units": "pb"},
                     "qualifiers": [{"name": "RE", "value": name}],
-                    "values": list(map(cell, *column)),
+                    "values": list(map(cell, *column, strict=True)),
                 }
                 for name, column in COLUMNS.items()
             ],

@@ -49,7 +49,7 @@ class Calibration:
     """Whether its ratios come with their `Tails`."""
 
     @property
-    def analytic(self) -> "Calibration":
+    def analytic(self) -> Calibration:
         """What to use inside toys, where more toys would cost too much."""
         return self
 

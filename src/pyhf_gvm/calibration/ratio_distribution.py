@@ -33,7 +33,7 @@ class RatioDistribution(NamedTuple):
     stretch: Any
 
     @classmethod
-    def of(cls, sums: Any, tested: int) -> "RatioDistribution":
+    def of(cls, sums: Any, tested: int) -> RatioDistribution:
         """From the sums of `ratio_shape`."""
         inverse_freedom, reweighting, repeated_reweighting, joint = sums
         freedom = np.maximum(1 / (inverse_freedom + 1 / MOST_FREEDOM), tested + 1e-3)

@@ -50,7 +50,7 @@ class ToyOptions:
     """Whether `ntoys` is only the default, which a limit or an interval exceeds to reach its precision."""
 
     @classmethod
-    def of(cls, ntoys: int | None, seed: int | None, executor: Any, track_progress: bool) -> "ToyOptions":
+    def of(cls, ntoys: int | None, seed: int | None, executor: Any, track_progress: bool) -> ToyOptions:
         """Without a seed one is chosen, and results record it."""
         check_executor(executor)
         may_draw_more = ntoys is None
@@ -78,13 +78,13 @@ class ToySource:
     @classmethod
     def at(
         cls, likelihood: Likelihood, problem: Problem, x: Array, tested: Indices | None = None
-    ) -> "ToySource":
+    ) -> ToySource:
         """At a fit in which the `tested` parameters were held, with the marginal scales."""
         held = problem if tested is None else problem.holding(tested, x[tested])
         scales = marginal_scales(likelihood, held, x)
         return cls(likelihood, problem, Truth(x, scales, likelihood.deviance.expected(x), scales))
 
-    def draw(self, count: int, rng: "np.random.Generator") -> Iterator[Problem]:
+    def draw(self, count: int, rng: np.random.Generator) -> Iterator[Problem]:
         observed, lower, upper, _ = self.problem
         counts, auxiliary, estimates = self.likelihood.draw(self.truth, observed.k, count, rng)
         inert = self._inert()

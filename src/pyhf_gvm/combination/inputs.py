@@ -48,7 +48,7 @@ class Inputs:
     def follows_the_fit(self) -> bool:
         return any(source.follows_the_fit for source in self.written.values())
 
-    def at(self, point: Array) -> "Inputs":
+    def at(self, point: Array) -> Inputs:
         predicted = self.predictions.at(point)
         sources = {name: source.at(self.values, predicted) for name, source in self.written.items()}
         return replace(self, sources=sources, point=point)

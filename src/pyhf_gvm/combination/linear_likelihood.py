@@ -18,6 +18,9 @@ from pyhf_gvm.linalg.layout import Layout
 from pyhf_gvm.spec.cell_lists import lay_out
 from pyhf_gvm.spec.parameters import Parameters
 
+type _Slopes = tuple[Indices, Indices, Array]
+"""The bin, the parameter and the slope of each entry."""
+
 _BINS_IN_A_CHANNEL = 64
 """A channel's cost grows with the square of the observables in it, and few bins have few of them."""
 
@@ -59,8 +62,9 @@ def in_short_channels(
     """For a combination with a diagonal Gaussian covariance. A lone shift's parameter is local."""
     size, count = len(parameters.labels), len(variances)
     rows, columns = design.nonzero()
-    shared = [(rows, np.array(list(map(parameters.index, observables)))[columns], design[rows, columns])]
-    lone = [(rows[:0], rows[:0], variances[:0])]
+    measured = np.array(list(map(parameters.index, observables)))[columns]
+    shared: list[_Slopes] = [(rows, measured, design[rows, columns])]
+    lone: list[_Slopes] = [(rows[:0], rows[:0], variances[:0])]
     for source in sources:
         own = np.array(parameters.indices(source.name))
         columns, rows = source.parts.responses.nonzero()
@@ -76,7 +80,7 @@ def in_short_channels(
     return _only_shifts(layout, shifts), Bins(first_bin, covariances)
 
 
-def _in_order_of_bins(entries: list[tuple[Indices, Indices, Array]]) -> tuple[Indices, Indices, Array]:
+def _in_order_of_bins(entries: list[_Slopes]) -> _Slopes:
     bins, parameters, slopes = map(np.concatenate, zip(*entries, strict=True))
     order = bins.argsort(kind="stable")
     return bins[order], parameters[order], slopes[order]

@@ -32,7 +32,7 @@ class Predictions:
     start: Array | None = None
 
     @classmethod
-    def of(cls, spec: Json, names: tuple[str, ...]) -> "Predictions":
+    def of(cls, spec: Json, names: tuple[str, ...]) -> Predictions:
         measurements = spec["measurements"]
         stated = tuple(measurement.get("observable") for measurement in measurements)
         if any("prediction" in each for each in (spec, *measurements)):
@@ -56,7 +56,7 @@ class Predictions:
         return cls(tuple(columns), measured, design)
 
     @classmethod
-    def _of_formulas(cls, spec: Json, stated: tuple[str | None, ...]) -> "Predictions":
+    def _of_formulas(cls, spec: Json, stated: tuple[str | None, ...]) -> Predictions:
         starts = dict(spec.get("parameters", {}))
         formulas = []
         nodes = 0
@@ -109,7 +109,7 @@ class Predictions:
         numbers: dict[object, int] = {}
         return np.array([numbers.setdefault(row, len(numbers)) for row in rows])
 
-    def with_offsets(self, names: Sequence[str], moved: Array, start: Array) -> "Predictions":
+    def with_offsets(self, names: Sequence[str], moved: Array, start: Array) -> Predictions:
         """With more parameters. Each adds to the measurements in its column of `moved`."""
         wider = replace(self, observables=(*self.observables, *names), measured=(None,) * len(self.measured))
         if self.design is not None:

@@ -89,7 +89,7 @@ class _Refit:
 
     def of(self, inputs: Inputs) -> Array:
         model = compiled_model(inputs, self._terms, self._first)
-        start = list(map(self._last.get, model.labels, model.init))
+        start = list(map(self._last.get, model.labels, model.init, strict=True))
         data = model.data({CHANNEL: inputs.values.tolist()})
         best = Fitter(model, *pose(model, data, start)).best(margin=0)
         self._last = dict(zip(model.labels, best.x.tolist(), strict=True))

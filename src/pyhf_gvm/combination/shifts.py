@@ -44,7 +44,7 @@ class Shifts(NamedTuple):
     """These are held as fractions."""
 
     @classmethod
-    def of(cls, written: Sequence[Any], names: Sequence[str]) -> "Shifts":
+    def of(cls, written: Sequence[Any], names: Sequence[str]) -> Shifts:
         if {int, float}.issuperset(map(type, written)):
             up = one_each(written, "shift", names)
             return cls(up, -up, np.zeros(len(names), dtype=bool))

@@ -204,7 +204,7 @@ def _correlation(given: Any, shifts: Array, names: Sequence[str]) -> Array:
         )
     np.fill_diagonal(matrix, 1.0)
     if (wrong := np.abs(matrix) > 1 + ROUNDING).any():
-        row, column = np.argwhere(wrong)[0]
+        row, column = np.argwhere(wrong)[0].tolist()
         raise InputError(
             f'the correlation of "{names[row]}" and "{names[column]}" is {matrix[row, column]:g}, '
             "but must be from -1 to 1."

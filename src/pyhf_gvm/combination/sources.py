@@ -94,7 +94,7 @@ class Source:
     def follows_the_fit(self) -> bool:
         return self.is_relative is not None or self.sides is not None
 
-    def at(self, values: Array, predictions: Array) -> "Source":
+    def at(self, values: Array, predictions: Array) -> Source:
         """With the shifts that hold where the fit predicts this for the measured values."""
         if not self.follows_the_fit:
             return self
@@ -107,7 +107,7 @@ class Source:
             shifts = np.copysign(pdg_error(lower, upper, (predictions - values)[self.lone]), shifts)
         return replace(self.scaled(factors), lone_shifts=shifts, is_relative=None, sides=None)
 
-    def scaled(self, factors: Array) -> "Source":
+    def scaled(self, factors: Array) -> Source:
         """With each measurement's errors times its factor."""
         asymmetry = self.asymmetry
         if asymmetry is not None:
@@ -115,7 +115,7 @@ class Source:
         shifts = self.lone_shifts * factors[self.lone]
         return replace(self, parts=self.parts.scaled(factors), lone_shifts=shifts, asymmetry=asymmetry)
 
-    def at_scales(self, scales: Array) -> "Source":
+    def at_scales(self, scales: Array) -> Source:
         """With each parameter's variance times its scale."""
         correlated, lone = np.split(np.sqrt(scales), [self.parts.rank])
         parts = replace(self.parts, responses=self.parts.responses * correlated[:, None])

@@ -28,14 +28,14 @@ class State:
     """The last two used, by their modifiers, as ε = 0 drops one. States that differ only in ε share this."""
 
     @classmethod
-    def of(cls, spec: Json, known: Mapping[str, Source] = {}) -> "State":
+    def of(cls, spec: Json, known: Mapping[str, Source] = {}) -> State:
         """From a spec that satisfies the schema. The sources in `known` are taken as they are."""
         inputs = checked_inputs(spec, known)
         terms = _terms_of(spec["sources"], inputs)
         quoted, doubts = settled(inputs, {name: [] for name in terms})
         return cls(spec, quoted, terms, doubts)
 
-    def with_scales(self, changed: Mapping[str, Json]) -> "State":
+    def with_scales(self, changed: Mapping[str, Json]) -> State:
         """With these entries for some sources. They differ from the old ones only in their scales."""
         if not changed:
             return self
@@ -43,10 +43,10 @@ class State:
         terms = {**self.terms, **_terms_of(list(changed.values()), self.quoted)}
         return replace(self, spec={**self.spec, "sources": entries}, terms=terms)
 
-    def without_epsilon(self) -> "State":
+    def without_epsilon(self) -> State:
         return replace(self, terms={name: [] for name in self.terms})
 
-    def restricted(self, kept: Sequence[int]) -> "State":
+    def restricted(self, kept: Sequence[int]) -> State:
         """To these measurements, and without derived quantities, which may need the others."""
         return State.of({**spec_edits.restricted(self.spec, kept), "derived": {}})
 

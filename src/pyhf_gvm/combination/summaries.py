@@ -127,7 +127,7 @@ def _by_row(variances: Mapping[str, Array], rows: int) -> list[dict[str, float]]
 
 def terms_by_source(terms: Sequence[TermFit], parameters: Parameters) -> FittedTerms:
     places = {label: index for index, label in enumerate(parameters.labels)}
-    found = defaultdict(list)
+    found: FittedTerms = defaultdict(list)
     for term in terms:
         indices = np.array([places[label] for label in term.parameters])
         owner = parameters.owners[indices[0]]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.combination.conversion import compiled_model
 from pyhf_gvm.combination.inputs import Inputs
 from pyhf_gvm.combination.state import State
@@ -51,7 +51,7 @@ def between(state: State, first: Sequence[int], second: Sequence[int], method: M
     is_second = np.isin(kept, second)
     predictions = inputs.predictions
     names = np.array(inputs.names)
-    kinds = np.unique(predictions.kinds[is_second])
+    kinds: Indices = np.unique(predictions.kinds[is_second])
     if all(predictions.measured):
         kinds = np.intersect1d(kinds, predictions.kinds[~is_second])
     if not len(kinds):

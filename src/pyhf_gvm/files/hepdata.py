@@ -32,7 +32,7 @@ def hepdata_entries(table: dict[str, Any]) -> list[Entry]:
         if (len(axes), len(quantities)) == (2, 1):
             rows = zip(*axes, *quantities, strict=True)
             return [(_label(row), _label(column), str(cell["value"])) for row, column, cell in rows]
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError("this HEPData table has missing or unequal columns. Download it again.") from None
     raise InputError(
         f"this HEPData table has {len(axes)} independent and {len(quantities)} dependent variables, "

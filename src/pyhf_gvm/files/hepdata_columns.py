@@ -40,7 +40,7 @@ def columns_in_document(table: dict[str, Any]) -> list[Column]:
         raise
     except KeyError as error:
         raise InputError(f"an entry of this HEPData table lacks {error}. Download it again.") from None
-    except (TypeError, ValueError, AttributeError, IndexError):
+    except TypeError, ValueError, AttributeError, IndexError:
         raise InputError("this HEPData table has missing or unequal columns. Download it again.") from None
 
 

@@ -111,5 +111,5 @@ def _deeper_than(content: bytes, limit: int) -> bool:
         if (depths > limit).any():
             return True
         depth = depths[-1] if len(depths) else depth
-        in_string = quoted[-1]
+        in_string = bool(quoted[-1])
     return False

@@ -50,7 +50,7 @@ class Notation:
     decimal_marks: str = "."
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> "Notation":
+    def of(cls, cells: Iterable[str]) -> Notation:
         """Judge by the cells that can be read one way only."""
         cells = list(cells)
 

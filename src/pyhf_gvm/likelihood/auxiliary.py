@@ -66,7 +66,7 @@ class Auxiliary:
         """The mean auxiliary measurement of each parameter."""
         return x * self._per_unit
 
-    def draw(self, truth: Truth, k: Array, count: int, rng: "np.random.Generator") -> tuple[Array, Array]:
+    def draw(self, truth: Truth, k: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """`count` draws of the auxiliary measurements and of v."""
         noise = rng.standard_normal((count, len(truth.x)))
         noise[:, self.correlated] = noise[:, self.correlated] @ self._root.T

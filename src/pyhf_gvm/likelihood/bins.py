@@ -42,7 +42,7 @@ class Bins:
             plain[bins] = np.linalg.solve(root.T, plain[bins])
         return plain
 
-    def draw(self, yields: Array, count: int, rng: "np.random.Generator") -> Array:
+    def draw(self, yields: Array, count: int, rng: np.random.Generator) -> Array:
         """`count` data sets around these yields."""
         drawn = np.empty((count, self.count))
         rates = np.maximum(yields[self.is_poisson], 0)

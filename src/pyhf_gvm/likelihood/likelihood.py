@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from pyhf_gvm.likelihood.bins import Bins
 from pyhf_gvm.likelihood.cells import Cells
 from pyhf_gvm.likelihood.problem import Dataset, Truth
 from pyhf_gvm.linalg.plan import cheapest_plan
-
-Tool = TypeVar("Tool")
 
 MAX_DERIVATIVES = 200_000_000
 MAX_DENSE_ROWS = 15_000
@@ -58,7 +56,7 @@ class Likelihood:
             own["deviance"] = self.new_deviance()
         return own["deviance"]
 
-    def tool(self, make: Callable[[Deviance], Tool]) -> Tool:
+    def tool[Tool](self, make: Callable[[Deviance], Tool]) -> Tool:
         """This thread's instance of something that works on the evaluator, such as a minimiser."""
         own: dict[Any, Any] = vars(self._threads)
         if make not in own:
@@ -83,7 +81,7 @@ class Likelihood:
         return self.deviance.saturated(data) + self.bins.log_determinant + self.constraints.log_determinant
 
     def draw(
-        self, truth: Truth, k: Array, count: int, rng: "np.random.Generator"
+        self, truth: Truth, k: Array, count: int, rng: np.random.Generator
     ) -> tuple[Array, Array, Array]:
         """Toys, a row for each: the main data, u and v."""
         counts = self.bins.draw(truth.yields, count, rng)

@@ -45,23 +45,23 @@ class Problem(NamedTuple):
     def fixed(self) -> Mask:
         return self.lower == self.upper
 
-    def holding(self, indices: Indices | Mask | int, values: Array | float) -> "Problem":
+    def holding(self, indices: Indices | Mask | int, values: Array | float) -> Problem:
         """The same fit with these parameters fixed, whatever their bounds."""
         return self.bounding(indices, values, values)
 
-    def bounding(self, indices: Indices | Mask | int, low: Array | float, high: Array | float) -> "Problem":
+    def bounding(self, indices: Indices | Mask | int, low: Array | float, high: Array | float) -> Problem:
         lower, upper = self.lower.copy(), self.upper.copy()
         lower[indices], upper[indices] = low, high
         return Problem(self.data, lower, upper, self.tolerance)
 
-    def with_data(self, data: Dataset) -> "Problem":
+    def with_data(self, data: Dataset) -> Problem:
         return Problem(data, self.lower, self.upper, self.tolerance)
 
-    def without_epsilon(self) -> "Problem":
+    def without_epsilon(self) -> Problem:
         """With every uncertainty exactly as quoted."""
         return self.at_scales(np.ones(len(self.data.k)))
 
-    def at_scales(self, scales: Array) -> "Problem":
+    def at_scales(self, scales: Array) -> Problem:
         """With each term a plain Gaussian, whose variance is the quoted one times its scale."""
         return self.with_data(self.data._replace(estimates=scales, k=np.full(len(scales), NO_K)))
 

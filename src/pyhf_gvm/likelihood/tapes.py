@@ -49,7 +49,7 @@ class Tape(NamedTuple):
     constant: Array
 
     @classmethod
-    def of(cls, formulas: Sequence[Formula], indices: Mapping[str, int]) -> "Tape":
+    def of(cls, formulas: Sequence[Formula], indices: Mapping[str, int]) -> Tape:
         """`indices` gives each parameter's place in the model."""
         first_node = [0]
         rows = []

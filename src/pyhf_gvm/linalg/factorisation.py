@@ -35,7 +35,7 @@ class Factorisation:
     def has_leftover(self) -> bool:
         return bool(len(self.small) or len(self.negative))
 
-    def scaled(self, factors: Array) -> "Factorisation":
+    def scaled(self, factors: Array) -> Factorisation:
         """With each bin's errors times its factor."""
         return replace(
             self,
@@ -72,7 +72,7 @@ def standardised(covariance: Array) -> tuple[Array, Array]:
     products = np.outer(widths, widths)
     # Rounding for print can leave a full correlation just above 1.
     if (excess := np.abs(covariance) > products * 1.01).any():
-        row, column = np.argwhere(excess)[0]
+        row, column = np.argwhere(excess)[0].tolist()
         raise InputError(
             f"row {row + 1}, column {column + 1} is {covariance[row, column]:g}, but the two widths allow "
             f"at most ±{products[row, column]:g}: that is a correlation outside -1 to 1."

@@ -10,15 +10,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from pyhf_gvm.errors import GVMError, InputError, import_extra
 from pyhf_gvm.parallel.worker_logs import Logged, replayed, silence_inherited_handlers
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 Numbered = Iterator[tuple[int, Any]]
-Results = Generator[tuple[int, Any], None, None]
+Results = Generator[tuple[int, Any]]
 
 # Deep enough for an adaptive cluster to see a queue and grow.
 _REMOTE_WINDOW = 512
@@ -30,7 +28,7 @@ _worker_function: Callable[[Any], Any]
 """Set in our own worker processes only, so that a model crosses to each of them once."""
 
 
-def run_tasks(
+def run_tasks[Task, Result](
     function: Callable[[Task], Result],
     tasks: Iterable[Task],
     *,

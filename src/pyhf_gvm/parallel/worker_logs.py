@@ -41,7 +41,7 @@ class Logged:
             log.removeHandler(collector)
 
 
-def replayed(results: Generator[tuple[int, Any], None, None]) -> Iterator[tuple[int, Any]]:
+def replayed(results: Generator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     """The numbered results of a `Logged` function, with their messages logged here."""
     with closing(results):
         try:

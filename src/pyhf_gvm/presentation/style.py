@@ -63,7 +63,7 @@ class Style:
         return {key: value for key, value in vars(self).items() if value not in (None, "", {})}
 
     @classmethod
-    def load(cls, settings: Mapping[str, Any] | FilePath) -> "Style":
+    def load(cls, settings: Mapping[str, Any] | FilePath) -> Style:
         """Take the style from a settings file.
 
         Parameters

@@ -188,7 +188,7 @@ class Limit(_Limits, Tabulated):
     toys: ToyCount | None = None
     scan: ClsScan | None = None
 
-    def __new__(cls, observed: float, expected: list[float], **diagnostics: Any) -> "Limit":
+    def __new__(cls, observed: float, expected: list[float], **diagnostics: Any) -> Limit:
         limit = super().__new__(cls, observed, expected)
         vars(limit).update({"doubts": [], **diagnostics})
         return limit
@@ -530,4 +530,4 @@ def p_cell(p_value: float, is_upper_bound: bool) -> Cell:
 
 def band_cells(numbers: Sequence[float], is_upper_bound: Sequence[bool]) -> list[Cell]:
     """A row under `BAND_COLUMNS`."""
-    return list(map(p_cell, numbers, is_upper_bound))
+    return list(map(p_cell, numbers, is_upper_bound, strict=True))

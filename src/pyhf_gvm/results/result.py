@@ -3,11 +3,8 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from pyhf_gvm.results.table import Table, Tabulated
-
-AnyResult = TypeVar("AnyResult", bound="Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +64,7 @@ def log_doubts(doubts: Sequence[str]) -> None:
         logging.getLogger(__name__).warning("%s", doubt)
 
 
-def reported(result: AnyResult) -> AnyResult:
+def reported[AnyResult: "Result"](result: AnyResult) -> AnyResult:
     """The result, once its doubts are logged. Every public function returns through this."""
     log_doubts(result.doubts)
     return result

@@ -91,7 +91,7 @@ class Tension(Result):
     scale_counts: dict[str, int] = field(hash=False)
     measurements: tuple[str, ...]
     against: tuple[Reference, ...]
-    pairs: tuple["Tension", ...] = ()
+    pairs: tuple[Tension, ...] = ()
 
     def _tables(self) -> list[Table]:
         """A row for the whole, and one for each pair."""

@@ -28,7 +28,7 @@ class ToyCount:
     failed: int
     seed: int
 
-    def __add__(self, other: "ToyCount") -> "ToyCount":
+    def __add__(self, other: ToyCount) -> ToyCount:
         return ToyCount(self.requested + other.requested, self.failed + other.failed, self.seed)
 
 

@@ -84,7 +84,7 @@ def _channel_table(channel: ChannelYields, title: str) -> Table:
         if channel.observed_uncertainty is None
         else channel.observed_uncertainty.tolist()
     )
-    lines["(observed)"] = list(map(_observed_cells, counts, errors))
+    lines["(observed)"] = list(map(_observed_cells, counts, errors, strict=True))
     bins = [
         *(channel.labels or [f"bin {i}" for i in range(len(channel.total))]),
         *(["all bins"] if has_sum else []),

@@ -30,7 +30,7 @@ class Binning:
     """Those of the likelihood. Each is the sum of its pieces, which are equally long; most have one."""
 
     @classmethod
-    def of(cls, spec: Json) -> "Binning":
+    def of(cls, spec: Json) -> Binning:
         """All of a spec's bins but the masked ones."""
         sizes = channel_sizes(spec)
         if not (masked := masked_in(spec)):
@@ -38,7 +38,7 @@ class Binning:
         return cls.keeping(sizes, ~bins_matching(masked, sizes))
 
     @classmethod
-    def keeping(cls, sizes: Sizes, is_kept: Mask) -> "Binning":
+    def keeping(cls, sizes: Sizes, is_kept: Mask) -> Binning:
         kept = {name: is_kept[own].nonzero()[0].tolist() for name, own in channel_slices(sizes).items()}
         return cls(sizes, [[Piece(name, bins)] for name, bins in kept.items() if bins])
 

@@ -105,7 +105,7 @@ class CompiledModel:
             is_idle[self.likelihood.cells.factors_with_effect()] = False
         return np.asarray(is_idle)
 
-    def rebuilt(self, channels: Sequence[Json], poi_name: str | None, binning: Binning) -> "CompiledModel":
+    def rebuilt(self, channels: Sequence[Json], poi_name: str | None, binning: Binning) -> CompiledModel:
         """With other free parameters or other bins. The parameters that stay keep their settings."""
         spec = {**self.spec, "channels": channels}
         other = compile_model(spec, poi_name=poi_name, binning=binning, **vars(self.settings))
@@ -119,7 +119,7 @@ class CompiledModel:
         kept["fixed"] |= other.idle()
         return replace(other, auxdata=self.auxdata, **kept)  # type: ignore[arg-type]
 
-    def with_terms(self, stored: Sequence[Json]) -> "CompiledModel":
+    def with_terms(self, stored: Sequence[Json]) -> CompiledModel:
         """The same yields and settings under other constraint terms."""
         spec = {**self.spec, "gvm": {**self.spec.get("gvm", {}), "terms": list(stored)}}
         terms, likelihood = _likelihood(spec, self.settings, self.binning, self.parameters, self.likelihood)
@@ -138,7 +138,7 @@ class CompiledModel:
         is_changed = (own != model_bounds(self.parameters)).any(axis=1, keepdims=True)
         return np.where(is_changed, own, suggested_bounds(self.parameters, self.likelihood.terms.members))
 
-    def with_suggested_bounds(self, suggested: Array) -> "CompiledModel":
+    def with_suggested_bounds(self, suggested: Array) -> CompiledModel:
         """The reverse of that: a pair that differs from pyhf's default was written by someone."""
         default = suggested_bounds(self.parameters, self.likelihood.terms.members)
         is_changed = (suggested != default).any(axis=1, keepdims=True)

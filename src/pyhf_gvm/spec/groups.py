@@ -19,7 +19,7 @@ class Group(NamedTuple):
     epsilon: float = 0.0
     independent: bool = False
 
-    def keeping(self, wanted: Collection[int]) -> "Group":
+    def keeping(self, wanted: Collection[int]) -> Group:
         """The group of those members that are wanted, with their marginal correlation."""
         kept = [place for place, member in enumerate(self.members) if member in wanted]
         correlation = self.correlation

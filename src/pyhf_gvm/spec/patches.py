@@ -90,7 +90,7 @@ class Patchset:
                 raise InputError(f'patch "{name}" has {len(values)} values for {len(self.labels)} labels.')
 
     @classmethod
-    def load(cls, path: FilePath) -> "Patchset":
+    def load(cls, path: FilePath) -> Patchset:
         with naming(display_name(path)):
             return cls(read_document(path))
 
@@ -160,7 +160,7 @@ def as_patchset(given: Any) -> Patchset:
 
 
 def _reads_as(parts: Sequence[str], values: Sequence[float | str]) -> bool:
-    return len(parts) == len(values) and all(map(_is_written, values, parts))
+    return len(parts) == len(values) and all(map(_is_written, values, parts, strict=True))
 
 
 def _is_written(value: float | str, text: str) -> bool:
@@ -217,7 +217,7 @@ def _applied(document: Any, operation: Json) -> tuple[Any, int]:
         for step in steps:
             document = _copied_along(document, jsonpatch.JsonPointer(step["path"]).parts)
             document = jsonpatch.JsonPatch([step]).apply(document, in_place=True)
-    except (LookupError, ValueError, TypeError, RecursionError):
+    except LookupError, ValueError, TypeError, RecursionError:
         raise InputError("the workspace has no such place. Is the patch for another workspace?") from None
     except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException) as error:
         raise InputError(f"it cannot be applied: {str(error)[:150]}.") from None

@@ -38,7 +38,7 @@ def _numbers(name: str, values: Sequence[Any], shape: tuple[int, ...]) -> Array:
     try:
         # A copy: a result reads its data again when asked for uncertainties.
         array = np.array(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be numbers, of shape {shape}.") from None
     if array.shape != shape:
         hint = " Use workspace.data(model), which appends the auxiliary data." if name == "data" else ""

@@ -28,7 +28,7 @@ class Choices(NamedTuple):
         correlated: Patterns | None,
         correlated_bins: Patterns,
         ignore: Patterns,
-    ) -> "Choices":
+    ) -> Choices:
         if less_than not in (None, "zero", "bound"):
             raise InputError(f'less_than is "{less_than}", but must be "zero" or "bound".')
         if shifts_at not in (None, "fitted", "measured"):

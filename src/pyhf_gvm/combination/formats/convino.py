@@ -147,7 +147,7 @@ def _systematic_sources(
         if len(own) == 1:
             sizes = (shifts[:, own[0]] * np.sqrt(covariance[0, 0])).tolist()
             source |= {
-                "shifts": list(map(as_percentage, sizes, values)) if is_relative else sizes,
+                "shifts": list(map(as_percentage, sizes, values, strict=True)) if is_relative else sizes,
                 "correlation": 1,
             }
         else:

@@ -53,7 +53,7 @@ class Heading:
     unit: Unit | None
 
     @classmethod
-    def of(cls, name: str, value_unit: Unit | None = None) -> "Heading":
+    def of(cls, name: str, value_unit: Unit | None = None) -> Heading:
         """The unit of the values helps to tell a unit in brackets from a remark."""
         label, unit = _without_unit(name[:_LONGEST_HEADING], value_unit)
         return cls(name, label, words_of(label), unit)

@@ -113,7 +113,7 @@ def _brackets(upper: TableSource, lower: TableSource, values: Array) -> bool:
 
 def _joined(upper: TableSource, lower: TableSource, name: str) -> TableSource:
     ups, downs = _numbers(upper), _numbers(lower)
-    if np.isnan([ups, downs]).any():
+    if np.isnan(ups + downs).any():
         raise upper.refusal(
             f'it and "{lower.name}" are the sides of one error. Give one number in each cell.'
         )

@@ -32,7 +32,7 @@ class Unit:
         """Percent and the like, which make an error relative unless the value has them too."""
         return _compact(self.text).lower() in _FRACTIONS
 
-    def factor_to(self, other: "Unit") -> float:
+    def factor_to(self, other: Unit) -> float:
         if self.base != other.base:
             raise InputError(
                 f'"{self.text}" cannot be converted to "{other.text}". Write both in the same unit.'

@@ -112,7 +112,7 @@ def likelihood_scan(
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
     if not np.isfinite(grid).all():
         raise InputError("the values to scan must be finite.")
-    for index, values in zip(tested, axes, strict=True):
+    for index, values in zip(tested.tolist(), axes, strict=True):
         fitter.require_within_bounds(index, values)
     profile = Profile(fitter, tested, calibration, fitter.best())
     tasks = np.array_split(grid, math.ceil(len(grid) / _TASK))

@@ -43,12 +43,12 @@ class Prediction:
         self.totals = model.unmasked.deviance.expected(x)
 
     @classmethod
-    def before_fit(cls, model: CompiledModel, x: Array, fixed: Mask, method: str = "auto") -> "Prediction":
+    def before_fit(cls, model: CompiledModel, x: Array, fixed: Mask, method: str = "auto") -> Prediction:
         nominal = NominalCovariance(model.likelihood.constraints, fixed)
         return cls(model, x, nominal, "shifts" if method == "auto" else method)
 
     @classmethod
-    def after_fit(cls, details: FitDetails, method: str = "auto") -> "Prediction":
+    def after_fit(cls, details: FitDetails, method: str = "auto") -> Prediction:
         model = details.fitter.model
         by = partial(cls, model, details.best.x, details)
         if method != "auto" or model.likelihood.cells.is_linear:

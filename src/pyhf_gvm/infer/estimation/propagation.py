@@ -53,7 +53,7 @@ class Linearised(NamedTuple):
     slopes: Slopes
 
     @classmethod
-    def at(cls, likelihood: Likelihood, x: Array, steps: Array) -> "Linearised":
+    def at(cls, likelihood: Likelihood, x: Array, steps: Array) -> Linearised:
         """With the slopes from x − steps to x + steps."""
         from scipy.sparse import csr_array
 

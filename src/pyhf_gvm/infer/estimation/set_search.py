@@ -25,7 +25,7 @@ def highest_piece(largest_factor: float, level: float) -> float:
     return level**2 * largest_factor + 0.5
 
 
-def search_set(profile: Profile, level: float, reach: Reach | None = None) -> "SetSearch":
+def search_set(profile: Profile, level: float, reach: Reach | None = None) -> SetSearch:
     """Where √w* is below the level. A lower best fit met on the way starts the search again."""
     for _ in range(10):
         if (search := SetSearch(profile, level, reach)).run():

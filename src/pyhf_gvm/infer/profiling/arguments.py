@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from string import Template
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.errors import InputError, near_misses
@@ -146,10 +146,8 @@ _PASSAGES = {
 }
 _CLEAN_PASSAGES = {name: inspect.cleandoc(text).rstrip() for name, text in _PASSAGES.items()}
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def with_shared_docs(function: Function) -> Function:
+def with_shared_docs[Function: Callable[..., Any]](function: Function) -> Function:
     """Put the passage above in the place of each `$name` in a docstring."""
     function.__doc__ = Template(inspect.cleandoc(function.__doc__ or "")).substitute(_CLEAN_PASSAGES)
     return function

@@ -29,7 +29,7 @@ class Fitter:
         self.rescues: list[Minimum] = []
         """The fits that needed Minuit."""
 
-    def of_problem(self, problem: Problem, start: Array | None = None) -> "Fitter":
+    def of_problem(self, problem: Problem, start: Array | None = None) -> Fitter:
         """For another part of the same result, so the two share their `rescues`."""
         other = Fitter(self.model, problem, self.start if start is None else start, self.optimizer)
         other.rescues = self.rescues

@@ -39,7 +39,7 @@ class Setup(NamedTuple):
         upper = np.where(problem.fixed, model.upper, problem.upper)
         return replace(model, init=self.fitter.start, lower=lower, upper=upper, fixed=problem.fixed)
 
-    def for_model(self, data: Numbers, model: CompiledModel) -> "Setup":
+    def for_model(self, data: Numbers, model: CompiledModel) -> Setup:
         """The same method."""
         return Method(self.fitter.optimizer, self.calibration.recipe, self.toys).set_up(data, model)
 
@@ -60,7 +60,7 @@ class Method(NamedTuple):
         seed: int | None = None,
         executor: Workers | None = None,
         track_progress: bool = False,
-    ) -> "Method":
+    ) -> Method:
         toys = ToyOptions.of(ntoys, seed, executor, track_progress)
         return cls(choice("optimizer", optimizer, OPTIMIZERS), choice("bartlett", bartlett, RECIPES), toys)
 
@@ -80,7 +80,7 @@ class Method(NamedTuple):
             return Setup(fitter, ToyCalibration(self.recipe, self.toys, compiled), self.toys)
         return Setup(fitter, analytic_calibration(self.recipe, compiled.likelihood), self.toys)
 
-    def in_this_process(self) -> "Method":
+    def in_this_process(self) -> Method:
         """For the tasks of a scan. They are spread over the executor, so each draws its own toys."""
         return self._replace(toys=ToyOptions(self.toys.ntoys, self.toys.seed))
 
@@ -100,7 +100,7 @@ class Procedure(NamedTuple):
         calc_base_dist: str = "normal",
         *,
         statistics: tuple[str, ...] = TEST_STATS,
-    ) -> "Procedure":
+    ) -> Procedure:
         return cls(
             choice("test_stat", test_stat, statistics),
             choice("calctype", calctype, CALCTYPES),

@@ -40,7 +40,7 @@ class Profile:
         self.fitter, self.tested, self.calibration, self.best = fitter, tested, calibration, best
         self._calibrate: RatioCalibration | None = None
 
-    def under(self, calibration: Calibration) -> "Profile":
+    def under(self, calibration: Calibration) -> Profile:
         return Profile(self.fitter, self.tested, calibration, self.best)
 
     def conditional(self, values: Array | float, start: Array | None = None, margin: float = 0.0) -> Minimum:

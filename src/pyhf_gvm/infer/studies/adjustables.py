@@ -23,13 +23,13 @@ class Adjustable(Protocol):
 
     def has_epsilon(self, name: str, epsilon: float) -> bool: ...
 
-    def with_epsilon(self, epsilons: Mapping[str, Any]) -> "Adjustable": ...
+    def with_epsilon(self, epsilons: Mapping[str, Any]) -> Adjustable: ...
 
-    def with_epsilon_factor(self, factor: float) -> "Adjustable": ...
+    def with_epsilon_factor(self, factor: float) -> Adjustable: ...
 
     def with_correlation(
         self, sources: Patterns, correlation: Any, *, between: Any, keep_scales: bool
-    ) -> "Adjustable": ...
+    ) -> Adjustable: ...
 
     def compiled(self) -> tuple[CompiledModel, Data]: ...
 
@@ -82,10 +82,10 @@ class _Workspace:
         """Setting an ε can regroup the terms, so only a workspace with none is sure to stay the same."""
         return epsilon == 0 and not self.model.terms
 
-    def with_epsilon(self, epsilons: Mapping[str, Any]) -> "_Workspace":
+    def with_epsilon(self, epsilons: Mapping[str, Any]) -> _Workspace:
         return _Workspace(edits.with_epsilon(self.spec, epsilons), self.model)
 
-    def with_epsilon_factor(self, factor: float) -> "_Workspace":
+    def with_epsilon_factor(self, factor: float) -> _Workspace:
         if not self.model.likelihood.terms.count:
             raise InputError("no term has an epsilon to multiply. Set some first.")
         terms = [{**term, "epsilon": factor * term.get("epsilon", 0)} for term in stored_terms(self.spec)]
@@ -93,7 +93,7 @@ class _Workspace:
 
     def with_correlation(
         self, sources: Patterns, correlation: Any, *, between: Any, keep_scales: bool
-    ) -> "_Workspace":
+    ) -> _Workspace:
         """A term has one scale whatever its correlation."""
         if between is not None:
             raise InputError(

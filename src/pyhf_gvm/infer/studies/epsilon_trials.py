@@ -70,7 +70,7 @@ class EpsilonTrials:
         estimates = present.spread(data.estimates)[self._firsts]
         return problem.with_data(data._replace(k=k, estimates=estimates))
 
-    def around(self, profile: Profile, *, is_asimov: bool) -> "Linearised":
+    def around(self, profile: Profile, *, is_asimov: bool) -> Linearised:
         """For one of the narrow model's profiles."""
         problem = self._widened(profile.fitter.problem)
         estimates = problem.data.estimates

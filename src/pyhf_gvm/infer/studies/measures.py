@@ -70,7 +70,7 @@ class _Exclusion(Measure):
         calculator = self._calculator
         observed = trials.around(calculator.observed, is_asimov=trials.is_asimov).corrected(self._ratios[0])
         asimov = trials.around(calculator.asimov, is_asimov=True).corrected(self._ratios[1])
-        return list(map(_cls, observed.tolist(), asimov.tolist()))
+        return list(map(_cls, observed.tolist(), asimov.tolist(), strict=True))
 
     def doubts(self) -> list[str]:
         fitter, null = self._calculator.hypotheses.fitter, self._calculator.at_alternative

@@ -53,7 +53,7 @@ class Goal(NamedTuple):
         poi_test: float,
         level: float,
         against: Patterns,
-    ) -> "Goal":
+    ) -> Goal:
         choice("target", target, SCAN_TARGETS)
         if against and target != "tension":
             raise InputError('"against" goes with the target "tension".')
@@ -124,7 +124,7 @@ class _Job:
     method: Method
     reach: Reach | None = None
 
-    def guided_by(self, change: Change) -> "_Job":
+    def guided_by(self, change: Change) -> _Job:
         try:
             fitter, calibration, _ = self._set_up(self.vary(*change))
             return replace(self, reach=confidence_set(fitter, None, self.goal.cl, calibration)[1].reach())

@@ -191,7 +191,7 @@ class _Study:
         if "interval" not in self.targets:
             return rows
         values, errors = estimated_intervals(self._search, self._trials)
-        return list(map(self._with_interval, rows, values.tolist(), errors.tolist()))
+        return list(map(self._with_interval, rows, values.tolist(), errors.tolist(), strict=True))
 
     def refitted(self, systematic: int) -> SensitivityRow:
         fitter = self._trials.fitter(systematic, self._epsilon)

@@ -27,7 +27,7 @@ class Hypotheses(NamedTuple):
     alternative: float
 
     @classmethod
-    def of(cls, fitter: Fitter, test_stat: str, poi: int | None = None) -> "Hypotheses":
+    def of(cls, fitter: Fitter, test_stat: str, poi: int | None = None) -> Hypotheses:
         poi = fitter.floating_index() if poi is None else poi
         if not MODIFIERS[kind := fitter.model.parameters.owners[poi].kind].can_be_signal:
             raise InputError(
@@ -41,7 +41,7 @@ class Hypotheses(NamedTuple):
             fitter = fitter.of_problem(fitter.problem.bounding(poi, 0, upper))
         return cls(fitter, poi, test_stat, 1.0 if test_stat == "q0" else 0.0)
 
-    def without_upper_bound(self) -> "Hypotheses":
+    def without_upper_bound(self) -> Hypotheses:
         """For a limit. Below the bound this changes no test, as q is 0 under the best fit."""
         fitter, problem = self.fitter, self.fitter.problem
         fitter.require_within_bounds(self.poi, [self.alternative])

@@ -47,7 +47,9 @@ class LimitCurve(Curve):
             return []
         wanted = []
         for (low, height), (high, _) in pairwise(above):
-            growth = max(map(truediv, self.corrections[high].factors, self.corrections[low].factors))
+            growth = max(
+                map(truediv, self.corrections[high].factors, self.corrections[low].factors, strict=True)
+            )
             may_dip = growth > _SMOOTH_FACTOR and height / math.sqrt(growth) <= level
             if may_dip and high - low > _NARROWEST_ISLAND * high:
                 wanted.append(math.sqrt(low * high))

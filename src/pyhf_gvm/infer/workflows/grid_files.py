@@ -96,7 +96,7 @@ def _point_on_line(line: bytes, number: int) -> GridPoint:
         stored = json.loads(line)
         validate_document(stored, "grid-point")
         return _point(stored)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(
             f"line {number} is damaged. Delete it, and its point will be computed again."
         ) from None

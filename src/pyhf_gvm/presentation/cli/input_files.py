@@ -100,7 +100,7 @@ class Source:
     def files(self) -> list[str]:
         return [self.file, *self.more_files]
 
-    def only_patched(self) -> "Source":
+    def only_patched(self) -> Source:
         """The same files with their patches, and no other edit."""
         return Source(**{key: getattr(self, key) for key in _READING_AND_PATCHING})
 

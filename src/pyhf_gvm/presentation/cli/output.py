@@ -119,7 +119,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.dtype == float and np.isfinite(value).all() else plain(value.tolist())
+        array = np.asarray(value)
+        return array.tolist() if array.dtype == float and np.isfinite(array).all() else plain(array.tolist())
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

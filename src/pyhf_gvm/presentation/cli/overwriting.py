@@ -78,7 +78,7 @@ def _stream_identity(stream: IO[Any]) -> Hashable:
     """The file that the shell has redirected a standard stream to, if it has."""
     try:
         return _file_identity(os.fstat(stream.fileno()))
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return None
 
 

@@ -32,7 +32,7 @@ def with_math(text: str) -> str:
         return literal(text)
     try:
         MathTextParser("path").parse(printable(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         logging.getLogger(__name__).warning(
             'The label "%s" is not valid mathematics, so it is drawn as text.', text
         )
@@ -52,7 +52,7 @@ def axis_label(style: Style, name: str) -> str:
     return with_unit(label(style, name), style.units.get(name))
 
 
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     """For a plot that takes `style`. matplotlib's settings change only while it is made or drawn."""
 
     @wraps(draw)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pyhf_gvm import infer
 from pyhf_gvm.errors import GVMError
@@ -22,8 +22,6 @@ from pyhf_gvm.results.studies import Sensitivity
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_interval
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.data_vectors import AsimovData, Data
-
-Found = TypeVar("Found")
 
 _RANKED = 20
 _PULLS = 30
@@ -84,7 +82,7 @@ class _Report:
             with suppress(GVMError):
                 self.tests = claims.tests_that_apply(self._significances[WITHOUT].observed)
 
-    def _each(self, compute: Callable[..., Found]) -> dict[str, Found]:
+    def _each[Found](self, compute: Callable[..., Found]) -> dict[str, Found]:
         return {label: compute(*case, **self._how) for label, case in self._cases.items()}
 
     @cached_property

@@ -120,7 +120,7 @@ class Constraints:
             not isinstance(each, list) or len(each) != len(x) for each in (mean, rows, *rows)
         ):
             raise InputError('"x", "mean" and the rows of "covariances" must be lists of one length.')
-        parameters, centres = zip(*map(self._pair, x, mean), strict=True)
+        parameters, centres = zip(*map(self._pair, x, mean, strict=True), strict=True)
         if None in parameters or len(set(parameters)) < len(x):
             raise InputError("each of its parameters must act on a sample, and be listed once.")
         covariance = np.array([[self._number("covariances", entry) for entry in row] for row in rows])

@@ -46,5 +46,5 @@ def _relative_widths(name: str, by_channel: dict[str, list[Use]]) -> list[float]
 
 def summed_widths(nominals: Sequence[Sequence[float]], errors: Sequence[Sequence[float]]) -> list[float]:
     """Each bin's relative uncertainty, for the sum of some samples. It is 0 where they have no yield."""
-    pairs = zip(map(math.hypot, *errors), map(sum, zip(*nominals, strict=True)), strict=True)
+    pairs = zip(map(math.hypot, *errors, strict=True), map(sum, zip(*nominals, strict=True)), strict=True)
     return [error / total if total > 0 else 0.0 for error, total in pairs]
