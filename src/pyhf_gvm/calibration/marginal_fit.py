@@ -31,7 +31,7 @@ if not cython.compiled:
 
 _MARGINAL_TOLERANCE = cython.declare(cython.double, 1e-4)
 """What one more round could still change in −2 ln L."""
-_MOST_ROUNDS = cython.declare(Index, 30)
+_MOST_ROUNDS = cython.declare(Index, 100)
 _ALLOWED_RISE = cython.declare(cython.double, 0.5)
 """In one round. The smooth estimate of a scale lies a little above the minimum."""
 
@@ -51,8 +51,8 @@ class MarginalFit(Memory):
     _estimates: Vector
     _profiled: Vector
     _reference: Vector
-    _is_stopped: Flags
-    """The parameters that are fixed, or that rest on a bound."""
+    _is_held: Flags
+    """The fixed parameters, and the free ones that have met a bound."""
 
     def __init__(self, deviance: Deviance, newton_settings: Any) -> None:
         self.deviance, self._constraints = deviance, deviance.constraints
@@ -63,7 +63,7 @@ class MarginalFit(Memory):
         self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
         self._estimates, self._profiled = self.zeros(terms), self.zeros(terms + 1)
         self._reference = self.vector(np.ones(terms + 1))
-        self._is_stopped = self.zero_flags(deviance.size)
+        self._is_held = self.zero_flags(deviance.size)
 
     def run(self, problem: Any, x: Any) -> float:
         """From the profile fit x of this problem. Returns the deviance at the scales, with their price."""
@@ -98,6 +98,8 @@ class MarginalFit(Memory):
         copy(size, as_vector(problem.lower, size), newton.lower)
         copy(size, as_vector(problem.upper, size), newton.upper)
         copy(size, as_vector(x, size), self._x)
+        for i in range(size):
+            self._is_held[i] = newton.lower[i] == newton.upper[i]
         deviance = self.deviance.at(x, problem.data)
         copy(constraints.terms, constraints.k, shares.k)
         copy(constraints.terms, constraints.estimates, self._estimates)
@@ -133,11 +135,15 @@ class MarginalFit(Memory):
 
     @cython.cfunc
     def _find_shares(self) -> Nothing:
-        deviance = self.deviance
-        self._local.newton.find_stopped(self._x, self._is_stopped)
+        deviance, newton = self.deviance, self._local.newton
+        # A share jumps when its parameter is held. So a bound holds no constrained one, and lets go of no
+        # free one: else the scales can circle between two states for ever.
+        for i in range(deviance.size):
+            if self._constraints.is_free(i) and not newton.lower[i] < self._x[i] < newton.upper[i]:
+                self._is_held[i] = True
         deviance.differentiate()
         deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
-        deviance.factorise_at_scales(self.shares.scales, self._is_stopped)
+        deviance.factorise_at_scales(self.shares.scales, self._is_held)
         self.shares.find(True)
 
     def point(self) -> Any:
@@ -154,7 +160,7 @@ class MarginalFit(Memory):
         shares, information = self.shares, self.deviance.information
         total = information.log_determinant()
         copy(shares.count, as_vector(reference, shares.count), self._reference)
-        self.deviance.factorise_at_scales(self._reference, self._is_stopped)
+        self.deviance.factorise_at_scales(self._reference, self._is_held)
         for g in range(shares.count):
             total += shares.size[g] * log(shares.scales[g] / self._reference[g])
         return total - information.log_determinant()
@@ -165,9 +171,9 @@ class MarginalFit(Memory):
         The `released` parameters float in it, though the fit held them.
         """
         for i in released:
-            self._is_stopped[i] = False
+            self._is_held[i] = False
         scales = self._profiled if at_profiled_scales else self.shares.scales
-        self.deviance.factorise_at_scales(scales, self._is_stopped)
+        self.deviance.factorise_at_scales(scales, self._is_held)
 
     def measured(self) -> tuple[Any, Any]:
         """Each term's tr B and tr B²."""

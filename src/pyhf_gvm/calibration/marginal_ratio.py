@@ -48,14 +48,17 @@ class MarginalRatio:
         self._height = fit.run(held, best)
         self._scales = fit.scales()
         columns, self._whitener = self._whitened_columns(fit)
-        # One Newton step, in which the tested parameters float too.
-        step = likelihood.deviance.solve(likelihood.deviance.slope())[tested]
+        # One Newton step, in which the tested parameters float too. The others are at their minimum, though
+        # they have a slope if that lies on a bound or a corner.
+        step = self._columns()[:, tested] @ likelihood.deviance.slope()[tested]
         peak = (self._centre - step).clip(problem.lower[tested], problem.upper[tested])
         self._offset = self._whitener @ (peak - self._centre)
-        self._widening = 1 + float(self._offset @ self._offset) / count
         distribution = RatioDistribution.of(sums_for_tested(fit, columns, self._scales)[0].tolist(), count)
         fit.use_information(tested, at_profiled_scales=True)
         profile_variance = np.vdot(self._whitener @ self._columns()[:, tested], self._whitener) / count
+        if likelihood.cells.formulas:
+            self._offset *= self._reached_share(fit.point(), peak)
+        self._widening = 1 + float(self._offset @ self._offset) / count
         self._mean = float(distribution.mean() * self._widening / profile_variance)
 
     def __call__(self, conditional: Array, ratio: float) -> Calibrated:
@@ -76,6 +79,15 @@ class MarginalRatio:
         growth = (fit.scales() / self._scales).max()
         tails = Tails(float(distribution.freedom), recentred, float(weight), float(growth))
         return Calibrated(ratio / factor, factor, tails=tails)
+
+    def _reached_share(self, x: Array, peak: Array) -> float:
+        """Of the Newton step's change of the yields. The vertex of a parabola stops it, as a bound does."""
+        deviance, moved = self._likelihood.deviance, x.copy()
+        moved[self._tested] = peak
+        tangent = deviance.effect(moved - x)
+        with np.errstate(all="ignore"):
+            change = deviance.whitened(deviance.expected(moved) - deviance.expected(x))
+            return float(np.clip(np.nan_to_num(change @ tangent / (tangent @ tangent)), 0, 1))
 
     def _recentred(self, rise: float, values: Array) -> float:
         """u², for a value u σ from the centre. Towards a peak d σ away, −2 ln L rises by u² − 2du."""

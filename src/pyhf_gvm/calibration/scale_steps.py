@@ -8,7 +8,19 @@ import cython
 if not cython.compiled:
     from pyhf_gvm.calibration.scale_estimate import plain_step, smooth_step, typical_share
     from pyhf_gvm.calibration.term_shares import TermShares
-    from pyhf_gvm.linalg.memory import INFINITY, Bool, Index, Memory, Nothing, Vector, exp, fabs, fill, log1p
+    from pyhf_gvm.linalg.memory import (
+        INFINITY,
+        Bool,
+        Flags,
+        Index,
+        Memory,
+        Nothing,
+        Vector,
+        exp,
+        fabs,
+        fill,
+        log1p,
+    )
 
 KNOWN_SCALE_K = cython.declare(cython.double, 1e-9)
 """With a smaller k, a scale is its v."""
@@ -38,6 +50,7 @@ class ScaleSteps(Memory):
     """The part of each step past the plain one, and next, the limit of that."""
     _limit: Vector
     _damping: Vector
+    _wants_to_leap: Flags
     _is_first: Bool
 
     def __init__(self, shares: TermShares) -> None:
@@ -47,6 +60,7 @@ class ScaleSteps(Memory):
         self._plain = self.zeros(count)
         self._beyond = self.zeros(count)
         self._limit, self._damping = self.zeros(count), self.zeros(count)
+        self._wants_to_leap = self.zero_flags(count)
 
     @cython.cfunc
     def reset(self) -> Nothing:
@@ -68,7 +82,8 @@ class ScaleSteps(Memory):
         self.volume_change = 0
         self._is_first = False
         for g in range(shares.count):
-            if fabs(self._beyond[g]) > _LEAP and (g != leaper or is_waiting):
+            self._wants_to_leap[g] = fabs(self._beyond[g]) > _LEAP
+            if self._wants_to_leap[g] and (g != leaper or is_waiting):
                 self._beyond[g] = 0
             step = self._plain[g] + self._beyond[g]
             turns_back: Bool = step * self.steps[g] < 0
@@ -104,11 +119,16 @@ class ScaleSteps(Memory):
     @cython.cfunc
     def restrain(self) -> Nothing:
         """After steps that went uphill: limit the one that went far beyond the plain step, or else all."""
+        shares = self._shares
         farthest: Index = 0
-        for g in range(self._shares.count):
+        for g in range(shares.count):
             farthest = g if fabs(self._beyond[g]) > fabs(self._beyond[farthest]) else farthest
         if fabs(self._beyond[farthest]) > _RESTRAINT:
             self._limit[farthest] = _RESTRAINT * fabs(self._beyond[farthest])
+            # The model is not linear that far out. A weaker term would have to go farther still.
+            for g in range(shares.count):
+                if shares.measured[g] < shares.measured[farthest] and self._wants_to_leap[g]:
+                    self._limit[g] = 0
         else:
-            for g in range(self._shares.count):
+            for g in range(shares.count):
                 self._damping[g] *= _RESTRAINT

@@ -44,8 +44,9 @@ _ARCTAN = cython.declare(Index, OPERATIONS.index("arctan"))
 _TANH = cython.declare(Index, OPERATIONS.index("tanh"))
 _TINY_BASE = cython.declare(cython.double, 1e-30)
 _SMALL_BASE = cython.declare(cython.double, 1e-6)
-"""They take the place of 0 in the derivatives of a power. A root gets the larger one: with a slope that is
-all but infinite, the first step would be too short to count as progress."""
+"""They take the place of 0 in derivatives, so that at the vertex of c² the calibration still sees which bins
+c moves. A root gets the larger one: with a slope that is all but infinite, the first step would be too short
+to count as progress."""
 
 
 @cython.cfunc
@@ -60,7 +61,7 @@ def _function(operation: Index, a: float, rounding: float) -> tuple[float, float
     if operation == _SIN:
         return libm.sin(a), libm.cos(a), -libm.sin(a)
     if operation == _COS:
-        return libm.cos(a), -libm.sin(a), -libm.cos(a)
+        return libm.cos(a), -(libm.sin(a) or _TINY_BASE), -libm.cos(a)
     if operation == _ARCSIN:
         slope = 1 / libm.sqrt(1 - a * a)
         return libm.asin(a), slope, a * slope * slope * slope
@@ -151,8 +152,8 @@ class FormulaValues(Memory):
         b = self.value[self._right[n]]
         if operation == _MULTIPLY:
             self.value[n] = a * b
-            self._by_left[n] = b
-            self._by_right[n] = a
+            self._by_left[n] = b or _TINY_BASE
+            self._by_right[n] = a or _TINY_BASE
             self._by_both[n] = 1
         elif operation == _ADD:
             self.value[n] = a + b

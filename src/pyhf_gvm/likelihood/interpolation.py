@@ -8,6 +8,9 @@ import cython
 if not cython.compiled:
     from pyhf_gvm.linalg.memory import Bool, Index, Vector, fabs
 
+_ON_CORNER = cython.declare(cython.double, 1e-5)
+"""A fit often ends there, so the slope is the mean of the two sides', and not one that rounding picks."""
+
 
 @cython.cfunc
 @cython.inline
@@ -29,8 +32,10 @@ def smooth_modulus(alpha: float) -> tuple[float, float, float]:
 @cython.exceptval(check=False)
 def cornered_modulus(alpha: float, rounding: float) -> tuple[float, float, float]:
     """|α| as in code0 and code1. While fitting, a parabola replaces it within `rounding` of 0."""
+    if not rounding and fabs(alpha) < _ON_CORNER:
+        return fabs(alpha), 0.0, 0.0
     if fabs(alpha) >= rounding:
-        return fabs(alpha), 1.0 if alpha >= 0 else -1.0, 0.0
+        return fabs(alpha), 1.0 if alpha > 0 else -1.0, 0.0
     return (alpha * alpha / rounding + rounding) / 2, alpha / rounding, 1 / rounding
 
 
