@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.conversion import CHANNEL, compiled_model
 from pyhf_gvm.combination.inputs import Inputs, checked_inputs
@@ -13,7 +14,7 @@ from pyhf_gvm.combination.settling import settled
 from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.errors import naming
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import AsimovData, Data, ModelAndData, under_terms
+from pyhf_gvm.spec.data_vectors import ModelAndData, under_terms
 from pyhf_gvm.spec.parameters import Json
 
 
@@ -88,9 +89,9 @@ class State:
                 self._models.pop(older, None)
         return ModelAndData(model, self.data_for(model))
 
-    def data_for(self, model: CompiledModel) -> Data:
+    def data_for(self, model: CompiledModel) -> Array:
         data = model.data({CHANNEL: self.quoted.values.tolist()})
-        return under_terms(AsimovData(data), model) if self.spec.get("asimov") else data
+        return under_terms(data, model, is_asimov=self.spec.get("asimov", False))
 
 
 def _terms_of(entries: Sequence[Json], inputs: Inputs) -> dict[str, list[dict[str, Any]]]:

@@ -189,6 +189,7 @@ class Model(pyhf.Model):
     def spec(self) -> Spec:
         """The model's spec. An extended one is marked, so that stock pyhf refuses it."""
         spec = plain_copy(self._compiled.spec)
+        spec.get("gvm", {}).pop("asimov", None)  # It is about the data.
         if not any(spec.get("gvm", {}).values()):
             spec.pop("gvm", None)
         if extension_in(spec):

@@ -21,7 +21,7 @@ from pyhf_gvm.spec import edits
 from pyhf_gvm.spec.blinding import true_parameters, with_asimov, with_injected
 from pyhf_gvm.spec.building import simplified_workspace, workspace_of
 from pyhf_gvm.spec.carrying import Renaming
-from pyhf_gvm.spec.data_vectors import AsimovData, data_of
+from pyhf_gvm.spec.data_vectors import data_of
 from pyhf_gvm.spec.edits import Epsilon
 from pyhf_gvm.spec.export import plain_workspace
 from pyhf_gvm.spec.hs3.writing import to_hs3
@@ -368,7 +368,7 @@ class Workspace(pyhf.Workspace):
         # pyhf's method would build the model's config.
         compiled = model.compiled
         if is_asimov(self) and include_auxdata:
-            return AsimovData(data_of(self, compiled))
+            return data_of(self, compiled).tolist()
         observed = [value for name in compiled.channel_sizes for value in self.observations[name]]
         return observed + compiled.auxdata.tolist() if include_auxdata else observed
 

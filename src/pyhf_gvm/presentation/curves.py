@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from pyhf_gvm import infer
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.infer.profiling.setup import Method, Procedure
 from pyhf_gvm.infer.testing.calculator import Hypotheses
 from pyhf_gvm.infer.testing.upper_limits import asymptotic_scan, scan_past
 from pyhf_gvm.results.estimates import LikelihoodScan
 from pyhf_gvm.results.hypotheses import ClsScan, Limit
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data, under_terms
+from pyhf_gvm.spec.data_vectors import are_asimov, under_terms
 from pyhf_gvm.spec.structure import stored_terms
 
 CURVE_POINTS = 81
@@ -21,7 +22,7 @@ _INVISIBLE = 0.004
 """Of a curve's height, or of 1 where it is lower."""
 
 
-def drawn_scan(data: Data, model: CompiledModel, parameter: str | None = None, **how: Any) -> LikelihoodScan:
+def drawn_scan(data: Array, model: CompiledModel, parameter: str | None = None, **how: Any) -> LikelihoodScan:
     """A few fits, and the curves between them. Where those are not smooth, every point is a fit."""
     scan = infer.likelihood_scan(
         data, model, {parameter: None} if parameter else None, points=_FIRST_POINTS, **how
@@ -38,14 +39,14 @@ def drawn_scan(data: Data, model: CompiledModel, parameter: str | None = None, *
     return infer.likelihood_scan(data, model, {name: values}, **how)
 
 
-def without_epsilon(data: Data, model: CompiledModel) -> tuple[Data, CompiledModel]:
+def without_epsilon(data: Array, model: CompiledModel) -> tuple[Array, CompiledModel]:
     plain = model.with_terms([{**term, "epsilon": 0} for term in stored_terms(model.spec)])
-    return under_terms(data, plain), plain
+    return under_terms(data, plain, is_asimov=are_asimov(data, model)), plain
 
 
 def scan_past_limit(
     limit: Limit,
-    data: Data,
+    data: Array,
     model: CompiledModel,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
@@ -58,7 +59,7 @@ def scan_past_limit(
 
 def cls_without_epsilon(
     scan: ClsScan,
-    data: Data,
+    data: Array,
     model: CompiledModel,
     test_stat: str = "qtilde",
     calctype: str = "asymptotics",
@@ -73,7 +74,7 @@ def cls_without_epsilon(
     )
 
 
-def scan_without_epsilon(scan: LikelihoodScan, data: Data, model: CompiledModel) -> LikelihoodScan | None:
+def scan_without_epsilon(scan: LikelihoodScan, data: Array, model: CompiledModel) -> LikelihoodScan | None:
     """None if the model has no ε."""
     if not model.likelihood.terms.count:
         return None

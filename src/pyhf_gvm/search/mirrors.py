@@ -84,7 +84,8 @@ class Mirrors(Memory):
         copy(deviance.jacobian.bins, deviance.yields.totals, self._slope)
         x[i] = _parameter(start + 2 * step, is_squared)
         deviance.yields.evaluate(x)
-        mirror: float = min(max(start + self._steps_to_mirror() * step, low), high)
+        steps, is_near_vertex = self._steps_to_mirror()
+        mirror: float = min(max(start + steps * step, low), high)
         if mirror == start:
             return False
         self._reach[which] = _parameter(mirror, is_squared) - _parameter(start, is_squared)
@@ -92,7 +93,7 @@ class Mirrors(Memory):
         halfway = 2 * deviance.value(x)
         self._is_parabola[which] = self._is_as_predicted((mirror - start) / (2 * step))
         x[i] = _parameter(mirror, is_squared)
-        return 2 * deviance.value(x) < max(halfway, lowest)
+        return is_near_vertex or 2 * deviance.value(x) < max(halfway, lowest)
 
     @cython.cfunc
     def parabolas(self) -> Index:
@@ -121,8 +122,8 @@ class Mirrors(Memory):
         return error < _PARABOLIC * change
 
     @cython.cfunc
-    def _steps_to_mirror(self) -> float:
-        """From the yields after 0, 1 (in `_slope`) and 2 steps. It is 0 if they are linear."""
+    def _steps_to_mirror(self) -> tuple[float, Bool]:
+        """From the yields after 0, 1 (in `_slope`) and 2 steps: 0 if linear; and whether they are flat."""
         slopes, mixed, seconds = 0.0, 0.0, 0.0
         for b in range(self._deviance.jacobian.bins):
             weight = 1 / max(fabs(self._at_best[b]), 1.0)
@@ -133,11 +134,11 @@ class Mirrors(Memory):
             mixed += weight * slope * second
             seconds += weight * second * second
         if not seconds > _STRAIGHT * slopes:
-            return 0
+            return 0, False
         # From the vertex itself, which may be a saddle, go as far as changes the yields by 1σ.
         steps = -2 * mixed / seconds
         least = sqrt(2 / sqrt(seconds))
-        return steps if fabs(steps) > least else least
+        return (steps, False) if fabs(steps) > least else (least, True)
 
 
 @cython.cfunc

@@ -82,6 +82,11 @@ def masked_in(spec: Json) -> list[str]:
     return spec.get("gvm", {}).get("masked", [])
 
 
+def masked_poi(spec: Json) -> str | None:
+    """Whether the user has "set" the POI of a masked workspace, or left it "free"."""
+    return spec.get("gvm", {}).get("masked_poi")
+
+
 def channel_sizes(spec: Json) -> dict[str, int]:
     return {channel["name"]: len(channel["samples"][0]["data"]) for channel in by_name(spec["channels"])}
 

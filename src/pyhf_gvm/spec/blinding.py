@@ -47,7 +47,7 @@ def with_asimov(spec: Json, model: CompiledModel, x: Array) -> Spec:
         if each.auxdata and (values := auxiliary[each.indices].tolist()) != list(each.auxdata)
     }
     measurements = [_with_auxdata(each, moved) for each in spec["measurements"]]
-    return with_block(_with_counts(spec, model, np.array(data)) | {"measurements": measurements}, asimov=True)
+    return with_block(_with_counts(spec, model, data) | {"measurements": measurements}, asimov=True)
 
 
 def with_data_of(spec: Json, asimov: Json) -> Spec:

@@ -29,7 +29,7 @@ def _without_defaults(parameters: Parameters, among: Indices) -> Array:
     ends = chain.from_iterable(chain.from_iterable(each.bounds for each in sets))
     bounds = np.fromiter(ends, float).reshape(-1, 2)
     bounds[np.abs(bounds) >= NO_BOUND] *= np.inf
-    is_default = np.repeat([not each.has_user_bounds for each in sets], [each.size for each in sets])
+    is_default = np.array([not owner.has_user_bounds for owner in parameters.owners], dtype=bool)
     lifted = among[is_default[among]]
     bounds[lifted, 1] = np.inf
     bounds[lifted[bounds[lifted, 0] < 0], 0] = -np.inf

@@ -9,7 +9,7 @@ import numpy as np
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.spec.bounds import NO_BOUND
 from pyhf_gvm.spec.compiled import CompiledModel, compile_model
-from pyhf_gvm.spec.data_vectors import AsimovData
+from pyhf_gvm.spec.data_vectors import are_asimov
 from pyhf_gvm.spec.edits import Epsilon, with_covariance
 from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.parameters import Json
@@ -57,7 +57,7 @@ def workspace_of(model: CompiledModel, data: Sequence[float], name: str) -> Spec
         log.warning("A workspace cannot hold clipping. Pass it to model() again.")
     counts = np.split(values[:bins], np.cumsum(list(sizes.values())))
     auxdata = values[bins:] if len(values) > bins else model.auxdata
-    is_asimov = isinstance(data, AsimovData)
+    is_asimov = are_asimov(np.concatenate([values[:bins], auxdata]), model)
     if (auxdata[len(model.likelihood.constraints.constrained) :] != 1).any() and not is_asimov:
         raise InputError("a workspace cannot hold variance estimates other than 1. Pass the main data only.")
     configs = _configs(model, auxdata)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from itertools import pairwise
 from types import MappingProxyType
 
-from pyhf_gvm.spec.binning import masked_in
+from pyhf_gvm.spec.binning import masked_in, masked_poi
 from pyhf_gvm.spec.groups import Group, groups_in, with_groups
 from pyhf_gvm.spec.parameters import Json, Parameters
 from pyhf_gvm.spec.structure import Spec, bins_of, gaussian_channels, parameters_in, stored_terms, with_block
@@ -22,11 +22,13 @@ def carried(
         {**each, "name": channels.get(each["name"], each["name"])} for each in gaussian_channels(before)
     ]
     present = bins_of(after)
+    masked = _carried_mask(before, present, channels)
     after = with_block(
         after,
         terms=[],
         gaussian_channels=[each for each in renamed if each["name"] in present],
-        masked=_carried_mask(before, present, channels),
+        masked=masked,
+        masked_poi=masked_poi(before) if masked else None,
     )
     check_workspace(after)
     if not stored_terms(before):

@@ -205,7 +205,7 @@ def cells_of(
 
     bin_less_cell = first_bin[:-1].repeat(samples) - first_cell[:-1]  # by sample
     bin_of_cell = np.arange(first_cell[-1]) + bin_less_cell.repeat(np.diff(first_cell))
-    may_be_local = np.array([not owner.is_scalar for owner in parameters.owners]) & (clipping is None)
+    may_be_local = np.array([not owner.is_scalar for owner in parameters.owners], bool) & (clipping is None)
     formulas = _cell_formulas(gatherer.formulas, len(gatherer.nominal), parameters)
     may_be_local[[*keep_shared, *(formulas.tape.left[formulas.tape.inputs] if formulas else ())]] = False
     local, local_bin = _locals(

@@ -15,10 +15,12 @@ from pyhf_gvm.likelihood.auxiliary import Auxiliary
 from pyhf_gvm.likelihood.bins import Bins
 from pyhf_gvm.likelihood.cells import Cells
 from pyhf_gvm.likelihood.likelihood import Likelihood
+from pyhf_gvm.likelihood.signal_path import SignalPath
 from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.binning import Binning, Sizes
 from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
 from pyhf_gvm.spec.cell_lists import YieldSettings, cells_of
+from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.modifiers.normsys import ZERO_FACTOR
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
 from pyhf_gvm.spec.stored_terms import resolve_terms
@@ -90,6 +92,16 @@ class CompiledModel:
         return _likelihood(self.spec, self.settings, whole, self.parameters, None)[1]
 
     @cached_property
+    def signal_path(self) -> SignalPath | None:
+        """None unless the yields are a curved function of the POI."""
+        poi, cells = self.poi_index, self.likelihood.cells
+        if poi is None or cells.is_linear:
+            return None
+        if MODIFIERS[self.parameters.owners[poi].kind].effect == "factor" and not cells.formulas:
+            return None
+        return SignalPath.of(self.likelihood, self.init, poi)
+
+    @cached_property
     def with_zero_factor(self) -> list[str]:
         """The floating normsys parameters that take a sample to nothing at 1σ."""
         norms = self.likelihood.cells.norms
@@ -110,12 +122,12 @@ class CompiledModel:
         spec = {**self.spec, "channels": channels}
         other = compile_model(spec, poi_name=poi_name, binning=binning, **vars(self.settings))
         places = {label: index for index, label in enumerate(self.labels)}
-        old = np.array([places.get(label, -1) for label in other.labels])
+        is_old = np.array([label in places for label in other.labels], dtype=bool)
+        old = [places[label] for label in other.labels if label in places]
         written = replace(self, fixed=self.fixed & (self.parameters.is_fixed | ~self.idle()))
-        kept = {
-            key: np.where(old < 0, getattr(other, key), getattr(written, key)[old])
-            for key in ("init", "lower", "upper", "fixed")
-        }
+        kept = {key: getattr(other, key).copy() for key in ("init", "lower", "upper", "fixed")}
+        for key, settings in kept.items():
+            settings[is_old] = getattr(written, key)[old]
         kept["fixed"] |= other.idle()
         return replace(other, auxdata=self.auxdata, **kept)  # type: ignore[arg-type]
 
@@ -162,8 +174,6 @@ def compile_model(
     A caller that knows a cheaper way to the same yields and bins gives it as the `arrangement`.
     """
     parameters = parameters_of(model_spec["channels"], model_spec.get("parameters", []))
-    if not parameters.sets:
-        raise InputError("the model has no parameters. Give a sample a modifier.")
     absent_poi, other_pois = None, []
     if isinstance(poi_name, list):
         poi_name, *other_pois = poi_name

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import accumulate
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from pyhf_gvm.likelihood.tapes import BINARY, Formula, Node
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 50
+_MOST_PENDING = 3 * (MAX_DEPTH + 1)
+"""Each level of brackets can have a sign and a power. This keeps the parser within Python's stack."""
 
 _NAME = r"[^\W\d]\w*(?:::\w+)?(?:\[\d+\])?"
 _TOKEN = re.compile(
@@ -92,6 +95,9 @@ class _Parser:
         self._nodes = [Node("parameter")] * len(names)
 
     def formula(self) -> Formula:
+        steps = ({"(": 1, ")": -1}.get(token["sign"], 0) for token in self._tokens)
+        if max(accumulate(steps), default=0) > MAX_DEPTH:
+            raise self._fault(f"has brackets nested more than {MAX_DEPTH} deep, which is the limit,")
         result = self._sum()
         if self._place < len(self._tokens):
             raise self._fault("needs an operator, such as *,")
@@ -124,8 +130,8 @@ class _Parser:
 
     def _signed(self) -> Operand:
         self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise self._fault(f"is nested more than {MAX_DEPTH} deep, which is the limit,")
+        if self._depth > _MOST_PENDING:
+            raise self._fault(f"has signs and powers nested more than {MAX_DEPTH} deep, which is the limit,")
         if sign := self._take("+", "-"):
             result = self._signed() if sign == "+" else self._do("subtract", 0.0, self._signed())
         else:

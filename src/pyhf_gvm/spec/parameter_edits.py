@@ -6,12 +6,12 @@ from types import MappingProxyType
 from typing import Any
 
 from pyhf_gvm.errors import InputError, naming
-from pyhf_gvm.spec.binning import bins_matching, channel_sizes, masked_in, names_of_bins
+from pyhf_gvm.spec.binning import bins_matching, channel_sizes, masked_in, masked_poi, names_of_bins
 from pyhf_gvm.spec.bounds import NO_BOUND, model_bounds
-from pyhf_gvm.spec.names import Patterns, as_list
+from pyhf_gvm.spec.names import Patterns, as_list, matching
 from pyhf_gvm.spec.parameters import Json, parameters_of
 from pyhf_gvm.spec.selection import indices_matching
-from pyhf_gvm.spec.structure import Spec, plain_copy, with_block
+from pyhf_gvm.spec.structure import Spec, first_poi, plain_copy, with_block
 from pyhf_gvm.spec.validation import check_channels, validate_document
 
 Fixings = Patterns | Mapping[str, float | None]
@@ -56,7 +56,14 @@ def with_parameters(
         settings = _Settings(spec["channels"], each["config"]["parameters"])
         settings.apply(edits)
         measurements.append({**each, "config": {**each["config"], "parameters": settings.configs()}})
-    return with_block({**spec, "measurements": measurements})
+    return with_block({**spec, "measurements": measurements}, masked_poi=_wish_for_masked_poi(spec, edits))
+
+
+def _wish_for_masked_poi(spec: Json, edits: Json) -> str | None:
+    """A measurement cannot tell these edits from what its file always said, so a mask keeps note of them."""
+    poi = first_poi(spec)
+    wishes = [key for key in ("free", "set") if any(matching(name, [poi]) for name in edits.get(key, ()))]
+    return wishes[0] if wishes and masked_in(spec) else masked_poi(spec)
 
 
 class _Settings:

@@ -74,8 +74,13 @@ def _uses(channels: Sequence[Json]) -> dict[str, dict[str, list[Use]]]:
     for channel in by_name(channels):
         for sample in by_name(channel["samples"]):
             # Nearly every modifier repeats a known scalar, so only the few others are sorted.
-            others = [each for each in sample["modifiers"] if each["name"] not in known_scalars[each["type"]]]
+            others = [m for m in sample["modifiers"] if m["name"] not in known_scalars.get(m["type"], ())]
             for modifier in by_name(others):
+                if modifier["type"] not in uses:  # Only a spec that was not validated gets this far.
+                    raise InputError(
+                        f'modifier "{modifier["name"]}" has the unknown type "{modifier["type"]}". '
+                        f"The types are {', '.join(MODIFIERS)}."
+                    )
                 listed = uses[modifier["type"]].setdefault(modifier["name"], [])
                 if not MODIFIERS[modifier["type"]].is_scalar:
                     listed.append(Use(channel["name"], sample["name"], sample["data"], modifier["data"]))

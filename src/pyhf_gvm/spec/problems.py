@@ -21,9 +21,11 @@ def pose(
     fixed = model.fixed if fixed_params is None else _numbers("fixed_params", fixed_params, start.shape) != 0
     if par_bounds is not None:
         bounds = _numbers("par_bounds", par_bounds, (len(start), 2))
-        lower, upper = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).T
+        is_open = np.equal(np.array(par_bounds, dtype=object), np.array(None))
+        lower, upper = np.where(is_open, [-np.inf, np.inf], bounds).T.copy()
     for wrong, cause in (
         (~np.isfinite(start), "a starting value that is not finite"),
+        (np.isnan(lower) | np.isnan(upper), "a bound that is NaN. For no bound, give None"),
         (lower > upper, "reversed bounds"),
     ):
         if np.count_nonzero(wrong):

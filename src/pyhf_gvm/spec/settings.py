@@ -49,7 +49,7 @@ def read_covariance(path: FilePath, labels: Sequence[str] | None = None) -> Spec
 
 
 def apply_settings(spec: Json, settings: Json) -> Spec:
-    """Covariances, then correlations, then the "epsilon" table, the parameters and the mask.
+    """Covariances, then correlations, then the "epsilon" table, the mask and the parameters.
 
     An entry's own ε wins over the table.
     """
@@ -64,8 +64,8 @@ def apply_settings(spec: Json, settings: Json) -> Spec:
     table = settings.get("epsilon", {})
     own = {entry["name"]: entry["epsilon"] for entry in (*covariances, *correlations) if "epsilon" in entry}
     spec = with_epsilon(with_epsilon(spec, table), own if table else {})
-    spec = with_parameters(spec, **{key: settings[key] for key in PARAMETER_EDITS if key in settings})
-    return with_mask(spec, settings["mask"]) if "mask" in settings else spec
+    spec = with_mask(spec, settings["mask"]) if "mask" in settings else spec
+    return with_parameters(spec, **{key: settings[key] for key in PARAMETER_EDITS if key in settings})
 
 
 def _validate(settings: Any) -> None:

@@ -130,7 +130,7 @@ def extension_in(spec: Json) -> str | None:
     return None
 
 
-def with_block(spec: Json, **entries: Sequence[Any] | bool) -> Spec:
+def with_block(spec: Json, **entries: Sequence[Any] | bool | None) -> Spec:
     """The workspace with these entries in its "gvm" block, and the version that its content needs."""
     block = {key: entry for key, entry in {**spec.get("gvm", {}), **entries}.items() if entry}
     changed = {key: value for key, value in spec.items() if key != "gvm"} | ({"gvm": block} if block else {})

@@ -43,8 +43,7 @@ def model_spec(
     chosen = spec["measurements"][measurement_index(spec, measurement)]
     if measurement is None and len(spec["measurements"]) > 1:
         log.warning('The workspace has several measurements. Using the first, "%s".', chosen["name"])
-    extension = {key: entry for key, entry in spec.get("gvm", {}).items() if key != "asimov"}
-    block = {"gvm": extension} if extension else {}
+    block = {"gvm": spec["gvm"]} if spec.get("gvm") else {}
     config = chosen["config"]
     pois = written_pois(pois_in(spec, config))
     return {"channels": spec["channels"], "parameters": config["parameters"], **block}, pois

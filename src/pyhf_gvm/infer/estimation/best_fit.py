@@ -70,7 +70,7 @@ def fit(
     0.52 ± 0.51
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
-    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params).about()
     compiled = fitter.model
     problem = fitter.problem
     best = fitter.best()

@@ -104,7 +104,7 @@ def breakdown(
     (total)                  0.214                      100.0
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
-    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params).about(parameter)
     compiled = fitter.model
     index = fitter.floating_index(parameter)
     group_of_parameter, group_of_part = _grouping(compiled, groups)

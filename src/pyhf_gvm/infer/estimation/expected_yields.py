@@ -25,7 +25,7 @@ from pyhf_gvm.results.result import reported
 from pyhf_gvm.results.yields import Yields
 from pyhf_gvm.spec.binning import bins_matching
 from pyhf_gvm.spec.blinding import true_parameters
-from pyhf_gvm.spec.data_vectors import AsimovData, expected_data
+from pyhf_gvm.spec.data_vectors import are_asimov, expected_data
 from pyhf_gvm.spec.names import Patterns
 
 PROPAGATIONS = ("auto", "shifts", "derivatives")
@@ -70,7 +70,7 @@ def asimov_data(model: AnyModel, poi_value: float | None = None, fit: FitResult 
     3.22
     """
     compiled = as_compiled(model)
-    return expected_data(compiled, true_parameters(compiled, poi_value, fit))
+    return expected_data(compiled, true_parameters(compiled, poi_value, fit)).tolist()
 
 
 @with_shared_docs
@@ -125,7 +125,8 @@ def yields(
     [144.6  73.3  28.5] [8.1 5.4 4.4]
     """
     method = Method.of(bartlett, optimizer)
-    fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    fitter, calibration, _ = setup if prefit else setup.about()
     compiled, found = fitter.model, []
     choice("propagation", propagation, PROPAGATIONS)
     with naming("unblind"):
@@ -142,5 +143,5 @@ def yields(
         found += prediction.doubts(errors, fitter.problem.data.counts)
     covariance = partial(prediction.covariance, errors)
     return reported(
-        Yields(channels, prefit, isinstance(data, AsimovData), prediction.method, covariance, doubts=found)
+        Yields(channels, prefit, are_asimov(data, compiled), prediction.method, covariance, doubts=found)
     )

@@ -93,7 +93,7 @@ def interval(
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
-    result, _ = _interval(setup, parameter, cl, choice("calctype", calctype, CALCTYPES))
+    result, _ = _interval(setup.about(parameter), parameter, cl, choice("calctype", calctype, CALCTYPES))
     return reported(result)
 
 
@@ -163,7 +163,8 @@ def intervals(
         names += [known.labels[index] for index in floating or found]
     if not names:
         raise InputError("name at least one parameter.")
-    result, _ = intervals_of(setup, list(dict.fromkeys(names)), cl, choice("calctype", calctype, CALCTYPES))
+    names = list(dict.fromkeys(names))
+    result, _ = intervals_of(setup.about(*names), names, cl, choice("calctype", calctype, CALCTYPES))
     return reported(result)
 
 

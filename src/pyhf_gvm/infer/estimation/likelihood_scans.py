@@ -93,7 +93,8 @@ def likelihood_scan(
     2.000  7.144      7.135
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
-    fitter, calibration, _ = method.in_this_process().set_up(data, model, init_pars, par_bounds, fixed_params)
+    setup = method.in_this_process().set_up(data, model, init_pars, par_bounds, fixed_params)
+    fitter, calibration, _ = setup.about(*parameters) if parameters else setup
     wanted = parameters or {fitter.model.labels[fitter.floating_index()]: None}
     if len(wanted) > 2:
         raise InputError(f"a scan takes one or two parameters, not {len(wanted)}. For more, use joint_test.")

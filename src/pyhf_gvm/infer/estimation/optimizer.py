@@ -62,8 +62,7 @@ class Optimizer:
         init_pars : array_like
             A starting value for each parameter.
         par_bounds : array_like
-            The bounds of each parameter. If they are exactly the model's suggested ones, only those that were
-            written in the measurement hold.
+            The bounds of each parameter. They all hold, pyhf's default ones too.
         fixed_vals : list of tuple, optional
             The position and the value of each parameter to hold.
         return_fitted_val : bool, default False
@@ -107,9 +106,7 @@ class Optimizer:
         fixed = np.zeros(len(init_pars), dtype=bool)
         for index, value in fixed_vals or ():
             start[index], fixed[index] = value, True
-        # pyhf passes its default bounds when the caller gave none.
-        is_default = np.array_equal(par_bounds, pdf.config.suggested_bounds())
-        result = fit(data, pdf, start, None if is_default else par_bounds, fixed)
+        result = fit(data, pdf, start, par_bounds, fixed)
         returned = [
             np.stack([result.bestfit, result.uncertainty], axis=1) if return_uncertainties else result.bestfit
         ]

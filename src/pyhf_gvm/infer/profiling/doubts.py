@@ -93,6 +93,11 @@ def of_fits(
             "A normsys has a factor of 0, which is taken as 2e-16, as in ROOT. Beyond that 1σ the sample "
             f"stays at nothing: {some_of(model.with_zero_factor)}."
         )
+    if fitter.holds_hidden_poi:
+        found.append(
+            f"The mask hides nearly all the signal, so {model.poi_name} is held at "
+            f"{fitter.start[model.poi_index]:g}. For another value, fix it there."
+        )
     if fitter.rescues:
         found.append("A fit needed Minuit to converge, so its minimum is less certain.")
     return found
@@ -173,7 +178,7 @@ def of_mask(fitter: Fitter) -> list[str]:
     if model.binning.is_whole:
         return []
     held = np.flatnonzero(model.idle() & ~model.parameters.is_fixed & fitter.problem.fixed)
-    values = [f"{model.labels[index]} = {fitter.start[index]:g}" for index in held]
+    values = [f"{model.labels[i]} = {fitter.start[i]:g}" for i in held if i != model.poi_index]
     return [f"Free parameters act only on masked bins, and so are held: {some_of(values)}."] if values else []
 
 
@@ -192,6 +197,23 @@ def of_zero(fitter: Fitter) -> list[str]:
             "For that, use `tension` or the goodness of fit."
         ]
     return []
+
+
+def of_deficit(fitter: Fitter, observed: float, expected: float) -> list[str]:
+    """For a significance, if an interference can make a deficit that it does not count."""
+    path, poi, problem = fitter.model.signal_path, fitter.floating_index(), fitter.problem
+    is_two_way = problem.lower[poi] < 0 < problem.upper[poi]
+    if not (path and len(path.turns) and is_two_way) or (observed and expected):
+        return []
+    name = fitter.model.labels[poi]
+    return [f"A deficit counts as 0σ, though {name} can cause one. To count it, bound {name} at 0."]
+
+
+def of_alternative(poi: str, value: float) -> list[str]:
+    """For expected results, which are for no signal or for the nominal one."""
+    if value in (0, 1):
+        return []
+    return [f"A signal of 1 is outside the bounds, so what is expected is for {poi} = {value:g}."]
 
 
 def of_band(fitter: Fitter) -> list[str]:

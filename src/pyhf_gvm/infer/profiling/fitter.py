@@ -14,12 +14,14 @@ from pyhf_gvm.spec.compiled import NO_SIGNAL, CompiledModel
 OPTIMIZERS = ("newton", "minuit")
 RIVAL_MARGIN = 4.0
 """Another minimum that is more than 2σ above the best one is not looked for."""
+_EQUAL = 1e-4
+"""In −2 ln L: minima that differ by less are equally low, as far as a fit can tell."""
 
 
 class Fitter:
     """A model and one problem for it: the user's, or that of Asimov data or of a toy."""
 
-    __slots__ = ("likelihood", "model", "optimizer", "problem", "rescues", "start")
+    __slots__ = ("holds_hidden_poi", "likelihood", "model", "optimizer", "problem", "rescues", "start")
 
     def __init__(
         self, model: CompiledModel, problem: Problem, start: Array, optimizer: str = "newton"
@@ -28,11 +30,13 @@ class Fitter:
         self.likelihood: Likelihood = model.likelihood
         self.rescues: list[Minimum] = []
         """The fits that needed Minuit."""
+        self.holds_hidden_poi = False
+        """Whether the POI is held only because a mask hides its signal."""
 
     def of_problem(self, problem: Problem, start: Array | None = None) -> Fitter:
         """For another part of the same result, so the two share their `rescues`."""
         other = Fitter(self.model, problem, self.start if start is None else start, self.optimizer)
-        other.rescues = self.rescues
+        other.rescues, other.holds_hidden_poi = self.rescues, self.holds_hidden_poi
         return other
 
     def floating_index(self, name: str | None = None) -> int:
@@ -63,14 +67,25 @@ class Fitter:
 
     def best(self, margin: float = RIVAL_MARGIN) -> Minimum:
         """The global minimum, with its rivals."""
-        return self.possible(self.minimise(self.problem, self.start, margin))
+        return self.possible(self._best_among_equals(margin))
 
     def best_of_toy(self) -> Minimum:
         """The same search. Data that no parameters can give are a failed toy, not a fault of the input."""
-        best = self.minimise(self.problem, self.start)
+        best = self._best_among_equals(0.0)
         if best.deviance == np.inf:
             raise FitError("no parameters can give this toy.")
         return best
+
+    def _best_among_equals(self, margin: float) -> Minimum:
+        """Where two values of the POI give the same signal, the larger is taken, whatever the start."""
+        poi = self.model.poi_index
+        if poi is None or self.model.signal_path is None:
+            return self.minimise(self.problem, self.start, margin)
+        margin = max(margin, _EQUAL)
+        best = self.minimise(self.problem, self.start, margin)
+        equals = [x for deviance, x in best.rivals if deviance < best.deviance + _EQUAL]
+        largest = max([best.x, *equals], key=lambda x: x[poi])
+        return best if largest is best.x else self.minimise(self.problem, largest, margin)
 
     def minimise(self, problem: Problem, start: Array, margin: float = 0.0) -> Minimum:
         """The global minimum of any problem. Where no parameters can give the data, the deviance is ∞."""

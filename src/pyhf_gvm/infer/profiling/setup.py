@@ -19,8 +19,10 @@ from pyhf_gvm.infer.profiling.arguments import (
 from pyhf_gvm.infer.profiling.fitter import OPTIMIZERS, Fitter
 from pyhf_gvm.infer.profiling.statistic import TEST_STATS
 from pyhf_gvm.infer.profiling.toy_calibration import ToyCalibration
+from pyhf_gvm.spec.binning import masked_poi
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.problems import pose
+from pyhf_gvm.spec.signals import mask_hides_signal
 
 CALCTYPES = ("asymptotics", "toybased")
 
@@ -38,6 +40,30 @@ class Setup(NamedTuple):
         lower = np.where(problem.fixed, model.lower, problem.lower)
         upper = np.where(problem.fixed, model.upper, problem.upper)
         return replace(model, init=self.fitter.start, lower=lower, upper=upper, fixed=problem.fixed)
+
+    def about(self, *tested: str | None) -> Setup:
+        """For a result about these parameters, or about none. None stands for the POI.
+
+        If a mask hides the signal, a POI that floats on what is left of it makes every prediction vague. So
+        it is held, unless it is what was asked about.
+        """
+        fitter, model = self.fitter, self.fitter.model
+        poi, wish = model.poi_index, masked_poi(model.spec)
+        if poi is None or model.binning.is_whole or {None, model.poi_name} & {*tested}:
+            return self
+        if fitter.problem.fixed[poi]:
+            is_hidden = model.idle()[poi] and not model.parameters.is_fixed[poi]
+        else:
+            is_hidden = wish != "free" and mask_hides_signal(model, fitter.problem, fitter.start, poi)
+        if not is_hidden:
+            return self
+        start = fitter.start.copy()
+        # Published files state pyhf's default start of 1, which is nobody's choice of a signal.
+        if start[poi] == 1 and wish != "set":
+            start[poi] = np.clip(0, model.lower[poi], model.upper[poi])
+        held = Fitter(model, fitter.problem.holding(poi, start[poi]), start, fitter.optimizer)
+        held.holds_hidden_poi = True
+        return self._replace(fitter=held)
 
     def for_model(self, data: Numbers, model: CompiledModel) -> Setup:
         """The same method."""

@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.likelihood.problem import Minimum, Problem
+from pyhf_gvm.likelihood.signal_path import signal_at
+from pyhf_gvm.search.minimum import local_minimum
 from pyhf_gvm.spec.compiled import CompiledModel
 
 TEST_STATS = ("qtilde", "q", "q0")
 LOWER = 1e-3
 """A conditional fit this far below the best one shows that the search missed the global minimum."""
+_LEAST_YIELD = 0.1
+"""An empty bin at zero yield would claim infinite information."""
 
 
 class Ratio(NamedTuple):
@@ -79,7 +83,30 @@ class Profile:
         return self._calibrated(self.best.x, 0.0)
 
     def counts_against(self, test_stat: str, value: float) -> bool:
-        return bool(self.bestfit > value if test_stat == "q0" else self.bestfit < value)
+        return self._is_excess() if test_stat == "q0" else bool(self.bestfit < value)
+
+    def _is_excess(self) -> bool:
+        """Whether the best fit has a signal. Where the POI can go both ways, a deficit is none."""
+        model, problem, poi = self.fitter.model, self.fitter.problem, int(self.tested[0])
+        if not problem.lower[poi] < 0 < problem.upper[poi]:
+            return self.bestfit != 0
+        if model.signal_path is None:
+            return self.bestfit > 0
+        signal = signal_at(model.likelihood, self.best.x, poi, self.bestfit)
+        return bool(model.signal_path.excess @ signal > 0)
+
+    def other_minima(self) -> list[Array]:
+        """Along the POI: the best fit's rivals, and those that lie where the signal turns."""
+        fitter, poi = self.fitter, self.tested[0]
+        minima = [x for _, x in self.best.rivals]
+        turns = fitter.model.signal_path.turns if fitter.model.signal_path else np.zeros(0)
+        for value in turns[(fitter.problem.lower[poi] < turns) & (turns < fitter.problem.upper[poi])]:
+            held = local_minimum(fitter.likelihood, fitter.problem.holding(poi, value), self.best.x)
+            fit = local_minimum(fitter.likelihood, fitter.problem, held.x)
+            is_known = np.isclose(fit.x[poi], [x[poi] for x in (self.best.x, *minima)], rtol=1e-3, atol=0)
+            if fit.converged and fit.deviance < math.inf and not is_known.any():
+                minima.append(fit.x)
+        return minima
 
     @property
     def bestfit(self) -> float:
@@ -96,22 +123,31 @@ class Profile:
             )
         return calibrated
 
-    def quoted_step(self) -> Array:
-        """How all parameters move as the first tested one moves by 1σ, with every uncertainty as quoted."""
-        problem = self.fitter.problem.without_epsilon()
-        x = self.best.x
-        column = self._column(problem, (x <= problem.lower) | (x >= problem.upper))
-        return np.asarray(column / math.sqrt(abs(column[self.tested[0]])))
+    def quoted_step(self, value: float) -> Array:
+        """How all parameters move as the first tested one moves by 1σ, with every uncertainty as quoted.
 
-    def _column(self, problem: Problem, held: Mask) -> Array:
-        """Of the covariance, for the first tested parameter."""
-        deviance = self.fitter.likelihood.deviance
-        unit = np.zeros(len(held))
-        unit[self.tested[0]], held[self.tested[0]] = 1, False
-        deviance.at(self.best.x, problem.data)
-        # An empty bin at zero yield would claim infinite information.
-        deviance.use_fisher(held, 0.1)
-        return np.asarray(deviance.solve(unit))
+        Its effect is taken as the straight line to this value, since it may have no slope here.
+        """
+        likelihood, problem = self.fitter.likelihood, self.fitter.problem.without_epsilon()
+        deviance, x, poi = likelihood.deviance, self.best.x, int(self.tested[0])
+        yields = deviance.expected(x)
+        change = signal_at(likelihood, x, poi, value) - signal_at(likelihood, x, poi, self.bestfit)
+        slope = change / (value - self.bestfit)
+        variances = np.where(likelihood.bins.is_poisson, yields.clip(_LEAST_YIELD), 1)
+        # The gradient is linear in the counts, so a small excess shows how the others would absorb this.
+        size = np.abs(slope / variances).max() * 2
+        excess = slope / size * np.where(likelihood.bins.is_poisson, yields / variances, 1)
+        gradients = []
+        for counts in (yields, yields + excess):
+            deviance.at(x, problem.data._replace(counts=counts))
+            gradients.append(deviance.slope())
+        pull = (gradients[1] - gradients[0]) * size
+        is_held = (x <= problem.lower) | (x >= problem.upper) | (np.arange(len(x)) == poi)
+        deviance.use_fisher(is_held, _LEAST_YIELD)
+        step = np.where(is_held, 0, deviance.solve(np.where(is_held, 0, pull)))
+        information = deviance.whitened(slope) ** 2 @ (1 / variances) - pull @ step
+        step[poi] = 1
+        return np.asarray(step / math.sqrt(abs(information)))
 
     def width(self) -> float:
         """A rough uncertainty of the first tested parameter, to place the first points."""
@@ -119,7 +155,11 @@ class Profile:
         problem = self.fitter.problem
         index = self.tested[0]
         size = abs(self.bestfit)
-        variance = abs(self._column(problem, problem.fixed)[index])
+        held, unit = problem.fixed, np.zeros(likelihood.size)
+        held[index], unit[index] = False, 1
+        likelihood.deviance.at(self.best.x, problem.data)
+        likelihood.deviance.use_fisher(held, _LEAST_YIELD)
+        variance = abs(likelihood.deviance.solve(unit)[index])
         width = min(math.sqrt(variance), problem.upper[index] - problem.lower[index])
         if not likelihood.cells.is_linear:
             # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.results.tensions import Tension
 from pyhf_gvm.spec import edits
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data, data_of
+from pyhf_gvm.spec.data_vectors import data_of
 from pyhf_gvm.spec.groups import groups_in
 from pyhf_gvm.spec.names import Patterns, as_list
 from pyhf_gvm.spec.parameters import Json
@@ -31,7 +32,7 @@ class Adjustable(Protocol):
         self, sources: Patterns, correlation: Any, *, between: Any, keep_scales: bool
     ) -> Adjustable: ...
 
-    def compiled(self) -> tuple[CompiledModel, Data]: ...
+    def compiled(self) -> tuple[CompiledModel, Array]: ...
 
 
 @runtime_checkable
@@ -106,6 +107,6 @@ class _Workspace:
             members = [self.model.labels[index] for index in groups[members[0]]]
         return _Workspace(edits.with_correlation(self.spec, name, members, correlation), self.model)
 
-    def compiled(self) -> tuple[CompiledModel, Data]:
+    def compiled(self) -> tuple[CompiledModel, Array]:
         model = self.model.with_terms(stored_terms(self.spec))
         return model, data_of(self.spec, model)

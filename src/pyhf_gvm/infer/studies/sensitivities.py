@@ -28,7 +28,7 @@ from pyhf_gvm.infer.studies.epsilon_trials import EpsilonTrials
 from pyhf_gvm.infer.studies.measures import MEASURES, Measure, Question, estimated_intervals
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.results.studies import TARGETS, Sensitivity, SensitivityRow
-from pyhf_gvm.spec.data_vectors import AsimovData
+from pyhf_gvm.spec.data_vectors import are_asimov
 from pyhf_gvm.spec.names import Patterns, as_list
 from pyhf_gvm.spec.stored_terms import check_epsilon
 
@@ -110,7 +110,7 @@ def sensitivity(
     question = Question(poi_test, probability("level", level))
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
-    study = _Study(setup, named, question, epsilon, isinstance(data, AsimovData))
+    study = _Study(setup, named, question, epsilon, are_asimov(data, setup.fitter.model))
     rows = study.estimates()
     while True:
         order = sorted(range(len(rows)), key=lambda systematic: -study.change(rows[systematic]))

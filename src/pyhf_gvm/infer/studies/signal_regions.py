@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -31,9 +29,9 @@ from pyhf_gvm.results.regions import RegionLimit, RegionLimits
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.binning import Binning, Piece, bins_matching, names_of_bins, places_matching
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import AsimovData, under_terms
-from pyhf_gvm.spec.modifiers import MODIFIERS
+from pyhf_gvm.spec.data_vectors import are_asimov, under_terms
 from pyhf_gvm.spec.names import Groups, Patterns, as_list
+from pyhf_gvm.spec.signals import without_signal
 
 _SIGNAL = "(signal events)"
 """The name of the parameter, and of the channel and the sample that bring it."""
@@ -62,8 +60,8 @@ def region_limits(
     """Set a model-independent limit in each signal region, and test it for an excess.
 
     Each region is summed into one count, and is allowed a signal of unknown origin. It is fitted alone beside
-    the control regions, which get no signal. The model's own signal is left out, so a background-only
-    workspace will do. Signal regions often have few events, and then need toys.
+    the control regions, which get no signal. The model's own signal samples are left out, so a
+    background-only workspace gives the same. Signal regions often have few events, and then need toys.
 
     Parameters
     ----------
@@ -106,18 +104,19 @@ def region_limits(
     if luminosity is not None and not 0 < luminosity < math.inf:
         raise InputError(f"luminosity is {luminosity}, but must be positive, in fb⁻¹.")
     probability("level", level)
-    background = _without_signal(setup.model_as_posed())
+    background, data = without_signal(setup.model_as_posed(), np.asarray(data, dtype=float))
+    is_asimov = are_asimov(data, background)
     chosen = _regions(background, regions)
     is_control = _control(background, control, np.any(list(chosen.values()), axis=0))
     sums = np.array(list(chosen.values()), dtype=float)
-    prediction, found = _prediction(setup, data, background, is_control)
-    counts = sums @ np.where(sums.any(axis=0), np.asarray(data)[: len(is_control)], 0)
+    prediction, found = _prediction(setup, data, background, is_control, is_asimov)
+    counts = sums @ np.where(sums.any(axis=0), data[: len(is_control)], 0)
     backgrounds = sums @ prediction.totals
     errors = prediction.error_of_sums(sums)
     rows, by_region = [], {}
     for place, (name, bins) in enumerate(chosen.items()):
         with naming(f'region "{name}"'):
-            own = setup.for_model(*_with_unknown_signal(data, background, is_control, bins))
+            own = setup.for_model(*_with_unknown_signal(data, background, is_control, bins, is_asimov))
             limit = find_limit(own, procedure, level)
             excess = discovery(own, procedure._replace(test_stat="q0"))
             clb = hypothesis_test(limit.observed, own, procedure, needs_band=False).result.clb
@@ -141,14 +140,6 @@ def region_limits(
     return reported(
         RegionLimits(tuple(rows), names, level, luminosity, setup.calibration.recipe, doubts=found)
     )
-
-
-def _without_signal(model: CompiledModel) -> CompiledModel:
-    poi = model.poi_index
-    if poi is None or not MODIFIERS[model.parameters.owners[poi].kind].can_be_signal:
-        return model
-    is_poi = np.arange(len(model.init)) == poi
-    return replace(model, init=np.where(is_poi, 0, model.init), fixed=model.fixed | is_poi)
 
 
 def _named_like(model: CompiledModel, *starts: str) -> list[str]:
@@ -188,26 +179,26 @@ def _control(model: CompiledModel, given: Patterns | None, in_regions: Mask) -> 
     return is_fitted & is_control
 
 
-def _rebinned(data: Any, model: CompiledModel, vector: Array) -> Any:
+def _rebinned(data: Array, model: CompiledModel, is_asimov: bool) -> Array:
     """The v of Asimov data depends on which bins are fitted."""
-    return under_terms(AsimovData(vector), model) if isinstance(data, AsimovData) else vector
+    return under_terms(data, model, is_asimov=True) if is_asimov else data
 
 
 def _prediction(
-    setup: Setup, data: Any, model: CompiledModel, is_control: Mask
+    setup: Setup, data: Array, model: CompiledModel, is_control: Mask, is_asimov: bool
 ) -> tuple[Prediction, list[str]]:
     if not is_control.any():
         return Prediction.before_fit(model, model.init, model.fixed), []
     masked = model.rebuilt(model.spec["channels"], None, Binning.keeping(model.channel_sizes, is_control))
-    fitter, calibration, _ = setup.for_model(_rebinned(data, masked, np.asarray(data)), masked)
+    fitter, calibration, _ = setup.for_model(_rebinned(data, masked, is_asimov), masked)
     best = fitter.best()
     details = FitDetails(fitter, best, calibration.analytic)
     return Prediction.after_fit(details), doubts.of_fits(fitter, best)
 
 
 def _with_unknown_signal(
-    data: Any, model: CompiledModel, is_control: Mask, region: Mask
-) -> tuple[Any, CompiledModel]:
+    data: Array, model: CompiledModel, is_control: Mask, region: Mask, is_asimov: bool
+) -> tuple[Array, CompiledModel]:
     """The signal is one more channel, of one event times a factor, which is summed into the region."""
     sizes = model.channel_sizes
     factor = {"name": _SIGNAL, "type": "normfactor", "data": None}
@@ -216,5 +207,5 @@ def _with_unknown_signal(
     wider = dict(sorted({**sizes, _SIGNAL: 1}.items()))
     binning = Binning(wider, [*Binning.keeping(sizes, is_control).channels, [*summed, Piece(_SIGNAL, [0])]])
     extended = model.rebuilt([*model.spec["channels"], signal], _SIGNAL, binning)
-    vector = np.insert(np.asarray(data), places_matching(_SIGNAL, wider)[_SIGNAL].start, 0.0)
-    return _rebinned(data, extended, vector), extended
+    vector = np.insert(data, places_matching(_SIGNAL, wider)[_SIGNAL].start, 0.0)
+    return _rebinned(vector, extended, is_asimov), extended

@@ -53,9 +53,9 @@ def split_poi(
 ) -> Split:
     """Measure the parameter of interest in each channel or group, and test that the parts agree.
 
-    All systematics stay shared, and each part keeps the bounds of the whole. The test is a likelihood ratio
-    with one degree of freedom fewer than there are parts. It is too lenient where a part rests on a bound, so
-    let the parameter go negative.
+    All systematics stay shared, and the parts and their common value can go negative, unless a bound was
+    written. The test is a likelihood ratio with one degree of freedom fewer than there are parts. It is too
+    lenient where a part rests on a bound.
 
     Parameters
     ----------
@@ -89,8 +89,13 @@ def split_poi(
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    index = setup.fitter.floating_index()
     whole = setup.model_as_posed()
-    poi = setup.fitter.model.labels[setup.fitter.floating_index()]
+    if par_bounds is None and whole.lower[index] == 0 and not whole.parameters.owners[index].has_user_bounds:
+        # A part that stopped at 0 would hide its deficit from the test.
+        whole.lower[index] = -np.inf
+        setup = setup.for_model(data, whole)
+    poi = whole.labels[index]
     fitted = {piece.channel for pieces in whole.binning.channels for piece in pieces}
     names = split_names(whole.spec, poi, groups, fitted)
     parts = list(dict.fromkeys(names.values()))

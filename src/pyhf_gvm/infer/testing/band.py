@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Mask
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
 from pyhf_gvm.calibration.asymptotics import BAND, TailProbabilities
 from pyhf_gvm.calibration.distributions import normal_tail
@@ -64,7 +64,7 @@ class Band:
 
     def __init__(self, asimov: Profile, test_stat: str, clipped: bool) -> None:
         self._asimov, self._test_stat, self._clipped = asimov, test_stat, clipped
-        self._profiles: dict[int, Profile] = {}
+        self._profiles: dict[tuple[int, float | None], Profile] = {}
 
     def at(self, value: float, asimov: Ratio) -> list[TailProbabilities]:
         """From the Asimov data's ratio at this value."""
@@ -79,7 +79,7 @@ class Band:
         if not weight_of_own_data(asimov):
             return []
         ratios = [self._quoted_ratio(value)]
-        for profile in map(self._profile, _EDGES):
+        for profile in (self._profile(edge, value) for edge in _EDGES):
             problem = profile.fitter.problem.holding(profile.tested, value)
             starts = (asimov.fit.x, profile.best.x)
             fits = [local_minimum(profile.fitter.likelihood, problem, start) for start in starts]
@@ -101,7 +101,7 @@ class Band:
         offsets = {n: self._by_formula(n, ratio.calibrated.tails, asimov) for n in BAND}
         weight = weight_of_own_data(ratio)
         for edge, statistic in zip(_EDGES, own, strict=False):
-            sign = 1 if self._profile(edge).counts_against(self._test_stat, value) else -1
+            sign = 1 if self._profile(edge, value).counts_against(self._test_stat, value) else -1
             root = sign * math.sqrt(statistic)
             if edge < 0:
                 root = min(root, math.sqrt(quoted) + edge)
@@ -125,45 +125,48 @@ class Band:
         root = math.copysign(math.sqrt(max(statistic(t) - at_best, 0)), t)
         return asymptotics.offset_of(root, asimov, self._test_stat)
 
-    def _profile(self, offset: int) -> Profile:
-        """Of the data at this offset, in the sense of `BAND`."""
-        if offset not in self._profiles:
-            asimov = self._asimov
-            truth = self._truth(offset if self._test_stat == "q0" else -offset)
-            problem = self._expecting(truth)
+    def _profile(self, offset: int, value: float) -> Profile:
+        """Of the data at this offset, in the sense of `BAND`. A signal of fixed shape needs only one."""
+        asimov = self._asimov
+        key = (offset, value if asimov.fitter.model.signal_path else None)
+        if key not in self._profiles:
+            truth, problem = self._off_by(offset if self._test_stat == "q0" else -offset, value)
             fitter = asimov.fitter.of_problem(problem, problem.clip(truth))
-            is_exact = (fitter.start == truth).all() and not self._is_cut(truth).any()
+            yields = fitter.model.expected(truth)
+            is_exact = (fitter.start == truth).all() and np.allclose(yields, problem.data.counts, 1e-9, 0)
             best = Minimum(truth, 0.0) if is_exact else fitter.minimise(problem, fitter.start)
-            self._profiles[offset] = Profile(fitter, asimov.tested, asimov.calibration.analytic, best)
-        return self._profiles[offset]
+            self._profiles[key] = Profile(fitter, asimov.tested, asimov.calibration.analytic, best)
+        return self._profiles[key]
 
-    def _truth(self, sigmas: int) -> Array:
-        """The likeliest fit to data whose POI is off by this many σ, if every uncertainty is as quoted."""
+    def _off_by(self, sigmas: int, value: float) -> tuple[Array, Problem]:
+        """The fit and the data that are likeliest to have a POI this many σ off, with errors as quoted."""
         asimov, likelihood = self._asimov, self._asimov.fitter.likelihood
-        step = sigmas * asimov.quoted_step()
+        step, unit = asimov.quoted_step(value), value - asimov.bestfit
         length = 1.0
         for _ in range(_REFINEMENTS):
-            problem = self._expecting(self._moved(step, length)).without_epsilon()
+            problem = self._expecting(self._moved(sigmas * step, length), unit).without_epsilon()
             at_alternative = problem.holding(asimov.tested, asimov.bestfit)
             rise = local_minimum(likelihood, at_alternative, asimov.best.x).deviance
             if not 1e-2 < rise < math.inf:
                 break
             length *= abs(sigmas) / math.sqrt(rise)
-        return self._moved(step, length)
+        truth = self._moved(sigmas * step, length)
+        return truth, self._expecting(truth, unit)
 
     def _moved(self, step: Array, length: float) -> Array:
         lengths = np.full(len(step), min(length, _LONGEST_STEP))
         lengths[self._asimov.tested] = length
         return self._asimov.best.x + lengths * step
 
-    def _expecting(self, truth: Array) -> Problem:
-        problem, likelihood = self._asimov.fitter.problem, self._asimov.fitter.likelihood
-        counts = np.where(self._is_cut(truth), 0, likelihood.deviance.expected(truth))
+    def _expecting(self, truth: Array, unit: float) -> Problem:
+        """The signal is continued in a straight line, as a model may clip or square a negative one."""
+        asimov, poi = self._asimov, self._asimov.tested[0]
+        problem, likelihood = asimov.fitter.problem, asimov.fitter.likelihood
+        ends = np.array([truth, truth])
+        ends[:, poi] = asimov.bestfit, asimov.bestfit + unit
+        at_asimov, further = map(likelihood.deviance.expected, ends)
+        counts = at_asimov + (further - at_asimov) * (truth[poi] - asimov.bestfit) / unit
+        counts[likelihood.bins.is_poisson & (counts < 0)] = 0
         auxiliary = likelihood.constraints.expected(truth)
         auxiliary[likelihood.constraints.poisson] = auxiliary[likelihood.constraints.poisson].clip(0)
         return problem.with_data(problem.data._replace(counts=counts, auxiliary=auxiliary))
-
-    def _is_cut(self, truth: Array) -> Mask:
-        """The bins that this signal would make negative."""
-        likelihood = self._asimov.fitter.likelihood
-        return np.asarray(likelihood.bins.is_poisson & (likelihood.deviance.expected(truth) < 0))

@@ -39,12 +39,17 @@ class Hypotheses(NamedTuple):
         if test_stat == "qtilde" and lower < 0 < upper:
             # q̃ is defined for μ̂ ≥ 0.
             fitter = fitter.of_problem(fitter.problem.bounding(poi, 0, upper))
-        return cls(fitter, poi, test_stat, 1.0 if test_stat == "q0" else 0.0)
+        # A discovery needs no alternative to be observed, so the nearest to 1 that is allowed will do.
+        nominal = min(1.0, upper) if upper > 0 else max(-1.0, lower)
+        return cls(fitter, poi, test_stat, float(nominal) if test_stat == "q0" else 0.0)
 
     def without_upper_bound(self) -> Hypotheses:
         """For a limit. Below the bound this changes no test, as q is 0 under the best fit."""
         fitter, problem = self.fitter, self.fitter.problem
         fitter.require_within_bounds(self.poi, [self.alternative])
+        if fitter.model.signal_path and fitter.best().x[self.poi] < problem.upper[self.poi]:
+            # If the signal turns, the bound may be there to cut off a second solution.
+            return self
         return self._replace(
             fitter=fitter.of_problem(problem.bounding(self.poi, problem.lower[self.poi], np.inf))
         )
@@ -106,6 +111,7 @@ class Calculator:
         """Of the first two fits, and of the fits at the tested values."""
         fitter, best = self.hypotheses.fitter, self.observed.best
         found = doubts.of_fits(fitter, best, [self.at_alternative, *at_values], [self.hypotheses.poi])
+        found += doubts.of_alternative(self.hypotheses.name, self.hypotheses.alternative)
         rivals = doubts.of_rivals(fitter, best)
         found += rivals
         if not rivals and self.at_alternative is not best:

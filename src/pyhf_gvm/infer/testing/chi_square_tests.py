@@ -81,7 +81,8 @@ def goodness_of_fit(
     Bartlett factor 1.147 (adjusted).
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
-    fitter, calibration, toy_options = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
+    fitter, calibration, toy_options = setup.about()
     choice("calctype", calctype, CALCTYPES)
     best = fitter.best()
     if calctype == "asymptotics":
@@ -155,7 +156,7 @@ def joint_test(
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
-    return reported(test_values(setup, values))
+    return reported(test_values(setup.about(*values), values))
 
 
 def test_values(setup: Setup, values: Mapping[str, float]) -> ChiSquareTest:

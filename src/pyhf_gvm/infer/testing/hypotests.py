@@ -302,6 +302,7 @@ def discovery(setup: Setup, procedure: Procedure) -> Significance:
     expected_is_bound = result.is_upper_bound[3]
     # The rest of the band is not shown here.
     irrelevant = None if observed_is_bound or expected_is_bound else doubts.OUT_OF_TOYS
+    found = [doubt for doubt in result.doubts if doubt != irrelevant]
     return Significance(
         observed=observed,
         expected=expected,
@@ -314,5 +315,5 @@ def discovery(setup: Setup, procedure: Procedure) -> Significance:
         observed_is_bound=observed_is_bound,
         expected_is_bound=expected_is_bound,
         strained=test.strained(setup.fitter),
-        doubts=[doubt for doubt in result.doubts if doubt != irrelevant] + doubts.of_zero(setup.fitter),
+        doubts=found + doubts.of_zero(setup.fitter) + doubts.of_deficit(setup.fitter, observed, expected),
     )

@@ -47,9 +47,9 @@ class LimitCurve(Curve):
             return []
         wanted = []
         for (low, height), (high, _) in pairwise(above):
-            growth = max(
-                map(truediv, self.corrections[high].factors, self.corrections[low].factors, strict=True)
-            )
+            # Only some points have the ratios of the band's own data.
+            before, after = self.corrections[low].factors, self.corrections[high].factors
+            growth = max(map(truediv, after, before, strict=False))
             may_dip = growth > _SMOOTH_FACTOR and height / math.sqrt(growth) <= level
             if may_dip and high - low > _NARROWEST_ISLAND * high:
                 wanted.append(math.sqrt(low * high))

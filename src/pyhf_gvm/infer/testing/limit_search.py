@@ -70,6 +70,12 @@ class LimitSearch:
             if calibration.knows_tails and needs_band
             else AsimovCurve(level, clipped, *shape)
         )
+        self.asimov_minima = [x for x in self.calculator.asimov.other_minima() if x[hypotheses.poi] > 0]
+        """Where a large signal looks most like none."""
+        for x in self.asimov_minima:
+            value = float(x[hypotheses.poi])
+            self.asimov_trace.add(value, x)
+            self.expected.add(value, self.asimov_trace.ratios[value], is_wanted=True)
         self.is_revised = False
         self.unfitted = math.inf
         """The lowest remote value whose fit failed."""
@@ -90,9 +96,12 @@ class LimitSearch:
         guess = bestfit + width * self.observed_height
         self._add_observed(guess)
         # Another minimum above the best fit can keep larger values from being excluded.
-        for _, x in self.best.rivals:
-            if x[self.hypotheses.poi] > guess:
-                self._add_observed(float(x[self.hypotheses.poi]), x)
+        poi = self.hypotheses.poi
+        for x in profile.other_minima():
+            if x[poi] > (bestfit if profile.fitter.model.signal_path else guess):
+                self._add_observed(float(x[poi]), x)
+        for x in self.asimov_minima:
+            self._add_observed(float(x[poi]))
 
     def limits(self) -> tuple[float, list[float]]:
         """Observed and expected. A valley found for one limit can move the others, so repeat."""

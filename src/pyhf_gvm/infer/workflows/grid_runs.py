@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any, Literal
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import GVMError, InputError, naming
 from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.reading import FilePath
@@ -30,7 +31,6 @@ from pyhf_gvm.results.grids import Grid, GridPoint
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.blinding import with_data_of
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data
 from pyhf_gvm.spec.measurements import measurement_index
 from pyhf_gvm.spec.names import as_list, matching
 from pyhf_gvm.spec.parameters import Json
@@ -74,7 +74,7 @@ class PointTest:
         statistics = LIMIT_STATS if self.quantity == "limit" else TEST_STATS
         return Procedure.of(self.test_stat, self.calctype, self.calc_base_dist, statistics=statistics)
 
-    def set_up(self, data: Data, model: CompiledModel) -> Setup:
+    def set_up(self, data: Array, model: CompiledModel) -> Setup:
         return self._method().set_up(data, model, self.init_pars, self.par_bounds, self.fixed_params)
 
     def _method(self) -> Method:
@@ -106,7 +106,7 @@ class _Job:
             return edits.applied_to(self.spec)
         return with_data_of(edits.with_edits(edits.with_patches(self.spec)), self.data_from)
 
-    def compiled(self, name: str, patch: Patch) -> tuple[CompiledModel, Data]:
+    def compiled(self, name: str, patch: Patch) -> tuple[CompiledModel, Array]:
         return compile_workspace(
             self.prepared(name, patch), self.preparation.measurement, self.preparation.poi
         )

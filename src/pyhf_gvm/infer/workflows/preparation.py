@@ -13,7 +13,6 @@ from pyhf_gvm.results.result import log_doubts
 from pyhf_gvm.spec.binning import Binning, bins_matching
 from pyhf_gvm.spec.blinding import true_parameters, with_asimov, with_injected
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data
 from pyhf_gvm.spec.edits import Epsilon, with_epsilon
 from pyhf_gvm.spec.parameter_edits import with_mask, with_parameters
 from pyhf_gvm.spec.parameters import Json
@@ -25,7 +24,7 @@ from pyhf_gvm.spec.workspaces import compile_workspace
 
 @dataclass(frozen=True)
 class Preparation:
-    """Patches, settings, ε, parameters, the mask, and last the data.
+    """Patches, the mask, settings, ε, parameters, and last the data.
 
     Wildcards therefore reach the parameters that a signal brings.
     """
@@ -56,13 +55,14 @@ class Preparation:
             return apply_patches(spec, [patch for _, patch in self.patches], self.measurement)
 
     def with_edits(self, spec: Json) -> Spec:
+        if self.mask:
+            spec = with_mask(spec, self.mask)
         if self.settings:
             with naming(self.settings_name):
                 spec = apply_settings(spec, self.settings)
         if self.epsilon:
             spec = with_epsilon(spec, self.epsilon, independent=self.independent)
-        spec = with_parameters(spec, **self.parameters)
-        return with_mask(spec, self.mask) if self.mask else spec
+        return with_parameters(spec, **self.parameters)
 
     def with_data(self, spec: Spec) -> Spec:
         if self.asimov is not None:
@@ -79,7 +79,7 @@ class Preparation:
                 )
         return spec
 
-    def _fitted(self, data: Data, model: CompiledModel, start: Array) -> Array:
+    def _fitted(self, data: Array, model: CompiledModel, start: Array) -> Array:
         """With the POI held at its value in the Asimov data."""
         sizes = model.channel_sizes
         is_fitted = bins_matching(self.asimov_fit, sizes) & (model.binning.places >= 0)

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination import loading
 from pyhf_gvm.combination.combination import Combination
 from pyhf_gvm.combination.formats.choices import Choices
@@ -21,7 +22,6 @@ from pyhf_gvm.presentation.cli.output import record_input
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
 from pyhf_gvm.presentation.style import Style
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data
 from pyhf_gvm.spec.names import matching
 from pyhf_gvm.spec.parameter_edits import with_parameters
 from pyhf_gvm.spec.patches import Patch, Patchset
@@ -127,7 +127,7 @@ class Source:
             raise FitError(f"{display_names(self.files)}: {error}") from None
 
     @contextmanager
-    def compiled(self, *, every_source: bool = False) -> Iterator[tuple[Data, CompiledModel]]:
+    def compiled(self, *, every_source: bool = False) -> Iterator[tuple[Array, CompiledModel]]:
         """The data and the model. `every_source` gives each source of a combination parameters."""
         subject = self.read()
         with self.named():
@@ -135,7 +135,7 @@ class Source:
 
     def compile(
         self, subject: Spec | Combination, *, every_source: bool = False
-    ) -> tuple[Data, CompiledModel]:
+    ) -> tuple[Array, CompiledModel]:
         """The data and the model of what `read` gave."""
         if not isinstance(subject, Combination):
             model, data = compile_workspace(subject, self.measurement, self.poi)

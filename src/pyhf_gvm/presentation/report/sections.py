@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.presentation import plot
 from pyhf_gvm.presentation.curves import drawn_scan, scan_without_epsilon
 from pyhf_gvm.presentation.report import explanations
@@ -10,13 +11,12 @@ from pyhf_gvm.presentation.style import Style
 from pyhf_gvm.results.estimates import Interval
 from pyhf_gvm.results.studies import Sensitivity
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import Data
 
 SENSITIVITY = "Where an error on the error would matter"
 
 
 def add_likelihood_scan(
-    page: Page, data: Data, model: CompiledModel, style: Style, interval: Interval | None = None, **how: Any
+    page: Page, data: Array, model: CompiledModel, style: Style, interval: Interval | None = None, **how: Any
 ) -> None:
     """The parameter of interest's likelihood, beside the one without errors on errors."""
     scan = drawn_scan(data, model, **how)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from pyhf_gvm import infer
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import GVMError
 from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM, one_of_each_kind
 from pyhf_gvm.infer.profiling.setup import Method
@@ -21,14 +22,14 @@ from pyhf_gvm.results.hypotheses import BAND_COLUMNS, Limit, Significance
 from pyhf_gvm.results.studies import Sensitivity
 from pyhf_gvm.results.table import Cell, Rounded, Table, with_interval
 from pyhf_gvm.spec.compiled import CompiledModel
-from pyhf_gvm.spec.data_vectors import AsimovData, Data
+from pyhf_gvm.spec.data_vectors import are_asimov
 
 _RANKED = 20
 _PULLS = 30
 
 
 def workspace_report(
-    title: str, data: Data, model: CompiledModel, style: Style, groups: Mapping[str, Any], **how: Any
+    title: str, data: Array, model: CompiledModel, style: Style, groups: Mapping[str, Any], **how: Any
 ) -> Page:
     """`how` holds `bartlett`, `ntoys` and `seed`."""
     report = _Report(Page(title), data, model, style, groups, how)
@@ -39,7 +40,7 @@ def workspace_report(
         ("Limits", report.add_limits, "limit" in tests),
         ("Yields", report.add_yields, True),
         ("Breakdown of the uncertainty", report.add_breakdown, has_poi),
-        ("Goodness of fit", report.add_fit_quality, not isinstance(data, AsimovData)),
+        ("Goodness of fit", report.add_fit_quality, not report.is_asimov),
         ("Likelihood", report.add_likelihood, has_poi),
         ("Pulls", report.add_pulls, True),
         ("Correlations", report.add_correlations, True),
@@ -58,12 +59,13 @@ class _Report:
     def __init__(
         self,
         page: Page,
-        data: Data,
+        data: Array,
         model: CompiledModel,
         style: Style,
         groups: Mapping[str, Any],
         how: dict[str, Any],
     ) -> None:
+        self.is_asimov = are_asimov(data, model)
         self.page = page
         self._style = style
         self._groups = groups
@@ -76,9 +78,9 @@ class _Report:
             else {WITHOUT: self._case}
         )
         self._shown = WITH if self.fit.terms else WITHOUT
-        self.has_poi = model.poi_index is not None and not model.fixed[model.poi_index]
+        self.has_poi = model.poi_index is not None and not self.fit.fixed[model.poi_index]
         self.tests: list[str] = []
-        if claims.has_signal_strength(Method.of().set_up(data, model).fitter):
+        if self.has_poi and claims.has_signal_strength(Method.of().set_up(data, model).fitter):
             with suppress(GVMError):
                 self.tests = claims.tests_that_apply(self._significances[WITHOUT].observed)
 
@@ -102,8 +104,8 @@ class _Report:
         return infer.sensitivity(*self._cases[WITHOUT], bartlett=self._how["bartlett"])
 
     def add_summary(self) -> None:
-        page, fit, (data, model) = self.page, self.fit, self._case
-        if isinstance(data, AsimovData):
+        page, fit, (_, model) = self.page, self.fit, self._case
+        if self.is_asimov:
             page.warning(
                 "Blinded: the data are Asimov data, so every observed number here is an expected one."
             )
