@@ -58,6 +58,8 @@ class HypotestResult(Result):
         The Monte Carlo error of `bartlett_factor`, for ``bartlett="toys"``.
     cls_error : float or None
         The Monte Carlo error of `cls`, for toys.
+    expected_errors : tuple of float or None
+        That of each of `expected`.
     toys : ToyCount or None
         How many toys stand behind the result, if any do.
     is_upper_bound : tuple of bool
@@ -92,10 +94,12 @@ class HypotestResult(Result):
     cls_error: float | None = None
     toys: ToyCount | None = None
     is_upper_bound: tuple[bool, ...] = NO_BOUNDS
+    expected_errors: tuple[float, ...] | None = None
 
     def _tables(self) -> list[Table]:
         """One row: observed, and the expected band."""
-        notes = [correction_note(self.bartlett, self.bartlett_factor), *toy_notes(self.toys, self.cls_error)]
+        notes = [correction_note(self.bartlett, self.bartlett_factor)]
+        notes += toy_notes(self.toys, self.cls_error, self.expected_errors)
         title = f"{'p-value' if self.test_stat == 'q0' else 'CLs'} at {self.poi} = {self.poi_test:g}"
         return [
             Table(title, BAND_COLUMNS, [band_cells((self.cls, *self.expected), self.is_upper_bound)], notes)
@@ -166,6 +170,8 @@ class Limit(_Limits, Tabulated):
         The parameters at a bound in the fit at the observed limit.
     observed_error : float or None
         The Monte Carlo error of the observed limit, for toys.
+    expected_errors : list of float or None
+        That of each expected limit.
     toys : ToyCount or None
         How many toys stand behind the result, if any do.
     scan : ClsScan or None
@@ -185,6 +191,7 @@ class Limit(_Limits, Tabulated):
     doubts: list[str]
     at_bound: tuple[str, ...] = ()
     observed_error: float | None = None
+    expected_errors: list[float] | None = None
     toys: ToyCount | None = None
     scan: ClsScan | None = None
 
@@ -212,7 +219,8 @@ class Limit(_Limits, Tabulated):
         ('observed', 'expected −2σ')
         """
         row = [self.observed, *self.expected]
-        table = Table("Upper limit", BAND_COLUMNS, [row], toy_notes(self.toys, self.observed_error))
+        notes = toy_notes(self.toys, self.observed_error, self.expected_errors)
+        table = Table("Upper limit", BAND_COLUMNS, [row], notes)
         return [with_doubts(table, self.doubts)]
 
 

@@ -1,5 +1,6 @@
 """How many toys stand behind a result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -32,6 +33,9 @@ class ToyCount:
         return ToyCount(self.requested + other.requested, self.failed + other.failed, self.seed)
 
 
-def toy_notes(toys: ToyCount | None, error: float | None) -> list[str]:
+def toy_notes(
+    toys: ToyCount | None, error: float | None, of_band: Sequence[float] | None = None
+) -> list[str]:
     notes = [f"{toys.requested} toys with seed {toys.seed}; {toys.failed} fits failed."] if toys else []
-    return notes + ([] if error is None else [f"Monte Carlo error {error:.2g}."])
+    band = f", and {', '.join(f'{each:.2g}' for each in of_band)} for the band" if of_band else ""
+    return notes + ([] if error is None else [f"Monte Carlo error {error:.2g}{band}."])

@@ -38,16 +38,20 @@ def toy_discovery(hypotheses: Hypotheses, calibration: Calibration, options: Toy
         drawer.rows(source, [0.0], truths, ntoys, stream) for stream, (source, ntoys) in enumerate(sources)
     ]
     pool = Pool(parts, min(plain.statistic / plain.bartlett_factor, IMPOSSIBLE))
+    weighted, replicas = pool.p_values(of_ratio=False)
+    plain_errors = np.array([plain.cls_error, *(plain.expected_errors or ())])
     # Where no toy can stand for the background, the plain toys' bound remains.
-    is_bound = ~(pool.tested > 0)
-    p_value, *expected = np.where(is_bound, [plain.cls, *plain.expected], pool.tested.clip(max=1)).tolist()
+    is_bound = ~(weighted > 0)
+    p_value, *expected = np.where(is_bound, [plain.cls, *plain.expected], weighted).tolist()
+    error, *band_errors = np.where(is_bound, plain_errors, replicas.std(axis=0, ddof=1)).tolist()
     found = [doubt for doubt in plain.doubts if doubt != doubts.OUT_OF_TOYS or is_bound.any()]
     return replace(
         plain,
         cls=p_value,
         clsb=p_value,
         expected=tuple(expected),
-        cls_error=plain.cls_error if is_bound[0] else p_value * pool.relative_error(of_ratio=False),
+        cls_error=error,
+        expected_errors=tuple(band_errors),
         toys=drawer.count,
         is_upper_bound=tuple(is_bound.tolist()),
         doubts=found + ([_OUT_OF_REACH] if growth > _MOST_GROWTH else []),

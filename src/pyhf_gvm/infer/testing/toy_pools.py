@@ -5,6 +5,7 @@ A toy's weight is its density under a hypothesis, over its density in the pool.
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,16 @@ from pyhf_gvm.results.toy_counts import ToyCount
 
 _LEAST_SHARE = 0.01
 """Of a yield or a control count that is extrapolated."""
+_REPLICAS = 50
+"""They give a Monte Carlo error to a tenth of itself."""
+
+
+class PValues(NamedTuple):
+    """The observed one, and then the band. It is 0 where no toy could stand for the tested hypothesis."""
+
+    values: Array
+    replicas: Array
+    """A row for each resampling of the toys. They see it if a quantile can jump to another count."""
 
 
 def extrapolated(source: ToySource, towards: Truth, reach: float) -> ToySource:
@@ -69,24 +80,49 @@ class Pool:
     def __init__(self, parts: list[Array], observed: float) -> None:
         """From each source's `rows` at one value, with the densities under all the sources."""
         parts = [successful(part) for part in parts]
+        self._sizes = [len(part) for part in parts]
+        self.tested_toys = self._sizes[1]
         rows = np.concatenate(parts)
-        statistic = rows[:, 0]
-        densities = np.exp(rows[:, 1:] - rows[:, 1:].max(axis=1, keepdims=True))
-        weights = densities[:, :2] / (densities @ [len(part) for part in parts])[:, None]
-        weights[statistic >= IMPOSSIBLE, 1] = 0
-        self._weights = weights / weights.sum(axis=0)
-        order = np.argsort(statistic)
-        below = [1 - normal_tail(n) for n in BAND]
-        band = statistic[order[np.searchsorted(np.cumsum(self._weights[order, 0]), below)]]
-        reached = statistic >= np.array([observed, *band])[:, None] - TIE
-        self._reaches_observed = reached[0]
-        self.alternative, self.tested = (reached @ self._weights).T
-        """How often each reaches the observed statistic, and then each edge of the band."""
-        self.tested_toys = len(parts[1])
+        self._order = np.argsort(-rows[:, 0], kind="stable")
+        """From the most extreme toy down."""
+        statistic, log_densities = rows[self._order, 0], rows[self._order, 1:]
+        densities = np.exp(log_densities - log_densities.max(axis=1, keepdims=True))
+        self._weights = densities[:, :2].T / (densities @ self._sizes)
+        self._weights[1, statistic >= IMPOSSIBLE] = 0
+        self._reaching = np.searchsorted(-statistic, TIE - np.append(statistic, observed), side="right")
+        """How many toys reach each toy's statistic, and last the observed one."""
 
-    def relative_error(self, *, of_ratio: bool) -> float:
-        """Of the observed p-value of the tested hypothesis, or of its ratio to the alternative's."""
-        influence = self._weights[:, 1] * (self._reaches_observed / self.tested[0] - 1)
+    def alternative_tail(self) -> float:
+        """How often the alternative reaches the observed statistic."""
+        return float(self._weights[0, : self._reaching[-1]].sum() / self._weights[0].sum())
+
+    def p_values(self, *, of_ratio: bool) -> PValues:
+        """Of the tested hypothesis, or their ratio to the alternative's, which is CLs.
+
+        The band is made of their quantiles over the alternative's toys, so it is in order.
+        """
+        by_toy, _ = self._by_toy(self._weights, of_ratio)
+        ranking = np.argsort(by_toy[:-1], kind="stable")
+
+        def with_band(weights: Array) -> Array:
+            by_toy, shares = self._by_toy(weights, of_ratio)
+            edges = ranking[np.searchsorted(np.cumsum(shares[ranking]), [normal_tail(n) for n in BAND])]
+            return by_toy[np.append(-1, edges)]
+
+        replicas = [with_band(self._weights * self._multiplicities(each)) for each in range(_REPLICAS)]
+        return PValues(with_band(self._weights), np.array(replicas))
+
+    def _by_toy(self, weights: Array, of_ratio: bool) -> tuple[Array, Array]:
+        """The p-value of each toy, and last of the data; and each toy's share of the alternative."""
+        # The tested hypothesis has no weight at all if it makes a yield negative.
+        shares = weights / weights.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        alternative, tested = np.pad(shares.cumsum(axis=1), ((0, 0), (1, 0)))[:, self._reaching]
         if of_ratio:
-            influence -= self._weights[:, 0] * (self._reaches_observed / self.alternative[0] - 1)
-        return float(np.sqrt(influence @ influence))
+            tested = np.divide(tested, alternative, out=np.ones(len(tested)), where=alternative > 0)
+        return np.minimum(tested, 1), shares[0]
+
+    def _multiplicities(self, replica: int) -> Array:
+        """Of a Bayesian bootstrap. They are the same at every value, as the toys' random numbers are."""
+        streams = enumerate(self._sizes)
+        drawn = [np.random.default_rng([replica, stream]).exponential(size=size) for stream, size in streams]
+        return np.concatenate(drawn)[self._order]

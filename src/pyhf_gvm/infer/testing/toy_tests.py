@@ -83,8 +83,10 @@ def draw_toy_set(
 
 def result_of(toy_set: ToySet) -> HypotestResult:
     observed = toy_set.statistic / toy_set.bartlett_factor
-    clsb, clb = (tail_fraction(each, observed) for each in (toy_set.tested, toy_set.alternative))
-    tested = np.sort(successful(toy_set.tested))
+    # A hypothesis that makes a yield negative cannot even give its own toys, and so reaches nothing.
+    possible = np.where(toy_set.tested >= IMPOSSIBLE, -1, toy_set.tested)
+    clsb, clb = (tail_fraction(each, observed) for each in (possible, toy_set.alternative))
+    tested = np.sort(successful(possible))
     alternative = np.sort(successful(toy_set.alternative))
     per_toy = _share_reaching(tested, alternative)
     value = clsb.p_value
@@ -101,6 +103,7 @@ def result_of(toy_set: ToySet) -> HypotestResult:
         value = min(clsb.p_value / clb.p_value, 1.0)
         bounds = np.minimum(bounds / shares, 1)
         error = math.hypot(clsb.error, value * clb.error) / clb.p_value
+    band_errors = _band_errors(per_toy, shares, shares if toy_set.test_stat != "q0" else np.ones(len(BAND)))
     is_unreached = np.quantile(per_toy, shares, method="lower") == 0
     is_upper_bound = (clsb.is_bound, *is_unreached.tolist())
     return HypotestResult(
@@ -118,10 +121,22 @@ def result_of(toy_set: ToySet) -> HypotestResult:
         poi_bestfit=toy_set.poi_bestfit,
         at_bound=toy_set.at_bound,
         cls_error=error,
+        expected_errors=tuple(band_errors.tolist()),
         toys=ToyOptions(toy_set.ntoys, toy_set.seed).count(toy_set.tested, toy_set.alternative),
         is_upper_bound=is_upper_bound,
         doubts=toy_set.doubts + ([doubts.OUT_OF_TOYS] if any(is_upper_bound) else []),
     )
+
+
+def _band_errors(per_toy: Array, shares: Array, denominators: Array) -> Array:
+    """The binomial error of each edge's p-value, and that of where its quantile lies."""
+    count = len(per_toy)
+    p_values = np.quantile(per_toy, shares) * denominators
+    binomial = np.sqrt((p_values * (1 - p_values)).clip(1 / count) / count) / denominators
+    # Over two σ, so that a jump to the next count shows.
+    reach = 2 * np.sqrt(shares * (1 - shares) / count)
+    low, high = np.quantile(per_toy, np.clip([shares - reach, shares + reach], 0, 1))
+    return np.asarray(np.hypot(binomial, (high - low) / 4))
 
 
 def _share_reaching(ordered: Array, values: Array) -> Array:

@@ -11,7 +11,8 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration import asymptotics
-from pyhf_gvm.calibration.distributions import sigmas
+from pyhf_gvm.calibration.asymptotics import BAND
+from pyhf_gvm.calibration.distributions import normal_tail, sigmas
 from pyhf_gvm.calibration.interface import Calibration
 from pyhf_gvm.calibration.toy_runs import ToyOptions, ToySource, unreached_bound
 from pyhf_gvm.errors import FitError
@@ -31,8 +32,8 @@ class ToyPoint(NamedTuple):
     value: float
     cls: Array
     is_upper_bound: Array
-    relative_error: float
-    """Of the observed CLs."""
+    replicas: Array
+    """A row of `cls` for each resampling of the toys."""
     ntoys: int
     fit: Minimum
     """To the data, at this value."""
@@ -63,8 +64,8 @@ class WeightedToys:
                 self.drawer.rows(each[stream], [value], truths, count, stream)
                 for stream in range(1, len(each))
             ]
-            cls, is_bound, error = _weighted_cls(Pool(parts, min(observed.corrected, IMPOSSIBLE)))
-            points.append(ToyPoint(value, cls, is_bound, error, ntoys, observed.fit))
+            pool = Pool(parts, min(observed.corrected, IMPOSSIBLE))
+            points.append(_point(value, pool, ntoys, observed.fit))
         return points
 
     def _source(self, fit: Minimum) -> ToySource:
@@ -83,12 +84,13 @@ class WeightedToys:
         return [extrapolated(self._null, signal.truth, -offset / math.sqrt(asimov))]
 
 
-def _weighted_cls(pool: Pool) -> tuple[Array, Array, float]:
-    """Observed and expected CLs, which of them are only bounds, and the relative error of the first."""
-    if not pool.alternative[0] > 0:
+def _point(value: float, pool: Pool, ntoys: int, fit: Minimum) -> ToyPoint:
+    cls, replicas = pool.p_values(of_ratio=True)
+    if not pool.alternative_tail() > 0:
         raise FitError(
             'too few toys: none is as extreme as the data. Raise ntoys, or use calctype="asymptotics".'
         )
-    is_bound = pool.tested == 0
-    cls = np.minimum(np.where(is_bound, unreached_bound(pool.tested_toys), pool.tested) / pool.alternative, 1)
-    return cls, is_bound, 1.0 if is_bound[0] else pool.relative_error(of_ratio=True)
+    is_bound = cls == 0
+    reached = [pool.alternative_tail(), *map(normal_tail, BAND)]
+    bounds = np.minimum(unreached_bound(pool.tested_toys) / np.array(reached), 1)
+    return ToyPoint(value, np.where(is_bound, bounds, cls), is_bound, replicas, ntoys, fit)

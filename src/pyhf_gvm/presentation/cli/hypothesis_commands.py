@@ -46,7 +46,8 @@ def limit(source: Source, output: Output, level: float, **how: Any) -> None:
         scan = scan_past_limit(result, data, model, **how) if output.plot else None
         reference = cls_without_epsilon(scan, data, model, **how) if scan else None
     document = result._asdict() | {"poi": model.poi_name, "level": level}
-    document |= {key: getattr(result, key) for key in ("at_bound", "observed_error", "toys", "doubts")}
+    details = ("at_bound", "observed_error", "expected_errors", "toys", "doubts")
+    document |= {key: getattr(result, key) for key in details}
     output.write(
         document,
         result.tables,
