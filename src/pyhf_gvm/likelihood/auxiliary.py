@@ -1,10 +1,11 @@
 """Every constraint of a model, as arrays over its parameters."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.likelihood.problem import Truth
 from pyhf_gvm.likelihood.terms import ScaledTerms, Term
 
@@ -58,6 +59,10 @@ class Auxiliary:
         """Give each parameter its term's value."""
         return np.append(by_term, elsewhere)[self.term_of]
 
+    def among(self, indices: Indices) -> Indices:
+        """Those of these parameters that have a constraint."""
+        return indices[self.widths[indices] > 0]
+
     def preferred(self, auxiliary: Array, otherwise: Array) -> Array:
         """The value that each parameter's auxiliary measurement points to, if it has one."""
         return np.divide(auxiliary, self._per_unit, out=otherwise.copy(), where=self._per_unit > 0)
@@ -65,6 +70,21 @@ class Auxiliary:
     def expected(self, x: Array) -> Array:
         """The mean auxiliary measurement of each parameter."""
         return x * self._per_unit
+
+    def one_sigma_of(self, index: int, scales: Array) -> Array:
+        """One of the independent 1σ moves of the auxiliary measurements, in units of the parameters.
+
+        Among correlated ones it is a column of the symmetric root, which does not depend on their order.
+        """
+        move = np.where(np.arange(len(self.widths)) == index, 1.0, 0.0)
+        if index in self.correlated:
+            move[self.correlated] = self._symmetric_root @ move[self.correlated]
+        return move * self.widths * np.sqrt(self.spread(scales))
+
+    @cached_property
+    def _symmetric_root(self) -> Array:
+        variances, directions = np.linalg.eigh(self.correlation)
+        return np.asarray(directions * np.sqrt(variances.clip(0)) @ directions.T)
 
     def draw(self, truth: Truth, k: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """`count` draws of the auxiliary measurements and of v."""

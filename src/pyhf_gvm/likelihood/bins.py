@@ -14,6 +14,10 @@ def _gaussian_saturated(cholesky: Array) -> float:
     return len(cholesky) * math.log(2 * math.pi) + 2 * float(np.log(np.diag(cholesky)).sum())
 
 
+SMALL_YIELD = 0.1
+"""The least that a bin's variance is taken for. At zero yield it would claim infinite information."""
+
+
 class Bins:
     def __init__(self, first_bin: Indices, covariances: Mapping[int, Array]) -> None:
         """`covariances` holds that of each Gaussian channel, by its number."""

@@ -81,6 +81,12 @@ class Cells:
         return np.union1d(acting, tape.left[inputs.source[can_hold.repeat(np.diff(inputs.first))]])
 
     @cached_property
+    def formula_parameters(self) -> Indices:
+        if self.formulas is None:
+            return np.zeros(0, np.intp)
+        return np.unique(self.formulas.tape.left[self.formulas.inputs.source])
+
+    @cached_property
     def curved_sources(self) -> Indices:
         """Of the shifts and norms whose own effect is not linear."""
         is_curved = np.zeros(2 * self.layout.size, dtype=bool)

@@ -215,6 +215,10 @@ class Deviance(Objective):
         self.yields.evaluate(as_vector(x, self.size))
         return as_array(self.yields.totals, self.jacobian.bins)
 
+    def cell_yields(self, x: Any, count: Index) -> Any:
+        self.yields.evaluate(as_vector(x, self.size))
+        return as_array(self.yields.cells, count)
+
     def at(self, x: Any, data: Any) -> float:
         """The deviance."""
         self.load(data)

@@ -46,17 +46,19 @@ class Variations(Memory):
             for e in range(self._norm_count):
                 self._norms[side * self._norm_count + e] = yields.norm(e)
 
-    def of_sample(self, channel: Index, sample: Index) -> tuple[Any, Any]:
-        """Its yields, and the slope from down to up for each bin and each of the channel's columns."""
+    def of_sample(self, channel: Index, sample: Index) -> tuple[Any, Any, Any]:
+        """Its yields; and by bin and column, the slope from down to up and the mean change of the two."""
         yields, jacobian = self._yields, self._yields.jacobian
         rows = jacobian.rows_in(channel)
         width = jacobian.width[channel]
         first = yields.first_cell[sample]
         slopes = np.zeros((rows, width))
+        bends = np.zeros((rows, width))
         row = as_vector(slopes, rows * width)
+        bend = as_vector(bends, rows * width)
         for cell in range(first, first + rows):
             for side in range(2):
-                self._add_side(channel, sample, cell, side, row)
+                self._add_side(channel, sample, cell, side, row, bend)
             for e in range(yields.factors.first[cell], yields.factors.first[cell + 1]):
                 row[yields.factors.column[e]] += (
                     yields.cells[cell] / yields.factor_values[yields.factors.source[e]]
@@ -64,11 +66,14 @@ class Variations(Memory):
             if yields.has_formulas:
                 yields.add_formula_gradient(cell, 1, row)
             row += width
-        return as_array(yields.cells + first, rows), slopes
+            bend += width
+        return as_array(yields.cells + first, rows), slopes, bends
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _add_side(self, channel: Index, sample: Index, cell: Index, side: Index, row: Vector) -> Nothing:
+    def _add_side(
+        self, channel: Index, sample: Index, cell: Index, side: Index, row: Vector, bend: Vector
+    ) -> Nothing:
         yields, jacobian = self._yields, self._yields.jacobian
         shifts = yields.shifts
         norms = yields.norms
@@ -86,3 +91,4 @@ class Variations(Memory):
             change = (yields.cells[cell] + self._added[column]) * self._ratio[column] - yields.cells[cell]
             step = self._steps[jacobian.shared[jacobian.first_column[channel] + column]]
             row[column] += (change if side == 0 else -change) / (2 * step)
+            bend[column] += change / 2

@@ -23,7 +23,7 @@ from pyhf_gvm.results.hypotheses import (
     Significance,
     ToySet,
 )
-from pyhf_gvm.results.impacts import Breakdown, Impact, Impacts
+from pyhf_gvm.results.impacts import Breakdown, Impact, Impacts, Side
 from pyhf_gvm.results.regions import RegionLimit, RegionLimits, Split
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.studies import Outcome, Sensitivity, SensitivityRow, SettingPoint, SettingScan
@@ -69,6 +69,7 @@ __all__ = [
     "SensitivityRow",
     "SettingPoint",
     "SettingScan",
+    "Side",
     "Significance",
     "SourceSummary",
     "Split",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.results.pieces import half_width, narrowest
 from pyhf_gvm.results.result import Result
-from pyhf_gvm.results.table import Cell, Rounded, Table, with_error, with_interval
+from pyhf_gvm.results.table import Cell, Rounded, Table, up_and_down, with_error, with_interval
 from pyhf_gvm.results.toy_counts import ToyCount, toy_notes
 
 
@@ -91,6 +91,8 @@ class Details(Protocol):
     """Computes the parts of a fit's result that can cost more than the fit."""
 
     def uncertainty(self) -> Array: ...
+
+    def asymmetric_errors(self) -> dict[str, tuple[float, float]]: ...
 
     def correlation(self) -> Array: ...
 
@@ -182,9 +184,14 @@ class FitResult(Result):
     def uncertainty(self) -> Array:
         """Each parameter's calibrated uncertainty: 0 if it is fixed, and infinite if nothing confines it.
 
-        It comes from the curvature, or from the one-sigma set at a bound and along a flat direction.
+        It comes from the curvature, or from the one-sigma set where the two disagree.
         """
         return self.details.uncertainty()
+
+    @cached_property
+    def asymmetric_errors(self) -> dict[str, tuple[float, float]]:
+        """The errors up and down, by name, where the curvature misses a part. `uncertainty` is their mean."""
+        return self.details.asymmetric_errors()
 
     @cached_property
     def corr_mat(self) -> Array:
@@ -215,6 +222,8 @@ class FitResult(Result):
             else [label, *with_error(value, error), None if np.isnan(pull) else Rounded(pull, 1)]
             for label, value, error, pull, fixed in zip(*columns, strict=True)
         ]
+        for name, (up, down) in self.asymmetric_errors.items():
+            rows[self.labels.index(name)][2] = up_and_down(up, down)
         rows.sort(key=lambda row: row[0] != self.poi)
         notes = [f"−2 ln L = {self.twice_nll:.4f}."]
         tables = [Table("Best fit", ["parameter", "value", "uncertainty", "pull"], rows, notes)]

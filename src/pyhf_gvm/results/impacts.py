@@ -1,11 +1,13 @@
 """Results that say where an uncertainty comes from."""
 
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pyhf_gvm.results.result import Result
-from pyhf_gvm.results.table import Cell, Rounded, Table, stated, with_error
+from pyhf_gvm.results.table import Cell, Rounded, Table, stated, up_and_down, with_error
 
 REST = "(rest)"
 
@@ -111,6 +113,51 @@ class Impacts(Result):
         return tables
 
 
+def _in_quadrature(added: Iterable[float], subtracted: Iterable[float] = ()) -> float:
+    """A negative part subtracts, and so does a negative result."""
+    variance = sum(each * abs(each) for each in added) - sum(each * abs(each) for each in subtracted)
+    return math.copysign(math.sqrt(abs(variance)), variance)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The parts of an uncertainty in one direction, as sizes. They mean the same as in `Breakdown`.
+
+    Attributes
+    ----------
+    total : float
+        How far the one-sigma interval reaches.
+    statistical : float
+        The part from the bins' data.
+    groups : dict
+        The part of each group.
+    systematic : float
+        All the groups together.
+    remainder : float
+        What the parts lack to add up to the total.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> workspace = gvm.Workspace.simplified([9], [3], [[1]], [5])
+    >>> model = workspace.model()
+    >>> result = gvm.infer.breakdown(workspace.data(model), model)
+    >>> print(f"+{result.up.total:.2f} −{result.down.total:.2f}")
+    +0.70 −0.57
+    """
+
+    total: float
+    statistical: float
+    groups: dict[str, float]
+    systematic: float = field(init=False)
+    remainder: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        systematic = _in_quadrature(self.groups.values())
+        remainder = _in_quadrature([self.total], [self.statistical, systematic])
+        vars(self).update(systematic=systematic, remainder=remainder)
+
+
 @dataclass(frozen=True)
 class Breakdown(Result):
     """The parts of an uncertainty, from `pyhf_gvm.infer.breakdown`.
@@ -122,7 +169,7 @@ class Breakdown(Result):
     value : float
         Its best fit.
     total : float
-        Its uncertainty. `statistical` and the `groups` add up to this in quadrature.
+        Its uncertainty. `statistical`, the `groups` and the `remainder` add up to this in quadrature.
     statistical : float
         The part from the bins' data.
     groups : dict
@@ -130,6 +177,8 @@ class Breakdown(Result):
         quadrature.
     widened : tuple of str
         The groups that have an error on their error.
+    up, down : Side or None
+        The parts in each direction, if the two differ. The ones above are then their means.
 
     Examples
     --------
@@ -146,24 +195,48 @@ class Breakdown(Result):
     statistical: float
     groups: dict[str, float]
     widened: tuple[str, ...]
+    up: Side | None = None
+    down: Side | None = None
 
     @property
     def systematic(self) -> float:
         """All the groups together."""
-        return float(np.sqrt(max(self.total**2 - self.statistical**2, 0)))
+        return self._mean.systematic
+
+    @property
+    def remainder(self) -> float:
+        """What the parts lack to add up, in a model that is not linear. It is negative if they exceed it."""
+        return self._mean.remainder
+
+    @property
+    def _mean(self) -> Side:
+        return Side(self.total, self.statistical, self.groups)
 
     def _tables(self) -> list[Table]:
         """A row for each part."""
-        parts = [("statistical", self.statistical), *self.groups.items()]
-        parts += [("(all systematics)", self.systematic), ("(total)", self.total)]
-        rows: list[list[Cell]] = [
-            [
-                name,
-                Rounded(size, self.total),
-                Rounded(100 * size * abs(size) / self.total**2, 10),
-                *([("yes" if name in self.widened else "")] if self.widened else []),
-            ]
-            for name, size in parts
-        ]
-        header = ["part", "uncertainty", "share of the variance (%)"] + (["has ε"] if self.widened else [])
-        return [Table(f"Uncertainty of {stated(self.poi, self.value, self.total)}", header, rows)]
+        value = Rounded(self.value, self.total)
+        if self.up and self.down:
+            title = f"{self.poi} = {value} {up_and_down(self.up.total, self.down.total)}"
+            header, sides = ["part", "up", "down"], [self.up, self.down]
+        else:
+            title = stated(self.poi, self.value, self.total)
+            header, sides = ["part", "uncertainty", "share of the variance (%)"], [self._mean]
+        rows: list[list[Cell]] = []
+        for name, sizes in _rows(sides):
+            row: list[Cell] = [name, *(Rounded(size, self.total) for size in sizes)]
+            if len(sides) == 1:
+                row.append(Rounded(100 * sizes[0] * abs(sizes[0]) / self.total**2, 10))
+            rows.append([*row, "yes" if name in self.widened else ""] if self.widened else row)
+        return [Table(f"Uncertainty of {title}", [*header, "has ε"] if self.widened else header, rows)]
+
+
+def _rows(sides: Sequence[Side]) -> list[tuple[str, list[float]]]:
+    """Each part with its size on each side. A remainder under a thousandth of the variance is left out."""
+    rows = [
+        ("statistical", [side.statistical for side in sides]),
+        *((name, [side.groups[name] for side in sides]) for name in sides[0].groups),
+        ("(all systematics)", [side.systematic for side in sides]),
+    ]
+    if any(side.remainder**2 > 1e-3 * side.total**2 for side in sides):
+        rows.append(("(non-linear remainder)", [side.remainder for side in sides]))
+    return [*rows, ("(total)", [side.total for side in sides])]

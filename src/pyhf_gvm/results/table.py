@@ -69,6 +69,10 @@ def stated(name: str, value: float, error: float) -> str:
     return f"{name} = {plus_minus(value, error)}"
 
 
+def up_and_down(up: float, down: float) -> str:
+    return "+{} −{}".format(*(Rounded(side, (up + down) / 2) for side in (up, down)))
+
+
 def with_interval(value: float, pieces: Sequence[tuple[float, float]]) -> str:
     """A value and its distances to the ends of the piece that holds it."""
     low, high = piece_around(value, pieces)

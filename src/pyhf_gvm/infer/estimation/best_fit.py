@@ -36,8 +36,9 @@ def fit(
     """Find the maximum-likelihood values of all parameters, with their uncertainties.
 
     The fit descends to a minimum and then searches for lower ones, as errors on errors can give the
-    likelihood several. The uncertainties are symmetric, and are widened by the calibration that `bartlett`
-    chooses. Where the inputs disagree or the likelihood is lopsided, quote `interval` instead.
+    likelihood several. The uncertainties are widened by the calibration that `bartlett` chooses. They come
+    from the curvature, unless that misses a part of a free parameter's error: see `asymmetric_errors`. Where
+    the inputs disagree, quote `interval` instead.
 
     Parameters
     ----------

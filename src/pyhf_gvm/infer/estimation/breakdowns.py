@@ -6,15 +6,13 @@ Each part is how far the fit moves when one measurement, of a bin or an auxiliar
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, unit_vectors
-from pyhf_gvm.calibration.first_order import CONDITIONAL
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import FitError, naming
-from pyhf_gvm.infer.estimation.uncertainties import FitDetails
+from pyhf_gvm.infer.estimation.uncertainties import FitDetails, Sides
+from pyhf_gvm.infer.estimation.variance_parts import VarianceParts, gaussian_parts
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
     AnyModel,
@@ -25,18 +23,15 @@ from pyhf_gvm.infer.profiling.arguments import (
     with_shared_docs,
 )
 from pyhf_gvm.infer.profiling.setup import Method
-from pyhf_gvm.likelihood.curvature import Curvature
-from pyhf_gvm.likelihood.problem import NO_K
-from pyhf_gvm.results.impacts import REST, Breakdown
+from pyhf_gvm.results.impacts import REST, Breakdown, Side
 from pyhf_gvm.results.result import reported
-from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.names import Groups, as_list, matching
 from pyhf_gvm.spec.selection import indices_matching
-from pyhf_gvm.spec.structure import gaussian_channels, statistical_modifiers, stored_terms
+from pyhf_gvm.spec.structure import statistical_modifiers, stored_terms
 
-_ROUGH = 0.1
-"""The parts are scaled to the total. Beyond this change of them, the model is too far from linear."""
+_LOPSIDED = 0.1
+"""Of the total. If the two sides of any row differ by more, each side gets its own parts."""
 
 
 @with_shared_docs
@@ -59,9 +54,9 @@ def breakdown(
     """Split an uncertainty into a statistical part and systematic ones, which add in quadrature.
 
     The parts are global impacts (Pinto et al., arXiv:2307.04007): how far the fitted value moves when one
-    measurement moves by its own σ. For a linear model this is BLUE's breakdown. In a non-linear one the parts
-    are scaled to add up, with a doubt if that changes them by over 10%. Free factors are determined by the
-    data, so they count as statistical. The widening by an ε goes to the group that has it.
+    measurement moves by its own σ. For a linear model this is BLUE's breakdown. In a non-linear one, what
+    does not add up is a row of its own, and each side has its own parts if the two differ. Free factors are
+    determined by the data, so they count as statistical. The widening by an ε goes to the group that has it.
 
     Parameters
     ----------
@@ -114,33 +109,45 @@ def breakdown(
     total = float(details.uncertainty()[index])
     if not 0 < total < math.inf:
         raise FitError(f'the data do not determine "{name}", so its uncertainty has no parts.')
-    parts = _Parts(details, index, total)
-    variances = dict.fromkeys([None, *(groups or ())], 0.0)
-    for group, variance in zip(group_of_parameter, parts.by_parameter.tolist(), strict=True):
-        variances[group] = variances.get(group, 0.0) + variance
-    for part, variance in parts.in_channels.items():
-        variances[group_of_part[part]] = variances.get(group_of_part[part], 0.0) + variance
-    statistical = math.sqrt(max(parts.of_bins + variances.pop(None), 0))
-    errors = {str(group): math.copysign(math.sqrt(abs(each)), each) for group, each in variances.items()}
+    parts = VarianceParts(details, index)
+    variances = {group: np.zeros(2) for group in [None, *(groups or ()), *group_of_parameter]}
+    variances[None] += parts.of_bins
+    for group, variance in zip(group_of_parameter, parts.by_parameter.T, strict=True):
+        variances[group] += variance
+    for part, in_channel in parts.in_channels.items():
+        variances[group_of_part[part]] = variances.get(group_of_part[part], np.zeros(2)) + in_channel
+    is_resting = index in fitter.resting(best)
+    reach = Sides(total, total, (False, False)) if is_resting else details.sides(index)
+    shown = reach.telling()
+    totals = [(reach.up, reach.down)[side] for side in shown]
+    statistical = np.sqrt(variances.pop(None).clip(0))[shown]
+    errors = {str(group): (np.sign(each) * np.sqrt(np.abs(each)))[shown] for group, each in variances.items()}
     if groups:
         order = sorted(errors, key=lambda group: group == REST)
     else:
-        order = sorted(errors, key=lambda group: -abs(errors[group]))
-    with_epsilon = {group_of_parameter[member] for member in fitter.likelihood.terms.members.tolist()}
+        order = sorted(errors, key=lambda group: -abs(errors[group].sum()))
     found = doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best, index)
-    if index in fitter.resting(best):
-        found.append(f"{name} rests on its bound, so the parts are only shares of a one-sided uncertainty.")
-    elif abs(parts.scaling - 1) > _ROUGH:
-        found.append(f"The fit is far from linear: the parts were scaled by {parts.scaling:.2f} to add up.")
-    ranked = {group: errors[group] for group in order}
+    if is_resting:
+        found.append(f"{name} rests on its bound, which cuts the total but not the parts.")
+    up = down = None
+    if np.ptp([totals, statistical, *errors.values()], axis=1).max() > _LOPSIDED * total:
+        up, down = (
+            Side(totals[side], float(statistical[side]), {g: float(errors[g][side]) for g in order})
+            for side in (0, 1)
+        )
+    means = {group: float(errors[group].mean()) for group in order}
+    with_epsilon = {group_of_parameter[member] for member in fitter.likelihood.terms.members.tolist()}
     widened = tuple(group for group in order if group in with_epsilon)
-    return reported(Breakdown(name, float(best.x[index]), total, statistical, ranked, widened, doubts=found))
+    value = float(best.x[index])
+    return reported(
+        Breakdown(name, value, total, float(statistical.mean()), means, widened, up, down, doubts=found)
+    )
 
 
 def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | None], dict[str, str]]:
     """The group of each parameter, and of each part of a Gaussian channel. None is the statistical part."""
     parameters = model.parameters
-    part_names = list(_gaussian_parts(model))
+    part_names = list(gaussian_parts(model))
     terms = {
         term["name"]: [index for name in term["parameters"] for index in parameters.indices(name)]
         for term in stored_terms(model.spec)
@@ -165,85 +172,3 @@ def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | N
         [of_parameter.get(i, REST if groups else owner.name) for i, owner in enumerate(parameters.owners)],
         {name: of_part.get(name, REST if groups else name) for name in part_names},
     )
-
-
-def _gaussian_parts(model: CompiledModel) -> dict[str, list[tuple[slice, Any]]]:
-    """By name: the bins and the matrix, in each channel that has such a part."""
-    own = channel_slices(model.channel_sizes)
-    parts: dict[str, list[tuple[slice, Any]]] = {}
-    for channel in gaussian_channels(model.spec):
-        for name, matrix in channel.get("parts", {}).items():
-            parts.setdefault(name, []).append((own[channel["name"]], matrix))
-    return parts
-
-
-class _Parts:
-    """Variances that add up to the total: of the bins, of each constraint, and of a channel's named parts."""
-
-    def __init__(self, details: FitDetails, index: int, total: float) -> None:
-        self._fitter, self._best, self._index = details.fitter, details.best, index
-        likelihood, x, data = self._fitter.likelihood, self._best.x, self._fitter.problem.data
-        deviance, constraints = likelihood.deviance, likelihood.constraints
-        deviance.at(x, data)
-        scales = deviance.terms()[1]
-        softening = deviance.hessian_parts()[3]
-        column, weights, pulls = self._response(scales)
-        moved = deviance.effect(column)
-        related = constraints.correlated
-        pulls[related] += constraints.coupling @ column[related] / constraints.spread(scales)[related]
-        # At an edge the total does not come from the curvature.
-        plain = total**2 / details.factors[index] if details.covariance.profiled else column[index]
-        plain = min(plain, total**2) if likelihood.terms.count else total**2
-        ratio = plain / (weights @ moved**2 + column @ pulls)
-        self.scaling = math.sqrt(ratio)
-        self.by_parameter = ratio * column * pulls
-        self.in_channels = {name: ratio * each for name, each in self._in_channels(moved).items()}
-        self.of_bins = ratio * float(weights @ moved**2) - sum(self.in_channels.values())
-        if likelihood.terms.count:
-            self.by_parameter += (total**2 - plain) * self._shares_of_widening(column, softening)
-
-    def _response(self, scales: Array) -> tuple[Array, Array, Array]:
-        """With the scales held: a column of the covariance, the bins' weights, and column × precision."""
-        fitter, x, likelihood = self._fitter, self._best.x, self._fitter.likelihood
-        data = fitter.problem.data._replace(estimates=scales, k=np.full(len(scales), NO_K))
-        held = fitter.problem.fixed
-        unit = unit_vectors(len(x), np.array([self._index]))
-        deviance = likelihood.deviance
-        held[fitter.resting(self._best, [self._index])] = True
-        if self._index in fitter.resting(self._best) or self._best.is_at_wall:
-            # There the data can move only one way, so their expected scatter has to serve.
-            deviance.at(x, data)
-            deviance.use_fisher(held, 0.1)
-            column = deviance.solve(unit.ravel())
-            weights = 1 / np.where(likelihood.bins.is_poisson, deviance.expected(x).clip(0.1), 1)
-            precision = deviance.hessian_parts()[1]
-        else:
-            no_walls = np.zeros(likelihood.bins.count, bool)
-            column = Curvature(likelihood, data, x, held, no_walls).times(unit)[:, 0].copy()
-            deviance.at(x, data)
-            weights, precision, *_ = deviance.hessian_parts()
-        return column, weights, column * precision
-
-    def _in_channels(self, moved: Array) -> dict[str, float]:
-        model = self._fitter.model
-        if not (parts := _gaussian_parts(model)):
-            return {}
-        weights = np.append(model.likelihood.bins.by_plain_yields(moved), 0)[model.binning.places]
-        return {
-            name: sum(float(weights[own] @ matrix @ weights[own]) for own, matrix in places)
-            for name, places in parts.items()
-        }
-
-    def _shares_of_widening(self, column: Array, softening: Array) -> Array:
-        """By parameter. To first order a term widens by its part of E[w], and by its own softer tail."""
-        likelihood = self._fitter.likelihood
-        tested = np.array([self._index])
-        constraints, terms = likelihood.constraints, likelihood.terms
-        excess = CONDITIONAL.ratio_excess(likelihood, self._fitter.problem, tested, self._best.x).clip(1e-100)
-        softer = np.bincount(constraints.term_of, column * softening, terms.count + 1)[:-1] ** 2
-        # Within a term, by each parameter's part.
-        within = np.abs(self.by_parameter) + 1e-100 * column[self._index]
-        of_whole_term = np.bincount(constraints.term_of, within)[: terms.count]
-        by_term = (excess * column[self._index] + softer) / of_whole_term
-        shares = constraints.spread(by_term, 0) * within
-        return np.asarray(shares / shares.sum())

@@ -102,7 +102,8 @@ def yields(
         Masked channels or bins whose data may be shown, such as validation regions.
     propagation : {"auto", "shifts", "derivatives"}, default "auto"
         "shifts" moves each parameter by ±1σ, as cabinetry does, and "derivatives" linearises. "auto" takes
-        shifts, unless they inflate the error of a fitted bin by 25% or more.
+        shifts, unless they inflate the error of a fitted bin by 25% or more. It also adds the spread of a
+        systematic whose two variations go the same way, which both leave out.
     $fit_settings
     $bartlett
     $optimizer

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhf_gvm._compiled import Valleys
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.first_order import CONDITIONAL
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import naming
+from pyhf_gvm.infer.estimation.responses import curved_responses
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.infer.profiling import doubts
 from pyhf_gvm.infer.profiling.arguments import (
@@ -165,22 +165,10 @@ class _Refits:
 
     def _estimates(self) -> Array:
         """From the covariance, and from the part of an interpolated parameter's effect that is not linear."""
-        likelihood = self.fitter.likelihood
         errors = np.where(np.isfinite(self.errors), self.errors, 0)
         linear = self.with_poi * errors / np.maximum(self.covariance.variances, 1e-300)
-        if likelihood.cells.is_linear:
-            return np.abs(linear)
-        yields = likelihood.deviance.expected(self.x)
-        likelihood.deviance.at(self.x, self.fitter.problem.data)
-        likelihood.deviance.slope()
-        # A rise of the yields by Δ lowers the parameter of interest by leverage · Δ.
-        leverage = likelihood.deviance.effect(self.with_poi) / np.where(
-            likelihood.bins.is_poisson, yields.clip(0.1), 1
-        )
-        up, down, tangent = (
-            likelihood.tool(Valleys).responses(leverage, self.x + step * errors) for step in (1, -1, 1e-4)
-        )
-        return np.maximum(np.abs(linear - (up - tangent / 1e-4)), np.abs(linear + (down + tangent / 1e-4)))
+        up, down = curved_responses(self.fitter, self.x, self.with_poi, errors)
+        return np.maximum(np.abs(up + linear), np.abs(down - linear))
 
     def _postfit_moves(self, index: int) -> Sequence[float]:
         if self.covariance.profiled and not self.widths[index]:

@@ -1,6 +1,6 @@
 """The yields of all bins around one set of parameters, with the uncertainty of any sum of them."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from pyhf_gvm._compiled import Functions
 from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.errors import some_of
 from pyhf_gvm.infer.estimation import propagation
+from pyhf_gvm.infer.estimation.lopsided_yields import WithBends, bend_effects
 from pyhf_gvm.infer.estimation.propagation import Linearised, NominalCovariance, Spread
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.results.yields import ChannelYields
@@ -32,45 +33,70 @@ class Prediction:
     def __init__(
         self, model: CompiledModel, x: Array, source: FitDetails | NominalCovariance, method: str
     ) -> None:
-        self._model, self._source, self.method = model, source, method
-        widths = source.uncertainty() if isinstance(source, FitDetails) else source.widths
-        self._steps = np.where((widths > 0) & (widths < np.inf), widths, _TINY_STEP)
-        self._cells = Linearised.at(
-            model.unmasked, x, self._steps * (1 if method == "shifts" else _TINY_STEP)
-        )
+        self._model, self._x, self._source = model, x, source
+        self._widths = source.curvature_errors() if isinstance(source, FitDetails) else source.widths
+        self._widths = np.where(self._widths < np.inf, self._widths, 0)
+        self._steps = np.where(self._widths > 0, self._widths, _TINY_STEP)
         self._tables, totals = propagation.summing(model.unmasked)
         self._bins = self._tables[totals]
         self.totals = model.unmasked.deviance.expected(x)
+        self._spread: Spread = source.covariance if isinstance(source, FitDetails) else source
+        is_curved = method == "auto" and not model.likelihood.cells.is_linear
+        if method == "auto":
+            method = "derivatives" if is_curved and self._shifts_inflate() else "shifts"
+        self.method = method
+        self._cells = self._shifted if method == "shifts" else self._tangent
+        self._slopes = self._cells.slopes
+        if is_curved:
+            self._add_bends()
 
     @classmethod
     def before_fit(cls, model: CompiledModel, x: Array, fixed: Mask, method: str = "auto") -> Prediction:
-        nominal = NominalCovariance(model.likelihood.constraints, fixed)
-        return cls(model, x, nominal, "shifts" if method == "auto" else method)
+        return cls(model, x, NominalCovariance(model.likelihood.constraints, fixed), method)
 
     @classmethod
     def after_fit(cls, details: FitDetails, method: str = "auto") -> Prediction:
-        model = details.fitter.model
-        by = partial(cls, model, details.best.x, details)
-        if method != "auto" or model.likelihood.cells.is_linear:
-            return by("shifts" if method == "auto" else method)
-        shifted, linear = by("shifts"), by("derivatives")
-        fitted = linear._bins[np.flatnonzero(model.binning.places >= 0)]
-        is_inflated = shifted._variances(fitted) > _BROKEN**2 * linear._variances(fitted) + 1e-12
-        return linear if is_inflated.any() else shifted
+        return cls(details.fitter.model, details.best.x, details, method)
 
-    @property
-    def _spread(self) -> Spread:
-        return self._source.covariance if isinstance(self._source, FitDetails) else self._source
+    @cached_property
+    def _shifted(self) -> Linearised:
+        return Linearised.at(self._model.unmasked, self._x, self._steps)
 
-    def _variances(self, sums: Any) -> Array:
-        return propagation.variances(sums @ self._cells.slopes, self._spread)
+    @cached_property
+    def _tangent(self) -> Linearised:
+        return Linearised.at(self._model.unmasked, self._x, _TINY_STEP * self._steps)
+
+    def _shifts_inflate(self) -> bool:
+        if not isinstance(self._source, FitDetails):
+            return False
+        fitted = self._bins[np.flatnonzero(self._model.binning.places >= 0)]
+        shifted, tangent = (
+            propagation.variances(fitted @ cells.slopes, self._spread)
+            for cells in (self._shifted, self._tangent)
+        )
+        return bool((shifted > _BROKEN**2 * tangent + 1e-12).any())
+
+    def _add_bends(self) -> None:
+        from scipy.sparse import hstack
+
+        source, likelihood = self._source, self._model.unmasked
+        widths = np.where(likelihood.constraints.widths > 0, self._widths, 0)
+        bends = bend_effects(likelihood, self._x, widths, self._shifted)
+        if not bends.shape[1]:
+            return
+        self._slopes = hstack([self._slopes, bends], format="csr")
+        if isinstance(source, FitDetails):
+            by_bin = self._bins @ self._tangent.slopes, self._bins @ bends
+            self._spread = WithBends.after_fit(self._spread, source.fitter, source.best, *by_bin)
+        else:
+            self._spread = WithBends.before_fit(self._spread, len(self._x), bends.shape[1])
 
     def _errors(self, sums: Any) -> Array:
         """For a sparse row of weights over the cells. With ε, each sum is calibrated as a whole.
 
         The parameters' own corrected errors would not do: they no longer cancel where the data fix a yield.
         """
-        variances = self._variances(sums)
+        variances = propagation.variances(sums @ self._slopes, self._spread)
         if isinstance(self._source, FitDetails) and self._model.likelihood.terms.count:
             slopes = sums @ self._at_centre.slopes
             offsets = sums @ (self._at_centre.values - self._cells.values)
@@ -86,7 +112,7 @@ class Prediction:
         return Linearised.at(self._model.unmasked, centre, _TINY_STEP * self._steps)
 
     def covariance(self, errors: Array) -> Array:
-        return propagation.covariance(self._bins @ self._cells.slopes, self._spread, errors)
+        return propagation.covariance(self._bins @ self._slopes, self._spread, errors)
 
     def error_of_sums(self, sums: Array) -> Array:
         """For each row of weights over the bins."""

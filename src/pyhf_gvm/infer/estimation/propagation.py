@@ -47,15 +47,17 @@ class NominalCovariance:
 
 
 class Linearised(NamedTuple):
-    """The yield of each cell, which is one sample in one bin, and its slopes."""
+    """The yield of each cell, which is one sample in one bin, and how the parameters change it."""
 
     values: Array
     slopes: Slopes
+    bends: Slopes
+    """The mean of the two changes, with a parameter up and down. A slope leaves that out."""
 
     @classmethod
     def at(cls, likelihood: Likelihood, x: Array, steps: Array) -> Linearised:
-        """With the slopes from x − steps to x + steps."""
-        from scipy.sparse import csr_array
+        """From x − steps to x + steps."""
+        from scipy.sparse import coo_array, csr_array
 
         cells, layout = likelihood.cells, likelihood.cells.layout
         variations = Variations(likelihood.new_deviance(), cells, x, steps)
@@ -65,13 +67,20 @@ class Linearised(NamedTuple):
             shared = layout.shared_in(channel)
             parameters = np.hstack([np.broadcast_to(shared, (len(local), len(shared))), local])
             for sample in range(*cells.first_sample[channel : channel + 2]):
-                values, dense = variations.of_sample(channel, sample)
-                is_entry = dense != 0
-                parts.append((values, dense[is_entry], parameters[is_entry], is_entry.sum(axis=1)))
-        values, entries, columns, counts = map(np.concatenate, zip(*parts, strict=True))
-        return cls(
-            values, csr_array((entries, columns, np.append(0, counts.cumsum())), (len(values), len(x)))
-        )
+                values, slope, bend = variations.of_sample(channel, sample)
+                is_entry = (slope != 0) | (bend != 0)
+                entries = slope[is_entry], bend[is_entry], parameters[is_entry]
+                parts.append((values, *entries, is_entry.sum(axis=1)))
+        values, slope, bend, columns, counts = map(np.concatenate, zip(*parts, strict=True))
+        places, shape = (columns, np.append(0, counts.cumsum())), (len(values), len(x))
+        slopes, bends = csr_array((slope, *places), shape), csr_array((bend, *places), shape)
+        # `Variations` takes a formula by its derivative.
+        for index in likelihood.constraints.among(cells.formula_parameters):
+            step = np.where(np.arange(len(x)) == index, steps, 0)
+            up, down = (likelihood.deviance.cell_yields(end, len(values)) for end in (x + step, x - step))
+            missing = np.nan_to_num((up + down) / 2 - values) - bends[:, [index]].toarray()[:, 0]
+            bends += coo_array((missing, (np.arange(len(values)), np.full(len(values), index))), shape)
+        return cls(values, slopes, bends)
 
 
 def summing(likelihood: Likelihood) -> tuple[Any, Indices]:

@@ -1,20 +1,47 @@
 """What a fit's result computes on first use: its corrected uncertainties, and its terms."""
 
+import math
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhf_gvm._compiled import Functions
 from pyhf_gvm.arrays import Array, Indices, Mask
 from pyhf_gvm.calibration.interface import Calibration
+from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.estimation.covariance import Covariance
+from pyhf_gvm.infer.estimation.responses import curved_responses
 from pyhf_gvm.infer.profiling.fitted_terms import fitted_terms
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import TermFit
 from pyhf_gvm.spec.modifiers import MODIFIERS
+
+_AGREEMENT = 0.1
+"""A curvature error this close to half the interval is kept, as it is what other tools report."""
+_LARGE_BEND = 0.35
+"""Of a parameter's error. Systematics that bend less cannot change its interval by that much."""
+
+
+class Sides(NamedTuple):
+    """How far a one-sigma interval reaches."""
+
+    up: float
+    down: float
+    is_cut: tuple[bool, bool]
+    """Whether each ends at a bound."""
+
+    def as_one_error(self) -> float:
+        return max(self.up, self.down) if any(self.is_cut) else (self.up + self.down) / 2
+
+    def telling(self) -> list[int]:
+        """For up and down, the side that shows the error. One that a bound cuts shorter gives way."""
+        shorter = int(self.down < self.up)
+        return [1 - shorter] * 2 if self.is_cut[shorter] else [0, 1]
 
 
 class FitDetails:
@@ -26,7 +53,60 @@ class FitDetails:
         self._toy_factor = None if calibration is self.calibration else self._poi_factor(calibration)
 
     def uncertainty(self) -> Array:
+        errors = self.curvature_errors()
+        for index, sides in self._profile_errors.items():
+            errors[index] = sides.as_one_error()
+        return errors
+
+    def curvature_errors(self) -> Array:
         return np.sqrt(self.covariance.variances * self.factors)
+
+    def asymmetric_errors(self) -> dict[str, tuple[float, float]]:
+        labels = self.fitter.model.labels
+        return {labels[index]: (sides.up, sides.down) for index, sides in self._profile_errors.items()}
+
+    def sides(self, index: int) -> Sides:
+        problem, value = self.fitter.problem, float(self.best.x[index])
+        low, high = self.covariance.one_sigma_search(index, problem.fixed).central_piece()
+        return Sides(high - value, value - low, (high >= problem.upper[index], low <= problem.lower[index]))
+
+    @cached_property
+    def _profile_errors(self) -> dict[int, Sides]:
+        """Of the free parameters whose error from the curvature disagrees with their interval."""
+        errors, found = self.curvature_errors(), {}
+        for index in self._suspects():
+            # Where the profile cannot be followed, the curvature is all that there is.
+            with suppress(FitError):
+                sides = self.sides(index)
+                if _AGREEMENT * errors[index] < abs(sides.as_one_error() - errors[index]) < math.inf:
+                    found[index] = sides
+        return found
+
+    def _suspects(self) -> Iterator[int]:
+        """A profile costs several fits, so two tests that cost none choose whom to check."""
+        fitter, x, covariance = self.fitter, self.best.x, self.covariance
+        model, widths = fitter.model, np.sqrt(covariance.variances)
+        is_free = fitter.likelihood.constraints.widths == 0
+        is_checked = is_free & np.array([owner.is_scalar for owner in model.parameters.owners], dtype=bool)
+        pois = [model.parameters.index(name) for name in (model.poi_name, *model.other_pois) if name]
+        is_checked[pois] = True
+        is_checked &= (widths > 0) & (widths < np.inf)
+        is_checked[covariance.profiled] = False
+        checked = np.flatnonzero(is_checked)
+        steps = np.where(is_free | (widths == np.inf), 0, widths)
+        for index, column in zip(checked.tolist(), covariance.columns(checked).T.copy(), strict=True):
+            bends = curved_responses(fitter, x, column, steps).mean(axis=0)
+            if np.linalg.norm(bends) > _LARGE_BEND * widths[index] or (
+                index in pois and not self._rises_as_expected(column / widths[index])
+            ):
+                yield index
+
+    def _rises_as_expected(self, step: Array) -> bool:
+        """Along a straight line, which shows the parameter's own curvature, but no systematic's bend."""
+        problem, deviance = self.fitter.problem, self.fitter.likelihood.deviance
+        ends = [problem.clip(self.best.x + side * step) for side in (1, -1)]
+        rises = np.array([deviance.at(end, problem.data) for end in ends]) - self.best.deviance
+        return bool((rises > 0).all() and abs((rises**-0.5).mean() - 1) < _AGREEMENT / 2)
 
     def correlation(self, indices: Indices | None = None) -> Array:
         """By default, among all parameters."""

@@ -13,6 +13,7 @@ from pyhf_gvm._compiled import poisson_deviance
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import some_of
 from pyhf_gvm.infer.profiling.fitter import RIVAL_MARGIN, Fitter
+from pyhf_gvm.likelihood.bins import SMALL_YIELD
 from pyhf_gvm.likelihood.curvature import undetermined
 from pyhf_gvm.likelihood.problem import Minimum
 
@@ -150,7 +151,7 @@ def of_rivals(fitter: Fitter, best: Minimum, index: int | None = None) -> list[s
     yields = model.expected(x)
     weights = 1 / np.where(fitter.likelihood.bins.is_poisson, np.maximum(yields, 1), 1)
     deviance.at(x, fitter.problem.data)
-    deviance.use_fisher(fitter.problem.fixed, 0.1)
+    deviance.use_fisher(fitter.problem.fixed, SMALL_YIELD)
     variances = deviance.variances()
     variances[~(variances > 0)] = np.inf
     for height, rival in sorted(best.rivals, key=lambda each: each[0]):

@@ -9,6 +9,7 @@ from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.likelihood.bins import SMALL_YIELD
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.likelihood.signal_path import signal_at
 from pyhf_gvm.search.minimum import local_minimum
@@ -17,8 +18,6 @@ from pyhf_gvm.spec.compiled import CompiledModel
 TEST_STATS = ("qtilde", "q", "q0")
 LOWER = 1e-3
 """A conditional fit this far below the best one shows that the search missed the global minimum."""
-_LEAST_YIELD = 0.1
-"""An empty bin at zero yield would claim infinite information."""
 
 
 class Ratio(NamedTuple):
@@ -133,7 +132,7 @@ class Profile:
         yields = deviance.expected(x)
         change = signal_at(likelihood, x, poi, value) - signal_at(likelihood, x, poi, self.bestfit)
         slope = change / (value - self.bestfit)
-        variances = np.where(likelihood.bins.is_poisson, yields.clip(_LEAST_YIELD), 1)
+        variances = np.where(likelihood.bins.is_poisson, yields.clip(SMALL_YIELD), 1)
         # The gradient is linear in the counts, so a small excess shows how the others would absorb this.
         size = np.abs(slope / variances).max() * 2
         excess = slope / size * np.where(likelihood.bins.is_poisson, yields / variances, 1)
@@ -143,7 +142,7 @@ class Profile:
             gradients.append(deviance.slope())
         pull = (gradients[1] - gradients[0]) * size
         is_held = (x <= problem.lower) | (x >= problem.upper) | (np.arange(len(x)) == poi)
-        deviance.use_fisher(is_held, _LEAST_YIELD)
+        deviance.use_fisher(is_held, SMALL_YIELD)
         step = np.where(is_held, 0, deviance.solve(np.where(is_held, 0, pull)))
         information = deviance.whitened(slope) ** 2 @ (1 / variances) - pull @ step
         step[poi] = 1
@@ -158,7 +157,7 @@ class Profile:
         held, unit = problem.fixed, np.zeros(likelihood.size)
         held[index], unit[index] = False, 1
         likelihood.deviance.at(self.best.x, problem.data)
-        likelihood.deviance.use_fisher(held, _LEAST_YIELD)
+        likelihood.deviance.use_fisher(held, SMALL_YIELD)
         variance = abs(likelihood.deviance.solve(unit)[index])
         width = min(math.sqrt(variance), problem.upper[index] - problem.lower[index])
         if not likelihood.cells.is_linear:

@@ -50,17 +50,9 @@ def fit(
             "twice_nll": result.twice_nll,
             "uncertainties": {name: result.uncertainty[each.indices] for name, each in sets.items()},
         }
-        keys = (
-            "poi",
-            "converged",
-            "iterations",
-            "optimizer",
-            "at_bound",
-            "at_zero_yield",
-            "terms",
-            "bartlett",
-        )
-        document |= {key: getattr(result, key) for key in (*keys, "bartlett_factor", "doubts")}
+        of_fit = ("poi", "converged", "iterations", "optimizer", "at_bound", "at_zero_yield", "terms")
+        of_errors = ("bartlett", "bartlett_factor", "asymmetric_errors", "doubts")
+        document |= {key: getattr(result, key) for key in (*of_fit, *of_errors)}
         if correlations:
             document |= {"labels": result.labels, "corr_mat": result.corr_mat}
         shown: dict[str, Any] = {"style": source.style} | ({"top": top} if top else {})

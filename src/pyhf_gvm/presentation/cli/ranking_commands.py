@@ -50,11 +50,12 @@ def breakdown(source: Source, output: Output, group: dict[str, list[str]], **how
     parameter refitted. The bins give the statistical part, which includes free normalisations, and the
     auxiliary measurements give the groups. A parameter counts for the first group that matches it, or else
     for "(rest)"; without groups, each systematic is one. The widening by epsilon goes to the groups that
-    have it. `impacts` holds parameters instead, so its numbers do not add up.
+    have it. What does not add up is a row of its own, and each side has its own parts if the two differ.
+    `impacts` holds parameters instead, so its numbers do not add up.
     """
     with source.compiled(every_source=True) as (data, model):
         result = infer.breakdown(data, model, groups=source.groups(group), **how)
-    document = plain(result) | {"systematic": result.systematic}
+    document = plain(result) | {"systematic": result.systematic, "remainder": result.remainder}
     output.write(document, result.tables, lambda plot: plot.breakdown(result, style=source.style))
 
 

@@ -190,22 +190,24 @@ def breakdown(result: Breakdown, *, top: int | None = 20, style: Style = PLAIN) 
     >>> data, model = gvm.examples.measurement()
     >>> figure = gvm.plot.breakdown(gvm.infer.breakdown(data, model))
     """
-    groups = sorted(result.groups.items(), key=lambda item: -abs(item[1]))[:top]
-    parts = [
-        ("total", result.total),
-        ("statistical", result.statistical),
-        ("all systematics", result.systematic),
-        *groups,
-    ]
-    figure, (axes,) = _rows_figure([name for name, _ in parts], style, [5.5])
-    _mark(axes, ["", "", "", *(("has ε" if name in result.widened else "") for name, _ in groups)])
-    colours = [GREY, BLUE, ORANGE, *(RED if name in result.widened else SKY for name, _ in groups)]
-    bars = axes.barh(range(len(parts)), [size for _, size in parts], 0.7, color=colours)
-    axes.bar_label(bars, [str(Rounded(size, result.total)) for _, size in parts], padding=3, fontsize=10)
+    groups = sorted(result.groups, key=lambda name: -abs(result.groups[name]))[:top]
+    figure, (axes,) = _rows_figure(["total", "statistical", "all systematics", *groups], style, [5.5])
+    _mark(axes, ["", "", "", *(("has ε" if name in result.widened else "") for name in groups)])
+    colours = [GREY, BLUE, ORANGE, *(RED if name in result.widened else SKY for name in groups)]
+    sides = [(1, result.up), (-1, result.down)] if result.up and result.down else [(1, result)]
+    ends = []
+    for sign, side in sides:
+        sizes = [side.total, side.statistical, side.systematic, *(side.groups[name] for name in groups)]
+        bars = axes.barh(range(len(sizes)), [sign * size for size in sizes], 0.7, color=colours)
+        labels = [str(Rounded(sign * size, result.total)) if size else "" for size in sizes]
+        axes.bar_label(bars, labels, padding=3, fontsize=10)
+        ends += [sign * size for size in sizes]
     axes.axhline(2.5, color="black", linewidth=0.8)
+    axes.axvline(0, color="black", linewidth=0.8)
+    room = 0.2 * (max(ends) - min(0, *ends))
     axes.set(
         xlabel=f"uncertainty of {axis_label(style, result.poi)}",
-        xlim=(min(0, *(2 * s for _, s in parts)), 1.2 * result.total),
+        xlim=(min(ends) - room if min(ends) < 0 else 0, max(ends) + room),
     )
     say_how_many(figure, len(groups), len(result.groups), "largest groups")
     return figure
