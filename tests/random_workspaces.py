@@ -146,3 +146,48 @@ def _gaussian_channel(rng, channel):
     widths = np.sqrt(np.sum([sample["data"] for sample in channel["samples"]], axis=0))
     covariance = random_correlation(rng, len(widths)) * np.outer(widths, widths)
     return {"name": channel["name"], "covariance": covariance.tolist()}
+
+
+SIGNAL_FORMULAS = (None, None, "c^2", "c*c - 0.8*c", "c + 0.5*sqrt(c)")
+"""None is a plain factor. The others square the POI, interfere with the background, or take its root."""
+
+
+def lopsided_workspace(rng):
+    """A small search with the POI "c", whose systematics can be one-sided, go one way, or be a formula."""
+    formula = SIGNAL_FORMULAS[rng.integers(len(SIGNAL_FORMULAS))]
+    strength = {"name": "c", "type": "normfactor", "data": None}
+    if formula:
+        strength = {"name": "strength", "type": "formula", "data": {"expression": formula}}
+    has_shapes, has_formula = rng.random(2) < 0.5
+    channels, observations = [], []
+    for name in ["SR_a", "SR_b", "CR"][: rng.integers(2, 4)]:
+        bins = rng.integers(1, 4)
+        signal = rng.uniform(4, 14, bins) * (0.02 if name == "CR" else 1)
+        samples = [{"name": "signal", "data": signal.tolist(), "modifiers": [dict(strength)]}]
+        samples[0]["modifiers"].append({"name": "eff", "type": "normsys", "data": {"hi": 1.1, "lo": 0.93}})
+        for sample in ("top", "fakes"):
+            nominal = rng.uniform(15, 80, bins) * (5 if name == "CR" else 1)
+            modifiers = [{"name": f"stat_{name}", "type": "staterror", "data": (0.05 * nominal).tolist()}]
+            for number in rng.permutation(4)[: rng.integers(1, 4)]:
+                up = rng.uniform(0.02, 0.15, bins)
+                down = up * rng.choice([-1, -0.6, 0, 0.8])
+                kind, data = "normsys", {"hi": 1 + up[0], "lo": 1 + down[0]}
+                if has_shapes and number % 2:
+                    ends = {"hi_data": nominal * (1 + up), "lo_data": nominal * (1 + down)}
+                    kind, data = "histosys", {key: end.tolist() for key, end in ends.items()}
+                modifiers.append({"name": f"sys_{number}", "type": kind, "data": data})
+            if has_formula and sample == "fakes":
+                modifiers.append({"name": "rate", "type": "formula", "data": {"expression": "exp(t/9)"}})
+            samples.append({"name": sample, "data": nominal.tolist(), "modifiers": modifiers})
+        channels.append({"name": name, "samples": samples})
+        mean = np.sum([sample["data"] for sample in samples[1:]], axis=0) + signal * rng.uniform(0, 1.5)
+        observations.append({"name": name, "data": rng.poisson(mean).tolist()})
+    settings = [{"name": "c", "inits": [1.0]} | ({"bounds": [[0, 1e4]]} if "sqrt" in str(formula) else {})]
+    settings += [{"name": "t", "inits": [0.0], "constraint": "normal"}] if has_formula else []
+    measurements = [{"name": "m", "config": {"poi": "c", "parameters": settings}}]
+    return {
+        "channels": channels,
+        "observations": observations,
+        "measurements": measurements,
+        "version": "pyhf-gvm-1",
+    }

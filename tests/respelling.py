@@ -83,3 +83,16 @@ def started_at(spec, start):
     spec = copy.deepcopy(spec)
     _poi_settings(spec)["inits"] = [start]
     return spec
+
+
+def spellings(spec, rng, floor=-1e9):
+    """By name: a spec, the options of its model, and its POI's unit. No fit may take a sample to the `floor`."""
+    unit = float(rng.choice([1e-3, 0.03, 40.0]))
+    start = _poi_settings(copy.deepcopy(spec)).get("inits", [1.0])[0]
+    return {
+        "names": (renamed(spec, rng), {}, 1.0),
+        "order": (reordered(spec, rng), {}, 1.0),
+        "units": (in_units(spec, unit), {}, unit),
+        "start": (started_at(spec, float(rng.uniform(0, 0.5)) if start else 1.0), {}, 1.0),
+        "clipping": (spec, {"clip_sample_data": floor}, 1.0),
+    }

@@ -354,7 +354,7 @@ def test_a_term_of_many_parameters_is_read_again_or_refused_when_written():
 
     assert from_hs3(simplified(600).to_hs3())["gvm"]["terms"][0]["epsilon"] == 0.5
     with pytest.raises(InputError, match='would lose term "bkg_model"'):
-        simplified(900).to_hs3()
+        simplified(1200).to_hs3()
 
 
 def test_a_grid_takes_an_hs3_file_and_no_edit_replaces_one(tmp_path):

@@ -48,9 +48,7 @@ class MarginalRatio:
         self._height = fit.run(held, best)
         self._scales = fit.scales()
         columns, self._whitener = self._whitened_columns(fit)
-        # One Newton step, in which the tested parameters float too. The others are at their minimum, though
-        # they have a slope if that lies on a bound or a corner.
-        step = self._columns()[:, tested] @ likelihood.deviance.slope()[tested]
+        step = self._newton_step(fit.point())
         peak = (self._centre - step).clip(problem.lower[tested], problem.upper[tested])
         self._offset = self._whitener @ (peak - self._centre)
         distribution = RatioDistribution.of(sums_for_tested(fit, columns, self._scales)[0].tolist(), count)
@@ -79,6 +77,13 @@ class MarginalRatio:
         growth = (fit.scales() / self._scales).max()
         tails = Tails(float(distribution.freedom), recentred, float(weight), float(growth))
         return Calibrated(ratio / factor, factor, tails=tails)
+
+    def _newton_step(self, x: Array) -> Array:
+        """Of the tested parameters, as they float too. A bound or a corner balances the others' slopes."""
+        slope = self._likelihood.deviance.slope()
+        is_smooth = self._likelihood.cells.is_linear & (self._problem.lower < x) & (x < self._problem.upper)
+        is_smooth[self._tested] = True
+        return np.asarray(self._columns() @ np.where(is_smooth, slope, 0))
 
     def _reached_share(self, x: Array, peak: Array) -> float:
         """Of the Newton step's change of the yields. The vertex of a parabola stops it, as a bound does."""

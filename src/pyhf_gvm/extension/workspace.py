@@ -805,7 +805,7 @@ class Workspace(pyhf.Workspace):
         """
         return pyhf.Workspace(plain_workspace(self), validate=False)
 
-    def to_hs3(self, measurement: str | int | None = None) -> Spec:
+    def to_hs3(self, measurement: str | int | None = None, *, for_root: bool = True) -> Spec:
         """Convert one measurement to HS3, which ROOT reads.
 
         ROOT then has the likelihood with its errors on errors, but not our calibration, so its intervals are
@@ -815,6 +815,9 @@ class Workspace(pyhf.Workspace):
         ----------
         measurement : str or int, optional
             Its name or position. The default is the first.
+        for_root : bool, default True
+            Whether to add what ROOT needs to make a ``simPdf`` that RooStats can use. That includes an axis
+            without bins, which other readers of HS3 may refuse.
 
         Returns
         -------
@@ -834,7 +837,7 @@ class Workspace(pyhf.Workspace):
         >>> content["metadata"]["hs3_version"]
         '0.2'
         """
-        return to_hs3(self, measurement)
+        return to_hs3(self, measurement, for_root=for_root)
 
     def prune(
         self,

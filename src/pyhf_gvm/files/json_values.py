@@ -17,7 +17,13 @@ from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.reading import MEGABYTE, as_text
 from pyhf_gvm.files.screens import screen_for
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+MAX_MEMORY_MEGABYTES = 2000
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",:'))
+_CHANGE_OF_DEPTH, _BYTES = np.zeros(256, np.int8), np.zeros(256, np.int64)
+_CHANGE_OF_DEPTH[list(b"[{]}")] = 1, 1, -1, -1
+# What Python needs for a number and its place, a list, a mapping, and half a string, and a key.
+_BYTES[list(b',[{":')] = 40, 80, 130, 15, 40
 _has_only_finite_numbers = screen_for(
     {
         "type": ["array", "boolean", "null", "number", "object", "string"],
@@ -29,8 +35,7 @@ _has_only_finite_numbers = screen_for(
 
 def parse_json(content: bytes, max_depth: int, *, check_overflow: bool) -> Any:
     """The document, if it has no repeated key, NaN or infinity. jiter itself reads 1e999 as infinity."""
-    if _deeper_than(content, max_depth):
-        raise InputError(f"lists and objects are nested more than {max_depth} deep, which is the limit.")
+    _require_within_limits(content, max_depth)
     try:
         document = jiter.from_json(
             content.removeprefix(BOM_UTF8), allow_inf_nan=False, catch_duplicate_keys=True
@@ -95,21 +100,25 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _deeper_than(content: bytes, limit: int) -> bool:
-    """Count the brackets outside strings. No parser takes our limit, and this builds nothing in memory."""
+def _require_within_limits(content: bytes, max_depth: int) -> None:
+    """From the marks outside strings. No parser takes our limits, and this builds nothing in memory."""
     if b"\\" in content:
         content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
-    depth, in_string = 0, False
+    depth, memory, in_string = 0, 0, False
     for start in range(0, len(content), MEGABYTE):
         marks = np.frombuffer(content[start : start + MEGABYTE].translate(None, _NOT_STRUCTURE), np.uint8)
         if not len(marks):
             continue
         is_quote = marks == ord('"')
         quoted = np.logical_xor.accumulate(is_quote) ^ in_string
-        brackets = marks[~(quoted | is_quote)]
-        depths = depth + np.cumsum(np.where((brackets == ord("[")) | (brackets == ord("{")), 1, -1))
-        if (depths > limit).any():
-            return True
+        outside = marks[is_quote | ~quoted]
+        depths = depth + np.cumsum(_CHANGE_OF_DEPTH[outside], dtype=np.int32)
+        if (depths > max_depth).any():
+            raise InputError(f"lists and objects are nested more than {max_depth} deep, which is the limit.")
+        memory += int(np.bincount(outside, minlength=len(_BYTES)) @ _BYTES)
+        if memory > MAX_MEMORY_MEGABYTES * MEGABYTE:
+            raise InputError(
+                f"its values would take over {MAX_MEMORY_MEGABYTES:,} MB of memory, which is the limit."
+            )
         depth = depths[-1] if len(depths) else depth
         in_string = bool(quoted[-1])
-    return False

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -19,6 +20,7 @@ MAX_TABLE_MEGABYTES = 100
 MAX_CELLS = 5_000_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _WHITESPACE = " "
+_LAST_CELL = re.compile(rb'<c r="([A-Z]{1,3})[0-9]+"[^<]*+(?:<(?!c |/row>|row)[^<]*+)*+</row>')
 
 
 class Row(NamedTuple):
@@ -117,8 +119,10 @@ def read_sheets(path: FilePath) -> dict[str, Sheet]:
     openpyxl = import_extra("openpyxl", "xlsx")
     content = read_bytes(path, MAX_TABLE_MEGABYTES, "a table")
     try:
-        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        unpacked = sum(entry.file_size for entry in archive.infolist())
         require_size(unpacked, MAX_TABLE_MEGABYTES, "a table, once unpacked")
+        _require_cells(sum(_cells_in(archive.read(name)) for name in archive.namelist() if "sheet" in name))
         with warnings.catch_warnings():
             # They are about styles and data validation, which we do not read.
             warnings.simplefilter("ignore", UserWarning)
@@ -138,6 +142,16 @@ def read_sheets(path: FilePath) -> dict[str, Sheet]:
     if not any(sheets.values()):
         raise InputError("it is empty.")
     return {name: Sheet(rows, Notation()) for name, rows in sheets.items() if rows}
+
+
+def _cells_in(sheet: bytes) -> int:
+    """From a sheet's XML, as openpyxl takes a minute to count that many. A row reaches to its last cell."""
+    from openpyxl.utils import column_index_from_string
+
+    last_columns = Counter(row[1] for row in _LAST_CELL.finditer(sheet))
+    placed = sum(count * column_index_from_string(name.decode()) for name, count in last_columns.items())
+    cells, rows = (sum(sheet.count(tag + end) for end in (b">", b" ", b"/")) for tag in (b"<c", b"<row"))
+    return max(placed, cells, rows)
 
 
 def _sheet_rows(values: Any, formulas: Any) -> Iterator[Row]:

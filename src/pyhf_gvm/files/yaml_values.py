@@ -29,6 +29,9 @@ _STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float"
 
 def parse_yaml(text: str, max_depth: int) -> Any:
     """The one document in the text."""
+    # Every value follows one of these marks. Counting them takes no time, where parsing takes seconds.
+    if sum(map(text.count, (",", "[", ":", "- ", "-\n", "-\r"))) > MAX_VALUES:
+        raise InputError(f"it has over {MAX_VALUES:,} values, the limit for YAML. Write it as JSON.")
     try:
         return _Builder(yaml.parse(text, Loader=_PARSER), max_depth).document()
     except yaml.MarkedYAMLError as error:

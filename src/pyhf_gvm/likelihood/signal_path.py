@@ -31,19 +31,22 @@ class SignalPath(NamedTuple):
     """Positive values near which the signal shrinks or changes shape. Only there can a limit's curve turn."""
 
     @classmethod
+    @np.errstate(all="ignore")  # A formula may overflow far out, or have no value there.
     def of(cls, likelihood: Likelihood, x: Array, poi: int) -> SignalPath | None:
         """None if the signal is proportional to its parameter."""
-        background = x.copy()
-        background[poi] = 0
-        sigmas = np.sqrt(np.abs(likelihood.deviance.expected(background)) + 1)
-        with np.errstate(all="ignore"):
-            signals = np.array([signal_at(likelihood, x, poi, value) for value in _VALUES]) / sigmas
-            sizes = np.linalg.norm(signals, axis=1)
+
+        def yields_at(value: float) -> Array:
+            return np.asarray(likelihood.deviance.expected(np.where(np.arange(len(x)) == poi, value, x)))
+
+        background = yields_at(0)
+        sigmas = np.sqrt(np.abs(background) + 1)
+        signals = (np.array([yields_at(value) for value in _VALUES]) - background) / sigmas
+        sizes = np.linalg.norm(signals, axis=1)
         is_kept = np.isfinite(sizes) & np.logical_or.accumulate(sizes > _VISIBLE)
         values, signals, sizes = _VALUES[is_kept], signals[is_kept], sizes[is_kept]
         if not len(values):
             return None
-        slopes = np.vstack([signals, signal_at(likelihood, x, poi, -values[-1]) / -sigmas])
+        slopes = np.vstack([signals, (background - yields_at(-values[-1])) / sigmas])
         slopes /= np.append(values, values[-1])[:, None]
         if np.abs(slopes - slopes[-1]).max() <= _STRAIGHT * np.abs(slopes[-1]).max():
             return None

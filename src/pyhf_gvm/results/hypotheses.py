@@ -58,13 +58,13 @@ class HypotestResult(Result):
         The Monte Carlo error of `bartlett_factor`, for ``bartlett="toys"``.
     cls_error : float or None
         The Monte Carlo error of `cls`, for toys.
-    expected_errors : tuple of float or None
-        That of each of `expected`.
     toys : ToyCount or None
         How many toys stand behind the result, if any do.
     is_upper_bound : tuple of bool
         For `cls` and then each of `expected`: whether no toy reached it, so that it is an upper bound at 95%
         CL.
+    expected_errors : tuple of float or None
+        The Monte Carlo error of each of `expected`, for toys.
 
     Examples
     --------

@@ -177,8 +177,10 @@ class Breakdown(Result):
         quadrature.
     widened : tuple of str
         The groups that have an error on their error.
-    up, down : Side or None
-        The parts in each direction, if the two differ. The ones above are then their means.
+    up : Side or None
+        The parts upwards, if they differ from those downwards. Each part above is the RMS of the two.
+    down : Side or None
+        The parts downwards.
 
     Examples
     --------

@@ -20,7 +20,6 @@ from pyhf_gvm.likelihood.terms import Term
 from pyhf_gvm.spec.binning import Binning, Sizes
 from pyhf_gvm.spec.bounds import model_bounds, suggested_bounds
 from pyhf_gvm.spec.cell_lists import YieldSettings, cells_of
-from pyhf_gvm.spec.modifiers import MODIFIERS
 from pyhf_gvm.spec.modifiers.normsys import ZERO_FACTOR
 from pyhf_gvm.spec.parameters import Json, Parameters, by_name, parameters_of
 from pyhf_gvm.spec.stored_terms import resolve_terms
@@ -95,9 +94,7 @@ class CompiledModel:
     def signal_path(self) -> SignalPath | None:
         """None unless the yields are a curved function of the POI."""
         poi, cells = self.poi_index, self.likelihood.cells
-        if poi is None or cells.is_linear:
-            return None
-        if MODIFIERS[self.parameters.owners[poi].kind].effect == "factor" and not cells.formulas:
+        if poi is None or not (poi in cells.formula_parameters or poi in cells.curved_sources // 2):
             return None
         return SignalPath.of(self.likelihood, self.init, poi)
 

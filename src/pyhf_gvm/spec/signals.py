@@ -87,7 +87,7 @@ def _without_signal_samples(model: CompiledModel, pois: set[str]) -> Json:
     workspace = {
         **spec,
         "observations": [{"name": name, "data": [0.0] * size} for name, size in model.channel_sizes.items()],
-        "measurements": [{"name": "", "config": {"parameters": spec.get("parameters", [])}}],
+        "measurements": [{"name": "", "config": {"poi": "", "parameters": spec.get("parameters", [])}}],
     }
     channels = [{**each, "samples": list(map(emptied, each["samples"]))} for each in spec["channels"]]
     block = carried(workspace, workspace | {"channels": channels}).get("gvm", {})

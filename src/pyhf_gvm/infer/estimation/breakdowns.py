@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from pyhf_gvm.arrays import Array
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import FitError, naming
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails, Sides
@@ -120,28 +121,31 @@ def breakdown(
     reach = Sides(total, total, (False, False)) if is_resting else details.sides(index)
     shown = reach.telling()
     totals = [(reach.up, reach.down)[side] for side in shown]
-    statistical = np.sqrt(variances.pop(None).clip(0))[shown]
-    errors = {str(group): (np.sign(each) * np.sqrt(np.abs(each)))[shown] for group, each in variances.items()}
+    statistical = _sizes(variances.pop(None).clip(0)[shown])
+    errors = {str(group): _sizes(each[shown]) for group, each in variances.items()}
     if groups:
         order = sorted(errors, key=lambda group: group == REST)
     else:
-        order = sorted(errors, key=lambda group: -abs(errors[group].sum()))
+        order = sorted(errors, key=lambda group: -abs(errors[group][2]))
     found = doubts.of_fits(fitter, best) + doubts.of_rivals(fitter, best, index)
     if is_resting:
         found.append(f"{name} rests on its bound, which cuts the total but not the parts.")
     up = down = None
-    if np.ptp([totals, statistical, *errors.values()], axis=1).max() > _LOPSIDED * total:
+    if max(abs(row[0] - row[1]) for row in (totals, statistical, *errors.values())) > _LOPSIDED * total:
         up, down = (
-            Side(totals[side], float(statistical[side]), {g: float(errors[g][side]) for g in order})
+            Side(totals[side], statistical[side], {group: errors[group][side] for group in order})
             for side in (0, 1)
         )
-    means = {group: float(errors[group].mean()) for group in order}
+    means = {group: errors[group][2] for group in order}
     with_epsilon = {group_of_parameter[member] for member in fitter.likelihood.terms.members.tolist()}
     widened = tuple(group for group in order if group in with_epsilon)
     value = float(best.x[index])
-    return reported(
-        Breakdown(name, value, total, float(statistical.mean()), means, widened, up, down, doubts=found)
-    )
+    return reported(Breakdown(name, value, total, statistical[2], means, widened, up, down, doubts=found))
+
+
+def _sizes(variances: Array) -> list[float]:
+    """Up, down, and of their mean variance. A negative one gives a negative size."""
+    return [math.copysign(math.sqrt(abs(each)), each) for each in (*variances, variances.mean())]
 
 
 def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | None], dict[str, str]]:

@@ -17,6 +17,7 @@ from pyhf_gvm.infer.estimation.responses import curved_responses
 from pyhf_gvm.infer.profiling.fitted_terms import fitted_terms
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.statistic import Profile
+from pyhf_gvm.likelihood.curvature import undetermined
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import TermFit
 from pyhf_gvm.spec.modifiers import MODIFIERS
@@ -92,6 +93,9 @@ class FitDetails:
         is_checked[pois] = True
         is_checked &= (widths > 0) & (widths < np.inf)
         is_checked[covariance.profiled] = False
+        if self.best.may_be_flat:
+            # Along a flat direction the errors must stay in proportion, or they would no longer cancel.
+            is_checked[undetermined(fitter.likelihood, fitter.problem, x)[0]] = False
         checked = np.flatnonzero(is_checked)
         steps = np.where(is_free | (widths == np.inf), 0, widths)
         for index, column in zip(checked.tolist(), covariance.columns(checked).T.copy(), strict=True):
@@ -102,11 +106,15 @@ class FitDetails:
                 yield index
 
     def _rises_as_expected(self, step: Array) -> bool:
-        """Along a straight line, which shows the parameter's own curvature, but no systematic's bend."""
-        problem, deviance = self.fitter.problem, self.fitter.likelihood.deviance
-        ends = [problem.clip(self.best.x + side * step) for side in (1, -1)]
-        rises = np.array([deviance.at(end, problem.data) for end in ends]) - self.best.deviance
-        return bool((rises > 0).all() and abs((rises**-0.5).mean() - 1) < _AGREEMENT / 2)
+        """Along a straight line, which shows no systematic's bend. The calibration sees to ε's own tails."""
+        problem, deviance, x = self.fitter.problem, self.fitter.likelihood.deviance, self.best.x
+        deviance.at(x, problem.data)
+        data = problem.at_scales(deviance.terms()[1]).data
+        ends = np.array([deviance.at(problem.clip(x + side * step), data) for side in (1, -1)])
+        rises = ends - deviance.at(x, data)
+        deviance.slope()
+        shares = rises / (step @ deviance.hessian_product(step))
+        return bool((shares > 0).all() and abs((shares**-0.5).mean() - 1) < _AGREEMENT / 2)
 
     def correlation(self, indices: Indices | None = None) -> Array:
         """By default, among all parameters."""

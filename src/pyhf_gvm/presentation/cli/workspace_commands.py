@@ -278,12 +278,13 @@ def build(
 @click.command()
 @source_options
 @click.option("--hs3", is_flag=True, help="Write HS3, which ROOT reads. It keeps errors on errors.")
+@click.option("--no-root", is_flag=True, help="Leave out of HS3 what only ROOT needs, for other readers.")
 @output_file_option
-def export(source: Source, hs3: bool, output_file: str | None) -> None:
+def export(source: Source, hs3: bool, no_root: bool, output_file: str | None) -> None:
     """Write a workspace for stock pyhf or for ROOT, if its likelihood can stay exactly the same."""
     from pyhf_gvm.spec.hs3.writing import to_hs3
 
     spec = _workspace(source)
     with source.named():
-        exported = to_hs3(spec, source.measurement) if hs3 else plain_workspace(spec)
+        exported = to_hs3(spec, source.measurement, for_root=not no_root) if hs3 else plain_workspace(spec)
     emit(json_text(exported), output_file)

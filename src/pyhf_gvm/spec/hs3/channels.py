@@ -6,8 +6,11 @@ here, and `parameters.Settled` fills them in once every channel is known.
 
 import math
 from collections.abc import Sequence
+from itertools import count
 from types import MappingProxyType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.spec.formulas import parse, quoted
@@ -29,6 +32,7 @@ CONSTRAINT_TYPES = {
 _INTERPOLATIONS: dict[str, dict[Any, str | None]] = {
     "normsys": {
         **dict.fromkeys([None, 4, 5, ("mult", "poly6", "exp")]),
+        **dict.fromkeys(["poly6", 6, ("mult", "poly6", "poly1")], "polynomial"),
         **dict.fromkeys([1, "log", ("mult", "exp", None), ("mult", "exp", "exp")], "code1"),
         **dict.fromkeys([0, "lin", ("add", "poly1", None), ("add", "poly1", "poly1")], "linear"),
     },
@@ -76,6 +80,8 @@ class Channels:
         """The parameters that are stated to be constant, or have no error."""
         self.named: dict[str, None] = {}
         """The distributions that modifiers name as their constraints."""
+        self._shape: list[int] = []
+        """Of the channel in hand: the number of bins along each axis."""
         self._seen: set[tuple[str, str | None]] = set()
         self._default = "Gauss" if document.version < (0, 3) else "None"
 
@@ -83,7 +89,8 @@ class Channels:
         with naming(f'distribution "{distribution["name"]}"'):
             validate_document(distribution, "hs3-channel")
             name = distribution["name"].removeprefix("model_")
-            bins = _bins(distribution)
+            self._shape = _shape(distribution)
+            bins = math.prod(self._shape)
             first_factor = len(self.factors)
             samples = []
             for place, sample in enumerate(distribution["samples"]):
@@ -104,7 +111,7 @@ class Channels:
         nominal = sample["data"]["contents"]
         for given in sample.get("modifiers", ()):
             if (kind := given["type"]) not in _INTERPOLATIONS:
-                modifiers.append(self._factor(given, channel, sample, nominal))
+                modifiers.append(self._factor(given, channel, sample, nominal, modifiers))
                 continue
             name = given.get("parameter") or self._parameter(given, "alpha_")
             data = given["data"]
@@ -118,6 +125,9 @@ class Channels:
             if written_code is not None and (code := _code(kind, name, written_code)):
                 if code == "linear":
                     linear.append(self._linear_shift(modifier, modifiers))
+                    continue
+                if code == "polynomial":
+                    modifiers.append(self._formula(f"{name}_effect", _polynomial_factor(modifier)))
                     continue
                 modifier["data"] = {**data, "interpcode": code}
             if kind == "normsys" and data["hi"] == 1 == data["lo"]:
@@ -158,17 +168,22 @@ class Channels:
         self.formulas.append({"name": name, "type": "formula", "data": {"expression": text}})
         return self.formulas[-1]
 
-    def _factor(self, given: Json, channel: str, sample: Json, nominal: Sequence[float]) -> Spec:
+    def _factor(
+        self, given: Json, channel: str, sample: Json, nominal: Sequence[float], earlier: Sequence[Json]
+    ) -> Spec:
         kind = given["type"]
         if kind in ("normfactor", "custom"):
             name = self._parameter(given)
             if name in self._document.functions:
                 text = self._functions.text_of(name)
                 self._constrain(given, parse(text).parameters[:1], "None", 1.0, [1.0])
-                return self._formula(name, text)
+                return self._formula(_unused(name, earlier), text)
             if kind == "custom" and name not in self._document.values:
                 raise InputError(f'the custom modifier "{name}" is neither a function nor a parameter.')
             self._constrain(given, [name], "None", 1.0, [1.0])
+            if (label := _unused(name, earlier)) != name:
+                # This is how ROOT writes a square.
+                return self._formula(label, quoted(name))
             factor = OpenFactor({"name": name}, "normfactor", channel, (name,))
         else:
             factor = self._bin_factor(given, channel, sample, nominal)
@@ -181,6 +196,10 @@ class Channels:
         name = f"stat_{channel}" if kind == "staterror" else given.get("parameter") or _name(given)
         parameters = tuple(given.get("parameters") or (f"gamma_{name}_bin_{i}" for i in range(bins)))
         require_one_per_bin(f'"parameters" of {kind} "{name}"', parameters, bins)
+        parameters = self._in_order_of_contents(parameters)
+        if given.get("constraints"):
+            require_one_per_bin('"constraints"', given["constraints"], bins)
+            given = {**given, "constraints": self._in_order_of_contents(given["constraints"])}
         if kind == "staterror":
             errors = sample["data"].get("errors") or self._unstated_errors(nominal)
             require_one_per_bin('"errors"', errors, bins)
@@ -197,10 +216,17 @@ class Channels:
             self._constrain(given, parameters, "None", 1.0, [1.0] * bins)
             return OpenFactor({"name": name}, "shapefactor", channel, parameters, nominal)
         require_one_per_bin(f'"vals" of {kind} "{name}"', values, bins)
-        widths = self._relative(values, nominal, parameters)
+        widths = self._relative(self._in_order_of_contents(values), nominal, parameters)
         self._constrain(given, parameters, "Poisson", 1.0, widths)
         errors = [abs(width * value) for width, value in zip(widths, nominal, strict=True)]
         return OpenFactor({"name": name}, "shapesys", channel, parameters, nominal, errors)
+
+    def _in_order_of_contents[Entry](self, by_bin: Sequence[Entry]) -> tuple[Entry, ...]:
+        """The standard has the last axis vary fastest. ROOT does so for contents, but not for parameters."""
+        if len(self._shape) < 2 or not self._document.is_from_root:
+            return tuple(by_bin)
+        places = np.arange(len(by_bin)).reshape(self._shape, order="F").ravel()
+        return tuple(by_bin[place] for place in places.tolist())
 
     def _names_a_distribution(self, given: Json) -> bool:
         return any(
@@ -217,7 +243,7 @@ class Channels:
         self, values: Sequence[float], nominal: Sequence[float], parameters: Sequence[str]
     ) -> list[float]:
         """ROOT's "vals" are relative, but other writers' are absolute. A γ's range, 1 + 5σ, tells which."""
-        divided = [value / count if count else 0.0 for value, count in zip(values, nominal, strict=True)]
+        divided = [value / size if size else 0.0 for value, size in zip(values, nominal, strict=True)]
         tops = [self._document.ranges.get(name, (0, 0))[1] for name in parameters]
         is_absolute = all(
             math.isclose(top, 1 + 5 * width, rel_tol=1e-6)
@@ -234,9 +260,7 @@ class Channels:
         widths = [width if width >= settings.get("relThreshold", 0) else 0.0 for width in widths]
         stated = {_stated(use.given): use.given for use in uses}
         for given in [each for statement, each in stated.items() if statement] or stated.values():
-            self._constrain(
-                given, uses[0].parameters, settings.get("constraint_type", "Poisson"), 1.0, widths
-            )
+            self._constrain(given, uses[0].parameters, _stated(settings) or "Poisson", 1.0, widths)
 
     def _constrain(
         self, given: Json, parameters: Sequence[str], default: str, centre: float, widths: Sequence[float]
@@ -282,13 +306,24 @@ def _code(kind: str, name: str, written: Any) -> str | None:
     return _INTERPOLATIONS[kind][key]
 
 
-def _bins(distribution: Json) -> int:
+def _unused(name: str, earlier: Sequence[Json]) -> str:
+    """A label for a factor that a sample may have more than once."""
+    taken = {each["name"] for each in earlier if each.get("type") not in _INTERPOLATIONS}
+    labels = (f"{name}_{number}" if number > 1 else name for number in count(1))
+    return next(label for label in labels if label not in taken)
+
+
+def _polynomial_factor(normsys: Json) -> str:
+    """1 plus the effect of a smooth histosys with these variations, which is linear beyond 1σ."""
+    alpha, high, low = quoted(normsys["name"]), normsys["data"]["hi"], normsys["data"]["lo"]
+    inner = f"max(-1,min(1,{alpha}))"
+    modulus = f"{alpha}*{inner}*(15-10*{inner}^2+3*{inner}^4)/8"
+    return f"1+({(high - low) / 2!r})*{alpha}+({(high + low) / 2 - 1!r})*{modulus}"
+
+
+def _shape(distribution: Json) -> list[int]:
     counts = [
         len(axis["edges"]) - 1 if "edges" in axis else axis.get("nbins")
         for axis in distribution.get("axes", ())
     ]
-    return (
-        math.prod(counts)
-        if counts and None not in counts
-        else len(distribution["samples"][0]["data"]["contents"])
-    )
+    return counts if counts and None not in counts else [len(distribution["samples"][0]["data"]["contents"])]

@@ -33,7 +33,8 @@ class Constraints:
         """The distribution that constrains each parameter."""
         self.terms: list[dict[str, Any]] = []
 
-    def add(self, name: str) -> None:
+    def add(self, name: str, datum: float | None = None) -> None:
+        """A `datum` is the observed value of its variate."""
         distribution = named("distribution", name, self._document.distributions)
         readers = {
             "gaussian_dist": self._gaussian,
@@ -48,12 +49,20 @@ class Constraints:
                     f'its type "{distribution["type"]}" is not supported. A channel must be a '
                     f"histfactory_dist, and a constraint one of {', '.join(readers)}."
                 )
+            if datum is not None:
+                distribution = self._observing(distribution, datum)
             for parameter, measured in readers[distribution["type"]](distribution).items():
                 if not 0 < measured.width < math.inf or not math.isfinite(measured.observed):
                     raise InputError(f'the width for "{parameter}" must be positive and finite.')
                 if self.sources.setdefault(parameter, name) != name:
                     raise second_constraint(parameter, self.sources[parameter])
                 self.measured[parameter] = measured
+
+    def _observing(self, distribution: Json, datum: float) -> Json:
+        x = distribution.get("x")
+        if not isinstance(x, str) or self._is_variable(x):
+            raise InputError(f'its data are the number {datum:g}, so its "x" must name one observable.')
+        return {**distribution, "x": datum}
 
     def _is_variable(self, value: Any) -> bool:
         return isinstance(value, str) and value in self._variables

@@ -3,10 +3,10 @@
 import logging
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pyhf_gvm.errors import InputError, naming, some_of
+from pyhf_gvm.errors import InputError, naming, near_misses, some_of
 from pyhf_gvm.spec.names import as_list
 from pyhf_gvm.spec.parameter_sets import Bounds, Json
 from pyhf_gvm.spec.validation import require_known, require_unique, validate_document
@@ -16,6 +16,12 @@ log = logging.getLogger(__name__)
 OUR_SECTION = "pyhf_gvm"
 """In "misc", where our writer keeps what HS3 has no place for."""
 _NEWEST_VERSION = (0, 3)
+_ANALYSIS_KEYS = (
+    *("name", "likelihood", "init", "domains", "domain"),
+    *("parameters_of_interest", "parameter_of_interest", "aux_likelihood_terms"),
+)
+_LIKELIHOOD_KEYS = ("name", "distributions", "data", "aux_distributions")
+_REMARKS = ("dict", "tags", "description")
 
 
 def is_hs3(content: Any) -> bool:
@@ -30,6 +36,8 @@ class Document:
     def __init__(self, content: Json, analysis: str | None) -> None:
         validate_document(content, "hs3")
         self.version = _version(content)
+        packages = content.get("metadata", {}).get("packages", ())
+        self.is_from_root = "ROOT_internal" in content.get("misc", {}) or "ROOT" in str(packages)
         self.is_ours = OUR_SECTION in content.get("misc", {})
         self.distributions, self.functions, self.data, likelihoods, domains, points = (
             _by_name(content, section)
@@ -43,27 +51,34 @@ class Document:
             )
         )
         analyses = _by_name(content, "analyses") or {name: {"likelihood": name} for name in likelihoods}
+        analyses.pop(content.get("misc", {}).get(OUR_SECTION, {}).get("copy_for_root", ""), None)
         self.name, self.analysis = _chosen(analyses, likelihoods, analysis)
         with naming(f'analysis "{self.name}"'):
             if "prior" in self.analysis:
                 raise InputError('it has a "prior", which a likelihood cannot hold. Remove it.')
-            self.likelihood = (
-                named("likelihood", self.analysis["likelihood"], likelihoods) if analyses else None
-            )
+            _require_read(self.analysis, _ANALYSIS_KEYS)
+            self.likelihood = None
+            if analyses:
+                self.likelihood = named("likelihood", self.analysis["likelihood"], likelihoods)
+                with naming(f'likelihood "{self.likelihood["name"]}"'):
+                    _require_read(self.likelihood, _LIKELIHOOD_KEYS)
             own_domains = as_list(self.analysis.get("domains", self.analysis.get("domain", [])))
             self.ranges = _ranges(_with_default("domain", "default_domain", own_domains, domains))
             start = as_list(self.analysis.get("init", []))
             chosen = _with_default("parameter point", "default_values", start, points)
         settings = {each["name"]: each for point in chosen for each in point["parameters"]}
         # ROOT gives some ranges beside the values, and leaves them out of the default domain.
-        beside = [
-            {key: value for key, value in each.items() if value is not None}  # null is no bound
-            for each in settings.values()
-            if "min" in each or "max" in each
-        ]
+        beside = [each for each in settings.values() if "min" in each or "max" in each]
         self.ranges = _ranges([{"axes": beside}]) | self.ranges
         self.values = {name: float(each["value"]) for name, each in settings.items()}
         self.constants = {name for name, each in settings.items() if each.get("const")}
+
+
+def _require_read(part: Json, keys: Sequence[str]) -> None:
+    """A key that was passed over could hold a constraint."""
+    if unknown := [key for key in part if key not in (*keys, *_REMARKS)]:
+        hint = near_misses(unknown[0], keys) or " Remove it, if it does not change the likelihood."
+        raise InputError(f'the key "{unknown[0]}" is not supported.{hint}')
 
 
 def named(what: str, name: str, known: Json) -> Json:
@@ -94,7 +109,7 @@ def _chosen(analyses: Json, likelihoods: Json, wanted: str | None) -> tuple[str,
 
     def has_real_data(analysis: Json) -> bool:
         data = likelihoods.get(analysis["likelihood"], {}).get("data", ())
-        return not any(map(is_asimov_name, data))
+        return not any(is_asimov_name(str(each)) for each in data)
 
     first, *others = [name for name, each in analyses.items() if has_real_data(each)] or analyses
     if others:
@@ -109,7 +124,11 @@ def _with_default(what: str, default: str, names: Iterable[str], known: Json) ->
 
 def _ranges(domains: Iterable[Json]) -> dict[str, Bounds]:
     return {
-        axis["name"]: (float(axis.get("min", -math.inf)), float(axis.get("max", math.inf)))
+        axis["name"]: (_end(axis.get("min"), -math.inf), _end(axis.get("max"), math.inf))
         for domain in domains
         for axis in domain.get("axes") or ()
     }
+
+
+def _end(written: float | None, without: float) -> float:
+    return without if written is None else float(written)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -23,9 +23,9 @@ class Settled:
     """Fills in the open factors of the channels, and gathers a measurement's settings."""
 
     def __init__(
-        self, document: Document, functions: Functions, found: Channels, others: Sequence[str]
+        self, document: Document, functions: Functions, found: Channels, others: Mapping[str, float | None]
     ) -> None:
-        """`others` are the likelihood's distributions besides its channels."""
+        """`others` are the likelihood's distributions besides its channels, with any datum given in line."""
         self._document, self._found = document, found
         in_formulas = [
             name for each in found.formulas for name in parse(each["data"]["expression"]).parameters
@@ -38,7 +38,7 @@ class Settled:
             raise InputError(f'"{computed[0]}" is a function, where only a parameter is supported.')
         self._constraints = Constraints(document, functions, frozenset(self._taken))
         for name in dict.fromkeys([*found.named, *others]):
-            self._constraints.add(name)
+            self._constraints.add(name, others.get(name))
         self._measured = self._constraints.measured | self._implied()
         self.settings: list[Spec] = []
         self.labels: dict[str, str] = {}

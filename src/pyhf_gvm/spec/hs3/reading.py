@@ -12,6 +12,7 @@ from pyhf_gvm.spec.hs3.channels import Channels
 from pyhf_gvm.spec.hs3.document import OUR_SECTION, Document, is_asimov_name, named
 from pyhf_gvm.spec.hs3.expressions import Functions
 from pyhf_gvm.spec.hs3.parameters import Settled
+from pyhf_gvm.spec.names import as_list
 from pyhf_gvm.spec.operations import renamed
 from pyhf_gvm.spec.parameter_sets import Json
 from pyhf_gvm.spec.structure import Spec, names_in, samples_in, with_block, written_pois
@@ -50,22 +51,31 @@ def read_analysis(content: Json, analysis: str | None = None) -> tuple[Spec, dic
     return spec, settled.labels
 
 
-def _parts(document: Document) -> tuple[list[tuple[Json, str]], list[str]]:
-    """Each channel with the name of its data; and the names of the likelihood's other distributions."""
+def _parts(document: Document) -> tuple[list[tuple[Json, str]], dict[str, float | None]]:
+    """Each channel with the name of its data; and the other distributions, with any datum given in line."""
     if (likelihood := document.likelihood) is None:
         pairs = [(name, "") for name, each in document.distributions.items() if each["type"] == _CHANNEL]
-        others = []
+        unpaired = []
     elif len(likelihood["distributions"]) != len(likelihood["data"]):
         raise InputError(
             f'likelihood "{likelihood["name"]}" must have one entry in "data" for each distribution.'
         )
     else:
         pairs = list(zip(likelihood["distributions"], likelihood["data"], strict=True))
-        others = list(likelihood.get("aux_distributions", ()))
+        unpaired = [
+            *likelihood.get("aux_distributions", ()),
+            *document.analysis.get("aux_likelihood_terms", ()),
+        ]
     with_data = []
+    others: dict[str, float | None] = dict.fromkeys(unpaired)
     for name, data in pairs:
         factors = _factors(document, name)
         channels = [each for each in factors if each["type"] == _CHANNEL]
+        if not isinstance(data, str):
+            if channels:
+                raise InputError(f'distribution "{name}" has the number {data} as its data. Name a dataset.')
+            others[name] = float(data)
+            continue
         if len(channels) != 1:
             kinds = ", ".join(dict.fromkeys(each["type"] for each in factors))
             raise InputError(
@@ -73,7 +83,7 @@ def _parts(document: Document) -> tuple[list[tuple[Json, str]], list[str]]:
                 f"one {_CHANNEL} for each dataset."
             )
         with_data.append((channels[0], data))
-        others += [each["name"] for each in factors if each["type"] != _CHANNEL]
+        others = dict.fromkeys(each["name"] for each in factors if each["type"] != _CHANNEL) | others
     if not with_data:
         raise InputError(f"there is no {_CHANNEL}, and only such binned models are supported.")
     return with_data, others
@@ -97,7 +107,9 @@ def _factors(document: Document, name: str) -> list[Json]:
 
 def _pois(document: Document, settled: Settled) -> list[str]:
     """One that no sample uses stays listed, as in a background-only workspace."""
-    return [settled.labels.get(name, name) for name in document.analysis.get("parameters_of_interest", ())]
+    analysis = document.analysis
+    names = as_list(analysis.get("parameters_of_interest", analysis.get("parameter_of_interest", [])))
+    return [settled.labels.get(name, name) for name in names]
 
 
 def _counts(data: Json, channel: Json) -> list[float]:

@@ -29,7 +29,7 @@ class WrittenChannels:
         staterror = self._plain_staterror(channel)
         if staterror and self._model.parameters.sets[staterror].constraint == "normal":
             # ROOT takes the kind from here alone.
-            written["staterror"] = {"constraint_type": "Gauss", "relThreshold": 0.0}
+            written["staterror"] = _stated("Gauss") | {"relThreshold": 0.0}
         samples = []
         for sample in channel["samples"]:
             with naming(f'channel "{channel["name"]}": sample "{sample["name"]}"'):
@@ -47,7 +47,7 @@ class WrittenChannels:
         for modifier in (m for sample in channel["samples"] for m in sample["modifiers"]):
             if modifier["type"] == "staterror" and modifier["name"] not in configured:
                 owner = self._model.parameters.sets[modifier["name"]]
-                if owner.constraint and self._written.terms.keys().isdisjoint(owner.indices):
+                if owner.constraint and self._written.in_terms.isdisjoint(owner.indices):
                     return owner.name
         return None
 
@@ -103,9 +103,7 @@ class WrittenChannels:
                     modifiers.append(self._written.scalar("histosys", index, data=shifts))
             elif MODIFIERS[kind].effect == "norm":
                 ((high, low),) = MODIFIERS[kind].variations([given])
-                factors = {"hi": high, "lo": low}
-                code = {"interpolation": 1} if has_own_interpolation(modifier) else {}
-                modifiers.append(self._written.scalar("normsys", owner.start, data=factors) | code)
+                modifiers.append(self._written.scalar("normsys", owner.start, data={"hi": high, "lo": low}))
             else:
                 modifiers.append(self._written.scalar("normfactor", owner.start))
         return {"name": self._names.of(sample["name"]), "data": data, "modifiers": modifiers}
@@ -116,17 +114,36 @@ class WrittenChannels:
             "name": self._names.of(owner.name),
             "parameters": [self._names.parameters[i] for i in indices],
         }
-        stated = {"constraint_type": "Gauss" if owner.constraint == "normal" else "Poisson"}
+        stated = _stated("Gauss" if owner.constraint == "normal" else "Poisson")
         if owner.name == staterror:
             return [written | {"name": "staterror", "type": "staterror"} | stated]
-        if owner.kind == "shapesys" and owner.constraint and self._written.terms.keys().isdisjoint(indices):
+        if owner.kind == "shapesys" and owner.constraint and self._written.in_terms.isdisjoint(indices):
             widths = owner.sigmas or [factor**-0.5 for factor in owner.factors or ()]
             return [written | {"type": "shapesys", "data": {"vals": list(widths)}} | stated]
-        return [written | {"type": "shapefactor"}, *self._written.carriers(indices, [])]
+        # ROOT 6.34 knows a shapefactor only in this form. The parameters' own flags then let them float.
+        free = {"type": "shapesys", "data": {"vals": [0.0] * len(indices)}} | _stated("Const")
+        return [written | free, *self._written.carriers(indices, [])]
+
+
+def _stated(constraint: str) -> Spec:
+    """Under the key of ROOT 6.34, and under that of later ones."""
+    return {"constraint": constraint, "constraint_type": constraint}
+
+
+def _smooth_norm(modifier: Json) -> list[Json]:
+    """ROOT 6.34 imports every normsys as smooth. One with a corner becomes a formula, and keeps its α."""
+    if modifier["type"] != "normsys" or not has_own_interpolation(modifier):
+        return [modifier]
+    ((up, down),) = np.log(list(MODIFIERS["normsys"].variations([modifier["data"]]))).tolist()
+    alpha = quoted(modifier["name"])
+    text = f"exp(({(up - down) / 2!r})*{alpha}+({(up + down) / 2!r})*abs({alpha}))"
+    formula = {"name": f"{modifier['name']}_effect", "type": "formula", "data": {"expression": text}}
+    return [{**modifier, "data": {"hi": 1.0, "lo": 1.0}}, formula]
 
 
 def _without_corners(sample: Json) -> list[Json]:
     """ROOT imports every histosys as smooth. So the part of one that goes with |α| becomes a sample."""
+    sample = {**sample, "modifiers": [each for m in sample["modifiers"] for each in _smooth_norm(m)]}
     factors = [m for m in sample["modifiers"] if MODIFIERS[m["type"]].effect != "shift"]
     nominal = np.array(sample["data"], float)
     modifiers = []
