@@ -55,15 +55,17 @@ def answers(spec, options=None, unit=1.0, *, epsilon=0.0, only=None):
         return sorted(unit * row.uncertainty for row in rows), error
 
     def regions():
-        rows = infer.region_limits(*posed, "*SR*").regions
+        # A renaming puts a prefix on each name.
+        names = [name for name in workspace.channels if "SR" in name]
+        names.sort(key=lambda name: name.partition("SR")[2])
+        control = [name for name in workspace.channels if "SR" not in name and "VR" not in name]
+        rows = infer.region_limits(*posed, names[:2], control=control).regions
         return np.sort([[row.events, row.background, row.significance] for row in rows], axis=0).ravel(), 1
 
     def split():
         result = infer.split_poi(*posed)
-        return [
-            result.compatibility.sigma,
-            *sorted(unit * each.value / error for each in result.intervals),
-        ], 1
+        values = sorted(unit * each.value / error for each in result.intervals)
+        return [result.compatibility.sigma, *values], 1
 
     functions = {
         "fit": lambda: ([fit.bestfit[poi] * unit, error], error),

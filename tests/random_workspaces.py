@@ -1,5 +1,7 @@
 """Seeded random workspaces, written straight as JSON so that they share no code with the package."""
 
+import copy
+
 import numpy as np
 
 PLAIN_TYPES = ("histosys", "lumi", "normfactor", "normsys", "shapefactor", "shapesys", "staterror")
@@ -163,7 +165,7 @@ def lopsided_workspace(rng):
     for name in ["SR_a", "SR_b", "CR"][: rng.integers(2, 4)]:
         bins = rng.integers(1, 4)
         signal = rng.uniform(4, 14, bins) * (0.02 if name == "CR" else 1)
-        samples = [{"name": "signal", "data": signal.tolist(), "modifiers": [dict(strength)]}]
+        samples = [{"name": "signal", "data": signal.tolist(), "modifiers": [copy.deepcopy(strength)]}]
         samples[0]["modifiers"].append({"name": "eff", "type": "normsys", "data": {"hi": 1.1, "lo": 0.93}})
         for sample in ("top", "fakes"):
             nominal = rng.uniform(15, 80, bins) * (5 if name == "CR" else 1)

@@ -86,7 +86,7 @@ def started_at(spec, start):
 
 
 def spellings(spec, rng, floor=-1e9):
-    """By name: a spec, the options of its model, and its POI's unit. No fit may take a sample to the `floor`."""
+    """By name: a spec, its model's options, and its POI's unit. No fit may take a sample to the `floor`."""
     unit = float(rng.choice([1e-3, 0.03, 40.0]))
     start = _poi_settings(copy.deepcopy(spec)).get("inits", [1.0])[0]
     return {

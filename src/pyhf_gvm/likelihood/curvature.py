@@ -13,6 +13,7 @@ from pyhf_gvm.likelihood.problem import Dataset, Problem
 # A variance this far above the one with all else fixed comes from rounding, not from the data.
 # Gaussian channels get more room, as a combination without statistical errors comes close.
 _UNDETERMINED_COUNTS, _UNDETERMINED_GAUSSIAN = 1e9, 1e14
+_OFF_VERTEX = 1e-12
 _WALL_STIFFNESS = 1e6
 """The curvature given to an empty bin that rests at zero yield."""
 _LEAST_PRECISION = 0.05
@@ -122,7 +123,10 @@ def undetermined(likelihood: Likelihood, problem: Problem, x: Array) -> tuple[In
     free = np.flatnonzero(~is_held)
     if not len(free):
         return free, 0
-    deviance.at(x, problem.data)
+    # At the vertex of c² the yields have no slope, and yet they determine c.
+    is_vertex = (np.abs(x) < _OFF_VERTEX) & (problem.lower < x) & (x < problem.upper)
+    is_vertex &= np.isin(np.arange(len(x)), likelihood.cells.formula_parameters)
+    deviance.at(np.where(is_vertex, _OFF_VERTEX, x), problem.data)
     deviance.use_fisher(is_held, 1.0)
     own = deviance.own_information()
     inflation = deviance.variances()[free] * own[free]

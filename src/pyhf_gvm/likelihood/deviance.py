@@ -145,11 +145,12 @@ class Deviance(Objective):
         fill(self.size, change, 0)
         if is_far and has_overshot:
             self.update_curvature()
+            self.curvature.whole_diagonal(change)
             for i in range(self.size):
-                change[i] = max(self.curvature.diagonal[i], 0)
+                change[i] = max(change[i], 0)
         elif not is_far:
             self.update_curvature()
-            copy(self.size, self.curvature.diagonal, change)
+            self.curvature.whole_diagonal(change)
             for term in range(constraints.terms):
                 if constraints.term_size[term] == 1:
                     i = constraints.members[constraints.first_member[term]]

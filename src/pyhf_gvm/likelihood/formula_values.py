@@ -183,6 +183,17 @@ class FormulaValues(Memory):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def add_diagonal(self, formula: Index, weight: float, zeros: Vector, out: Vector) -> Nothing:
+        """out += weight × the diagonal of the formula's Hessian. The `zeros` are borrowed, and left so."""
+        for node in range(self.first_node[formula], self.first_node[formula + 1]):
+            if self._operation[node] == _PARAMETER:
+                zeros[self.left[node]] = 1
+                self.follow(formula, zeros)
+                zeros[self.left[node]] = 0
+                out[self.left[node]] += weight * self.slope_change[node]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def follow(self, formula: Index, direction: Vector) -> Nothing:
         """Fill `slope_change`: at a parameter's node, the formula's Hessian times the direction."""
         first, end = self.first_node[formula], self.first_node[formula + 1]

@@ -12,7 +12,18 @@ import numpy as np
 if not cython.compiled:
     from pyhf_gvm.likelihood.interpolation import parameter_of
     from pyhf_gvm.likelihood.yields import Yields
-    from pyhf_gvm.linalg.memory import Bool, Index, Memory, Nothing, Vector, add_scaled, as_vector, dot, fill
+    from pyhf_gvm.linalg.memory import (
+        Bool,
+        Index,
+        Memory,
+        Nothing,
+        Vector,
+        add_scaled,
+        as_vector,
+        copy,
+        dot,
+        fill,
+    )
 
 
 @cython.final
@@ -30,6 +41,8 @@ class YieldCurvature(Memory):
     """For each source, Σ score × multiplier × even over its shifts."""
     _norm_squares: Vector
     """What pairing each norm with every norm of its sample counts too much."""
+    _formula_score: Vector
+    """Σ score × the yield that each formula multiplies."""
     _row: Vector
     _cell_row: Vector
     _unit: Vector
@@ -42,6 +55,7 @@ class YieldCurvature(Memory):
         self.sample_score = self.zeros(yields.first_sample[jacobian.channels])
         self.even_score = self.zeros(2 * jacobian.size)
         self._norm_squares = self.zeros(jacobian.size)
+        self._formula_score = self.zeros(yields.formulas.count if yields.has_formulas else 0)
         self._row = self.zeros(jacobian.widest)
         self._cell_row = self.zeros(jacobian.widest)
         self._unit = self.zeros(jacobian.size)
@@ -70,6 +84,26 @@ class YieldCurvature(Memory):
         for i in range(yields.curved_count):
             source = yields.curved[i]
             self.diagonal[parameter_of(source)] += self.even_score[source] * yields.modulus_second[source]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def whole_diagonal(self, out: Vector) -> Nothing:
+        """With the formulae's. At the vertex of a parabola, that is all the curvature that there is."""
+        yields, jacobian = self.yields, self.yields.jacobian
+        copy(jacobian.size, self.diagonal, out)
+        if not yields.has_formulas:
+            return
+        fill(yields.formulas.count, self._formula_score, 0)
+        for channel in range(jacobian.channels):
+            score = self.score + jacobian.first_bin[channel]
+            for sample in range(yields.first_sample[channel], yields.first_sample[channel + 1]):
+                first = yields.first_cell[sample]
+                for cell in range(first, yields.first_cell[sample + 1]):
+                    if yields.formula_of[cell] >= 0:
+                        multiplied = yields.cells[cell] / yields.formula_value(cell)
+                        self._formula_score[yields.formula_of[cell]] += score[cell - first] * multiplied
+        for formula in range(yields.formulas.count):
+            yields.formulas.add_diagonal(formula, self._formula_score[formula], self._unit, out)
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -31,8 +31,8 @@ def pose(
         if np.count_nonzero(wrong):
             raise InputError(f'parameter "{model.labels[wrong.argmax()]}" has {cause}.')
     lower, upper = np.where(fixed, start, lower), np.where(fixed, start, upper)
-    # Tension leaves a combination's minimum very flat, and its steps cost little.
-    tolerance = 1e-6 if model.likelihood.bins.any_poisson else 1e-9
+    # Tension leaves a combination's minimum very flat, and so does the vertex of a parabola.
+    tolerance = 1e-6 if model.likelihood.bins.any_poisson and not model.signal_path else 1e-9
     return Problem(model.likelihood.unpack(_checked_data(model, data)), lower, upper, tolerance), start
 
 

@@ -150,11 +150,13 @@ class _Refits:
         order = np.flatnonzero(is_ranked)[np.argsort(-estimates[is_ranked], kind="stable")]
         top = top or len(order)
         order = order[: 2 * top + _MOST_RUNNERS_UP]
+        # Near the vertex of c², the estimates are in the right order but far too small.
+        most = 1e100 if self.fitter.model.signal_path else _UNDERESTIMATE
         found: list[_Leader] = []
         for first in range(0, len(order), _COLUMNS_AT_ONCE):
             indices = order[first : first + _COLUMNS_AT_ONCE]
             for index, column in zip(indices.tolist(), self.covariance.columns(indices).T, strict=True):
-                if len(found) >= top and _UNDERESTIMATE * estimates[index] <= _size(found[top - 1]):
+                if len(found) >= top and most * estimates[index] <= _size(found[top - 1]):
                     return found[:top]
                 slopes = column / column[index] if column[index] > 0 else np.zeros_like(self.x)
                 postfit = self._shifts(index, slopes, self._postfit_moves(index))
@@ -187,10 +189,8 @@ class _Refits:
                 shifts.append(0.0)
                 continue
             held = problem.holding(index, value)
-            found = descend(self.fitter.likelihood, held, self.x + (value - self.x[index]) * slopes)
+            found = self.details.refit(held, self.x + (value - self.x[index]) * slopes, descend)
             descend = next_local_minimum
-            if not found.converged:
-                found = self.fitter.minimise(held, self.x)
             shifts.append(float(found.x[self.poi] - self.x[self.poi]))
         return shifts
 

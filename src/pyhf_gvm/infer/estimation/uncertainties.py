@@ -1,7 +1,7 @@
 """What a fit's result computes on first use: its corrected uncertainties, and its terms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,12 +18,18 @@ from pyhf_gvm.infer.profiling.fitted_terms import fitted_terms
 from pyhf_gvm.infer.profiling.fitter import Fitter
 from pyhf_gvm.infer.profiling.statistic import Profile
 from pyhf_gvm.likelihood.curvature import undetermined
-from pyhf_gvm.likelihood.problem import Minimum
+from pyhf_gvm.likelihood.likelihood import Likelihood
+from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.results.estimates import TermFit
+from pyhf_gvm.search.minimum import local_minimum
 from pyhf_gvm.spec.modifiers import MODIFIERS
+
+type Descent = Callable[[Likelihood, Problem, Array], Minimum]
 
 _AGREEMENT = 0.1
 """A curvature error this close to half the interval is kept, as it is what other tools report."""
+_NEARBY = 3.0
+"""In errors of the POI. No move of one measurement by its σ takes it farther."""
 _LARGE_BEND = 0.35
 """Of a parameter's error. Systematics that bend less cannot change its interval by that much."""
 
@@ -65,6 +71,18 @@ class FitDetails:
     def asymmetric_errors(self) -> dict[str, tuple[float, float]]:
         labels = self.fitter.model.labels
         return {labels[index]: (sides.up, sides.down) for index, sides in self._profile_errors.items()}
+
+    def refit(self, problem: Problem, start: Array, descend: Descent = local_minimum) -> Minimum:
+        """Of a slightly changed problem, in the best fit's valley."""
+        fitter, poi = self.fitter, self._poi
+        if poi is not None and fitter.model.signal_path:
+            # A descent would stay on the vertex of c², or slip to its mirror image. So search, but nearby.
+            reach = _NEARBY * self.curvature_errors()[poi]
+            low = max(self.best.x[poi] - reach, problem.lower[poi])
+            high = min(self.best.x[poi] + reach, problem.upper[poi])
+            return fitter.of_problem(problem.bounding(poi, low, high), start).best(margin=0)
+        found = descend(fitter.likelihood, problem, start)
+        return found if found.converged else fitter.minimise(problem, self.best.x)
 
     def sides(self, index: int) -> Sides:
         problem, value = self.fitter.problem, float(self.best.x[index])

@@ -11,13 +11,14 @@ from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.likelihood.bins import SMALL_YIELD
 from pyhf_gvm.likelihood.curvature import Curvature
 from pyhf_gvm.likelihood.problem import NO_K, Dataset
-from pyhf_gvm.search.minimum import local_minimum
 from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.structure import gaussian_channels
 
 _LEAST_REFITTED = 0.005
-"""Of the total. A part that is estimated to be smaller keeps its linear estimate."""
+"""Of all the estimates together. A smaller part keeps its linear estimate."""
+_TOLERANCE = 1e-9
+"""In −2 ln L. The usual one would leave a thousandth of σ in each of many small parts."""
 _MOST_REFITTED = 150
 """Measurements, the largest first. It keeps the number of fits from growing with the model."""
 
@@ -40,6 +41,7 @@ class VarianceParts:
 
     def __init__(self, details: FitDetails, index: int) -> None:
         self._fitter, self._best, self._index = details.fitter, details.best, index
+        self._details = details
         likelihood, x, data = self._fitter.likelihood, self._best.x, self._fitter.problem.data
         deviance, constraints = likelihood.deviance, likelihood.constraints
         deviance.at(x, data)
@@ -61,19 +63,19 @@ class VarianceParts:
         has_counts = likelihood.bins.any_poisson or len(constraints.poisson) > 0
         is_curved = has_counts or not likelihood.cells.is_linear
         if is_curved and index not in self._fitter.resting(self._best):
-            self._refit(details, column, weights * moved**2, pulls)
+            self._refit(column, weights * moved**2, pulls)
         self.by_parameter += widening
 
-    def _refit(self, details: FitDetails, column: Array, of_bins: Array, pulls: Array) -> None:
+    def _refit(self, column: Array, of_bins: Array, pulls: Array) -> None:
         """Replace the largest linear estimates."""
         fitter, x, constraints = self._fitter, self._best.x, self._fitter.likelihood.constraints
-        errors = np.nan_to_num(np.sqrt(details.covariance.variances), posinf=0)
+        errors = np.nan_to_num(np.sqrt(self._details.covariance.variances), posinf=0)
         curved = np.abs(curved_responses(fitter, x, column, errors)).max(axis=0)
         of_parameters = np.sqrt(np.abs(column * pulls)) + np.where(constraints.widths > 0, curved, 0)
         sizes = np.append(np.sqrt(of_bins) * fitter.likelihood.bins.is_poisson, of_parameters)
         largest = np.argsort(-sizes)[:_MOST_REFITTED]
         data = fitter.problem.at_scales(self._scales).data
-        for place in largest[sizes[largest] > _LEAST_REFITTED * errors[self._index]].tolist():
+        for place in largest[sizes[largest] > _LEAST_REFITTED * np.linalg.norm(sizes)].tolist():
             if place < len(of_bins):
                 step = np.where(np.arange(len(of_bins)) == place, np.sqrt(data.counts[place]), 0)
                 ends = [data._replace(counts=_moved(data.counts, side * step, step > 0)) for side in (1, -1)]
@@ -87,13 +89,9 @@ class VarianceParts:
 
     def _squared_moves(self, ends: list[Dataset]) -> Array:
         """The farthest up and the farthest down. If both ends go one way, the other is 0."""
-        fitter, x, moves = self._fitter, self._best.x, [0.0]
-        for data in ends:
-            # The default tolerance would leave a thousandth of σ in each of many small parts.
-            problem = fitter.problem.with_data(data)._replace(tolerance=1e-10)
-            fit = local_minimum(fitter.likelihood, problem, x)
-            fit = fit if fit.converged else fitter.minimise(fitter.problem.with_data(data), x)
-            moves.append(fit.x[self._index] - x[self._index])
+        problems = [self._fitter.problem.with_data(data)._replace(tolerance=_TOLERANCE) for data in ends]
+        x = self._best.x
+        moves = [0.0, *(self._details.refit(each, x).x[self._index] - x[self._index] for each in problems)]
         return np.square([max(moves), min(moves)])
 
     def _response(self, scales: Array) -> tuple[Array, Array, Array]:

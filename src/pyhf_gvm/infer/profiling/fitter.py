@@ -14,6 +14,8 @@ from pyhf_gvm.spec.compiled import NO_SIGNAL, CompiledModel
 OPTIMIZERS = ("newton", "minuit")
 RIVAL_MARGIN = 4.0
 """Another minimum that is more than 2σ above the best one is not looked for."""
+_AT_VERTEX = 1e-7
+"""In −2 ln L: a fit whose signal gains no more than this has none."""
 _EQUAL = 1e-4
 """In −2 ln L: minima that differ by less are equally low, as far as a fit can tell."""
 
@@ -85,7 +87,13 @@ class Fitter:
         best = self.minimise(self.problem, self.start, margin)
         equals = [x for deviance, x in best.rivals if deviance < best.deviance + _EQUAL]
         largest = max([best.x, *equals], key=lambda x: x[poi])
-        return best if largest is best.x else self.minimise(self.problem, largest, margin)
+        if largest is not best.x:
+            best = self.minimise(self.problem, largest, margin)
+        # A fit only nears the vertex of c², and what follows would depend on how near it happened to get.
+        without = self.problem.clip(np.where(np.arange(len(best.x)) == poi, 0, best.x))
+        halfway = (without + best.x) / 2
+        highest = max(self.likelihood.deviance.at(x, self.problem.data) for x in (without, halfway))
+        return best._replace(x=without) if highest < best.deviance + _AT_VERTEX else best
 
     def minimise(self, problem: Problem, start: Array, margin: float = 0.0) -> Minimum:
         """The global minimum of any problem. Where no parameters can give the data, the deviance is ∞."""

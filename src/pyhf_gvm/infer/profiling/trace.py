@@ -2,15 +2,19 @@
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.errors import FitError
 from pyhf_gvm.infer.profiling.statistic import LOWER, Profile, Ratio
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.search.minimum import local_minimum
 
 _CLOSE = 0.1
 """In σ. This near to a value where other valleys were looked for, none can have come out far ahead."""
+_REMOTE = 1e3
+"""In σ. Out there a heavy tail cancels the signal to many digits, and a fit may well fail."""
 
 
 class Trace:
@@ -29,6 +33,7 @@ class Trace:
         self._is_lazy = is_lazy
         self._profile = profile
         self._close = _CLOSE * width
+        self.remote = _REMOTE * width + 2 * abs(profile.bestfit)
         self._test_stat = test_stat
         self._searched: list[float] = []
         self._values: list[float] = []
@@ -54,11 +59,21 @@ class Trace:
         value = min(self.ratios, key=lambda known: abs(known - value))
         if self._is_near_search(value):
             return []
-        fit = self._search(value, self._fits[value].x)
-        if not fit.deviance < self._fits[value].deviance - LOWER:
-            return []
-        self._keep(value, fit)
-        return self._spread(value)
+        with self._unless_remote(value):
+            fit = self._search(value, self._fits[value].x)
+            if fit.deviance < self._fits[value].deviance - LOWER:
+                self._keep(value, fit)
+                return self._spread(value)
+        return []
+
+    @contextmanager
+    def _unless_remote(self, value: float) -> Iterator[None]:
+        """If the search for a lower valley fails far out, the converged fit that is known there stands."""
+        try:
+            yield
+        except FitError:
+            if abs(value) < self.remote:
+                raise
 
     def _evaluate(self, value: float, start: Array) -> None:
         profile, fit = self._profile, None
@@ -105,8 +120,9 @@ class Trace:
             tried = local_minimum(fitter.likelihood, problem, self._fits[value].x)
             if not tried.deviance < self._fits[other].deviance - LOWER:
                 break
-            self._evaluate(other, tried.x)
-            changed.append(other)
+            with self._unless_remote(other):
+                self._evaluate(other, tried.x)
+                changed.append(other)
             value = other
         return changed
 

@@ -91,7 +91,9 @@ def split_poi(
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     index = setup.fitter.floating_index()
     whole = setup.model_as_posed()
-    if par_bounds is None and whole.lower[index] == 0 and not whole.parameters.owners[index].has_user_bounds:
+    is_written = par_bounds is not None or whole.parameters.owners[index].has_user_bounds
+    is_clipped = (floor := whole.settings.clip_sample_data) is not None and floor >= 0
+    if whole.lower[index] == 0 and not (is_written or is_clipped):
         # A part that stopped at 0 would hide its deficit from the test.
         whole.lower[index] = -np.inf
         setup = setup.for_model(data, whole)

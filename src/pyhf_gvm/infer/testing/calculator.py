@@ -17,6 +17,8 @@ from pyhf_gvm.infer.profiling.statistic import Profile, Ratio
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.spec.modifiers import MODIFIERS
 
+_ASIMOV_TOLERANCE = 1e-11
+
 
 class Hypotheses(NamedTuple):
     """A fitter whose bounds suit the statistic, and the value of the alternative to what is tested."""
@@ -100,6 +102,8 @@ class Calculator:
         if not self.observed.calibration.knows_tails:
             return self.at_alternative.x
         as_quoted = fitter.problem.without_epsilon().holding(poi, alternative)
+        # A parameter that the data hardly determine would stop anywhere, and with ε the band depends on it.
+        as_quoted = as_quoted._replace(tolerance=min(as_quoted.tolerance, _ASIMOV_TOLERANCE))
         return fitter.minimise(as_quoted, self.observed.best.x).x
 
     def pair(self, value: float) -> tuple[Ratio, Ratio]:

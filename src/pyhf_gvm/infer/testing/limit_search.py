@@ -20,8 +20,6 @@ TOLERANCE = 3e-3
 _ROUNDS = 120
 _UNLIMITED = 1e11
 """A limit this many widths above the best fit is infinite."""
-_REMOTE = 1e3
-"""In widths too. Out there a heavy tail cancels the signal to many digits, and a fit may well fail."""
 
 
 def asymptotic_limit(
@@ -86,7 +84,7 @@ class LimitSearch:
         self.best = profile.best
         bestfit = max(profile.bestfit, 0)
         width = max(profile.width(), self.width) if bestfit else self.width
-        self.remote, self.far = (widths * width + 2 * bestfit for widths in (_REMOTE, _UNLIMITED))
+        self.far = _UNLIMITED * width + 2 * bestfit
         # Up to the best fit q is 0, and CLs is at least a half.
         origin = bestfit if self.observed_height > asymptotics.cls_height(0.5) else 0.0
         self.observed = LimitCurve(self.tolerance * min(self.observed_height, 1), origin, width)
@@ -133,11 +131,7 @@ class LimitSearch:
         changed = []
         for trace, values in checks:
             for value in sorted(values, reverse=True):
-                try:
-                    changed += trace.verify(value)
-                except FitError:
-                    if value < self.remote:
-                        raise
+                changed += trace.verify(value)
         self._update(changed)
         return not changed and self.best is self.calculator.observed.best
 
@@ -152,11 +146,11 @@ class LimitSearch:
                 for value in wanted:
                     add(value)
             except FitError:
-                if value < self.remote:
+                if value < self.observed_trace.remote:
                     raise
                 self.unfitted = min(self.unfitted, value)
                 return position if settled else math.inf
-        if position > self.remote:
+        if position > self.observed_trace.remote:
             self.unfitted = min(self.unfitted, position)
             return math.inf
         raise FitError("a limit could not be located. Look at CLs with a scan.")
