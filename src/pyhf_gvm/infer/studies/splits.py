@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Mask
 from pyhf_gvm.calibration.interface import Calibrated
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
 from pyhf_gvm.errors import some_of
@@ -25,6 +25,7 @@ from pyhf_gvm.infer.profiling.arguments import (
 from pyhf_gvm.infer.profiling.fit_quality import chi_square_test
 from pyhf_gvm.infer.profiling.setup import Method, Setup
 from pyhf_gvm.infer.profiling.statistic import Profile
+from pyhf_gvm.likelihood.curvature import undetermined
 from pyhf_gvm.likelihood.problem import Minimum
 from pyhf_gvm.results.estimates import Interval
 from pyhf_gvm.results.regions import Split
@@ -54,8 +55,8 @@ def split_poi(
     """Measure the parameter of interest in each channel or group, and test that the parts agree.
 
     All systematics stay shared, and the parts and their common value can go negative, unless a bound was
-    written. The test is a likelihood ratio with one degree of freedom fewer than there are parts. It is too
-    lenient where a part rests on a bound.
+    written or the data do not determine a part. The test is a likelihood ratio with one degree of freedom
+    fewer than there are parts. It is too lenient where a part rests on a bound.
 
     Parameters
     ----------
@@ -91,18 +92,18 @@ def split_poi(
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)
     index = setup.fitter.floating_index()
     whole = setup.model_as_posed()
-    is_written = par_bounds is not None or whole.parameters.owners[index].has_user_bounds
-    is_clipped = (floor := whole.settings.clip_sample_data) is not None and floor >= 0
-    if whole.lower[index] == 0 and not (is_written or is_clipped):
-        # A part that stopped at 0 would hide its deficit from the test.
-        whole.lower[index] = -np.inf
-        setup = setup.for_model(data, whole)
     poi = whole.labels[index]
     fitted = {piece.channel for pieces in whole.binning.channels for piece in pieces}
     names = split_names(whole.spec, poi, groups, fitted)
     parts = list(dict.fromkeys(names.values()))
-    common, search = confidence_set(setup.fitter, None, cl, setup.calibration)
     apart = _with_factors(whole, {channel: [name] for channel, name in names.items()}, parts)
+    is_written = par_bounds is not None or whole.parameters.owners[index].has_user_bounds
+    is_part = np.isin(apart.labels, parts)
+    if whole.lower[index] == 0 and not is_written and _can_go_negative(setup.for_model(data, apart), is_part):
+        # A part that stopped at 0 would hide its deficit from the test.
+        whole.lower[index] = apart.lower[is_part] = -np.inf
+        setup = setup.for_model(data, whole)
+    common, search = confidence_set(setup.fitter, None, cl, setup.calibration)
     apart = replace(
         apart, init=_placed(apart, _by_label(whole, search.best.x) | dict.fromkeys(parts, common.value))
     )
@@ -121,6 +122,14 @@ def split_poi(
     test = chi_square_test(ratio, calibrated, len(parts) - 1, setup.calibration.recipe, [])
     channels = {part: tuple(channel for channel in names if names[channel] == part) for part in parts}
     return reported(Split(sets.intervals, sets.correlation, common, test, channels, doubts=found))
+
+
+def _can_go_negative(split: Setup, is_part: Mask) -> bool:
+    """Not under a floor that takes such a signal away, nor if a free background could offset it for ever."""
+    fitter = split.fitter
+    if (floor := fitter.model.settings.clip_sample_data) is not None and floor >= 0:
+        return False
+    return not is_part[undetermined(fitter.likelihood, fitter.problem, fitter.start)[0]].any()
 
 
 def _with_factors(
