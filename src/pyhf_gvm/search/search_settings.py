@@ -10,8 +10,8 @@ from dataclasses import dataclass
 class SearchSettings:
     most_valleys: int = 4
     """How many αs are tried in another valley. Each try is a fit, and the best few hold nearly all finds."""
-    most_tails: int = 4
-    """The same for the terms that are tried in their tail, and out of it."""
+    most_tails: int = 8
+    """The same for the terms that are tried in their tail, and out of it. It ranks far tails poorly."""
     most_swellings: int = 2
     """The same for the αs that are tried far out, in a fit with some tension."""
     most_surges: int = 2

@@ -90,14 +90,15 @@ def breakdown(
     >>> data, model = gvm.examples.measurement()
     >>> print(gvm.infer.breakdown(data, model, groups={"detector": ["JET_*", "btag"], "theory": "rare_*"}))
     Uncertainty of mu = 1.129 ± 0.214
-    part               uncertainty  share of the variance (%)  has ε
-    -----------------  -----------  -------------------------  -----
-    statistical              0.162                       57.5
-    detector                 0.075                       12.4
-    theory                   0.102                       23.0  yes
-    (rest)                   0.057                       7.16
-    (all systematics)        0.139                       42.5
-    (total)                  0.214                      100.0
+    part                    uncertainty  share of the variance (%)  has ε
+    ----------------------  -----------  -------------------------  -----
+    statistical                   0.162                       57.5
+    detector                      0.075                       12.5
+    theory                        0.102                       22.7  yes
+    (rest)                        0.057                       7.13
+    (all systematics)             0.139                       42.3
+    (non-linear remainder)        0.009                       0.18
+    (total)                       0.214                      100.0
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     fitter, calibration, _ = method.set_up(data, model, init_pars, par_bounds, fixed_params).about(parameter)

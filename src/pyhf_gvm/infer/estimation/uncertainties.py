@@ -80,7 +80,7 @@ class FitDetails:
             reach = _NEARBY * self.curvature_errors()[poi]
             low = max(self.best.x[poi] - reach, problem.lower[poi])
             high = min(self.best.x[poi] + reach, problem.upper[poi])
-            return fitter.of_problem(problem.bounding(poi, low, high), start).best(margin=0)
+            return fitter.of_problem(problem.bounding(poi, low, high), start).best()
         found = descend(fitter.likelihood, problem, start)
         return found if found.converged else fitter.minimise(problem, self.best.x)
 

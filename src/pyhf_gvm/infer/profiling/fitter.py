@@ -89,11 +89,20 @@ class Fitter:
         largest = max([best.x, *equals], key=lambda x: x[poi])
         if largest is not best.x:
             best = self.minimise(self.problem, largest, margin)
+        # Close to the vertex of c², a descent can cross it, and the search cannot tell the two sides apart.
+        mirrored = self._with_poi(best.x, abs(best.x[poi]))
+        if best.x[poi] < 0 and abs(self._deviance_at(mirrored) - best.deviance) < _AT_VERTEX:
+            best = best._replace(x=mirrored)
         # A fit only nears the vertex of c², and what follows would depend on how near it happened to get.
-        without = self.problem.clip(np.where(np.arange(len(best.x)) == poi, 0, best.x))
-        halfway = (without + best.x) / 2
-        highest = max(self.likelihood.deviance.at(x, self.problem.data) for x in (without, halfway))
+        without = self._with_poi(best.x, 0)
+        highest = max(self._deviance_at(without), self._deviance_at((without + best.x) / 2))
         return best._replace(x=without) if highest < best.deviance + _AT_VERTEX else best
+
+    def _with_poi(self, x: Array, value: float) -> Array:
+        return self.problem.clip(np.where(np.arange(len(x)) == self.model.poi_index, value, x))
+
+    def _deviance_at(self, x: Array) -> float:
+        return self.likelihood.deviance.at(x, self.problem.data)
 
     def minimise(self, problem: Problem, start: Array, margin: float = 0.0) -> Minimum:
         """The global minimum of any problem. Where no parameters can give the data, the deviance is ∞."""

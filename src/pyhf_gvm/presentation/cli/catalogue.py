@@ -25,7 +25,9 @@ TASKS: dict[str, dict[str, Entry]] = {
             "CLs_obs, CLs_exp, bartlett_factor, at_bound",
         ),
         "limit": Entry(
-            "hypothesis_commands", f"{_WITH_EPSILON} --format text", "observed, expected, observed_error"
+            "hypothesis_commands",
+            f"{_WITH_EPSILON} --format text",
+            "observed, expected, observed_error, expected_errors",
         ),
         "significance": Entry(
             "hypothesis_commands", f"{_MEASUREMENT} --asimov 1 --format text", "observed, expected, p_value"
@@ -39,7 +41,7 @@ TASKS: dict[str, dict[str, Entry]] = {
         "fit": Entry(
             "estimate_commands",
             f"{_WITH_EPSILON} --format text",
-            "mle_parameters, twice_nll, uncertainties, terms, at_bound",
+            "mle_parameters, twice_nll, uncertainties, asymmetric_errors, terms, at_bound",
         ),
         "interval": Entry("estimate_commands", f"{_WITH_EPSILON} --cl 0.95 --format text", "value, pieces"),
         "profile": Entry(
@@ -75,7 +77,9 @@ TASKS: dict[str, dict[str, Entry]] = {
         "yields": Entry("estimate_commands", f"{_MEASUREMENT} --mask 'SR_*' --format text", "channels"),
         "impacts": Entry("ranking_commands", f"{_SEARCH} --top 3 --format text", "parameters, groups"),
         "breakdown": Entry(
-            "ranking_commands", f"{_SEARCH} --group 'jets=JET_*' --format text", "total, statistical, groups"
+            "ranking_commands",
+            f"{_SEARCH} --group 'jets=JET_*' --format text",
+            "total, statistical, groups, remainder, up, down",
         ),
     },
     "Run toys": {
