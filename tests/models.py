@@ -76,3 +76,11 @@ def counting(signal, background, observed, **bounds):
 def published(shared_data, name, epsilon=None):
     workspace = gvm.Workspace.load(shared_data / "workspaces" / f"{name}.json")
     return posed(workspace.with_epsilon(epsilon) if epsilon else workspace)
+
+
+def misjudged_spec(name):
+    return json.loads((HARD.parent / "misjudged" / f"{name}.json").read_text())
+
+
+def misjudged(name):
+    return gvm.Workspace(misjudged_spec(name))

@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import os
@@ -158,3 +159,15 @@ def test_writing_keeps_links_and_permissions(tmp_path):
 def test_valid_json_that_the_fast_parser_doubts_is_read_exactly(read):
     for document in ({"seed": 2**100 + 1}, [1.5e308], {"file": "\udcff"}):
         assert read(json.dumps(document), "f.json") == document
+
+
+@pytest.mark.parametrize("item", [b"[],", b"{},"])
+def test_a_small_archive_that_would_fill_the_memory_is_refused(read, item):
+    content = gzip.compress(b"[" + item * 20_000_000 + b"0]", compresslevel=1)
+    with pytest.raises(InputError, match=r"file\.json\.gz.*MB of memory"):
+        read(content, "file.json.gz")
+
+
+def test_too_many_yaml_values_are_refused_before_a_later_fault_is_met(read):
+    with pytest.raises(InputError, match="over 5,000,000 values"):
+        read("[}" + "1," * 5_000_001 + "]")

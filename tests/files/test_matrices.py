@@ -211,3 +211,12 @@ def test_damaged_files_give_a_finite_square_or_our_error(tmp_path):
 def test_too_many_cells_are_refused(tmp_path):
     with pytest.raises(InputError, match="more than 5,000,000 cells"):
         read(tmp_path, "m.csv", "," * 6_000_000)
+
+
+def test_the_cells_that_a_sheet_skips_count_too(tmp_path):
+    book = openpyxl.Workbook()
+    for row in range(1, 502):
+        book.active.cell(row, 10_000, 1)
+    book.save(tmp_path / "m.xlsx")
+    with pytest.raises(InputError, match="more than 5,000,000 cells"):
+        read_matrix(tmp_path / "m.xlsx", LABELS)

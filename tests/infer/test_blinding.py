@@ -123,7 +123,7 @@ def test_a_mask_follows_its_channels_and_stock_pyhf_refuses_it(workspace):
 def test_a_signal_that_is_all_masked_is_held_and_cannot_be_tested():
     data, model = posed(gvm.Workspace.load(EXAMPLE).with_mask("SR"))
     assert gvm.infer.fit(data, model).doubts == [
-        "Free parameters act only on masked bins, and so are held: mu = 1."
+        "The mask hides nearly all the signal, so mu is held at 0. For another value, fix it there."
     ]
     with pytest.raises(gvm.InputError, match='"mu" acts only on masked bins'):
         gvm.infer.cls(1, data, model)

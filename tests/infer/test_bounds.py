@@ -3,7 +3,7 @@
 import numpy as np
 import pyhf
 import pytest
-from models import counting, fault, fault_spec, hard, posed
+from models import counting, fault, fault_spec, hard, misjudged, posed
 
 import pyhf_gvm as gvm
 
@@ -41,13 +41,18 @@ def test_a_pull_goes_past_five(epsilon):
     assert (fit.at_bound, fit.bestfit) == ((), pytest.approx([8.9, 4.56], abs=0.06))
 
 
-def test_pyhfs_own_models_and_fits_are_not_bounded_by_default():
+def test_pyhfs_own_models_are_not_bounded_by_default():
     data, model = posed(pyhf.Workspace(fault_spec("default_bound_poi")))
     assert gvm.infer.fit(data, model).bestfit[0] == pytest.approx(25)
+
+
+@pytest.mark.parametrize(("upper", "fitted"), [(10, 10), (12, 12), (100, 25)])
+def test_the_optimizer_obeys_the_bounds_that_it_is_given(upper, fitted):
+    data, model = posed(pyhf.Workspace(fault_spec("default_bound_poi")))
     pyhf.set_backend("numpy", custom_optimizer=gvm.Optimizer())
     try:
-        assert pyhf.infer.mle.fit(data, model)[0] == pytest.approx(25)
-        assert pyhf.infer.mle.fit(data, model, par_bounds=[(0, 12), (-5, 5)])[0] == 12
+        bestfit = pyhf.infer.mle.fit(data, model, par_bounds=[(0, upper), (-5, 5)])
+        assert bestfit[0] == pytest.approx(fitted)
     finally:
         pyhf.set_backend("numpy", "scipy")
 
@@ -101,3 +106,14 @@ def test_a_test_above_a_written_bound_is_refused_but_a_limit_says_that_it_went_p
 def test_the_luminosity_is_no_signal(call):
     with pytest.raises(gvm.InputError, match="signal patch forgotten"):
         call(*fault("poi_is_lumi"))
+
+
+def test_a_significance_needs_no_room_for_the_nominal_signal():
+    data, model = posed(misjudged("branching_fraction"))
+    assert gvm.infer.significance(data, model).observed == pytest.approx(0.488, abs=1e-3)
+
+
+def test_a_bound_cannot_be_nan():
+    data, model = posed(misjudged("toy_band_jump"))
+    with pytest.raises(gvm.InputError, match='"mu" has a bound that is NaN'):
+        gvm.infer.fit(data, model, par_bounds=[(0, float("nan"))])

@@ -6,7 +6,9 @@ import pyhf_gvm as gvm
 
 
 def in_quadrature(result):
-    return np.sqrt(result.statistical**2 + sum(size * abs(size) for size in result.groups.values()))
+    parts = [result.statistical, *result.groups.values(), result.remainder]
+    assert result.remainder**2 < 0.01 * result.total**2, "these models are nearly linear"
+    return np.sqrt(sum(size * abs(size) for size in parts))
 
 
 def test_the_parts_are_what_shifting_each_measurement_does(shared_data):

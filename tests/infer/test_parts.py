@@ -1,6 +1,7 @@
 """Several parameters of interest, and signal regions one by one."""
 
 import copy
+import json
 
 import numpy as np
 import pyhf
@@ -126,7 +127,10 @@ def test_a_regions_background_is_the_prediction_from_the_control_regions(shared_
     workspace = gvm.Workspace.load(shared_data / "workspaces" / "atlas_1lbb.json")
     result = infer.region_limits(*posed(workspace))
     assert not [name for name in result.control if name.startswith("SR")]
-    predicted = infer.yields(*posed(workspace.with_mask("SR*").with_parameters(fix={"mu_SIG": 0}))).channels
+    background = json.loads(json.dumps(workspace))
+    for channel in background["channels"]:
+        channel["samples"] = [each for each in channel["samples"] if "mu_SIG" not in str(each["modifiers"])]
+    predicted = infer.yields(*posed(gvm.Workspace(background).with_mask("SR*"))).channels
     for region in result.regions:
         expected = predicted[region.name].total.sum(), predicted[region.name].summed_uncertainty
         assert (region.background, region.background_uncertainty) == pytest.approx(expected, rel=1e-3)

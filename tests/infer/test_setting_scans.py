@@ -1,5 +1,6 @@
 """A scan's points against separate calls, each on a model built afresh."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,14 @@ def test_a_workspace_is_scanned_by_parameter_and_by_term(workspace):
 def test_refusals(combination, options, message):
     with pytest.raises(InputError, match=message):
         infer.epsilon_scan(combination, **options)
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.4])
+def test_asimov_data_stay_so_in_a_copy(workspace, epsilon):
+    blind = workspace.with_epsilon({"JET_*": epsilon}).with_asimov(1.0)
+    model = blind.model()
+    copy = json.loads(json.dumps(list(blind.data(model))))
+    row = infer.sensitivity(copy, model, target="interval").rows[0]
+    edited = blind.with_epsilon({row.name: 0.3})
+    direct = infer.interval(edited.data(edited.model()), edited.model())
+    assert row.uncertainty == pytest.approx(direct.half_width, rel=1e-3)

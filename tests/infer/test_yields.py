@@ -19,7 +19,8 @@ def test_yields_and_their_errors_are_cabinetrys(name, prefit, shared_data):
     data, model = published(shared_data, name)
     fit = None if prefit else gvm.to_cabinetry.fit_results(gvm.infer.fit(data, model))
     theirs = cabinetry.model_utils.prediction(model, fit_results=fit)
-    for place, ours in enumerate(gvm.infer.yields(data, model, prefit=prefit).channels.values()):
+    result = gvm.infer.yields(data, model, prefit=prefit, propagation="shifts")
+    for place, ours in enumerate(result.channels.values()):
         rows = [model.config.samples.index(sample) for sample in ours.samples]
         by_bin, summed = (
             np.array(theirs.total_stdev_model_bins[place]),

@@ -55,6 +55,13 @@ def test_a_bad_formula_is_refused(text, message):
         parse(text)
 
 
+@pytest.mark.parametrize("opening", ["(", "abs(", "-("])
+def test_the_nesting_limit_is_exact(opening):
+    assert parse(opening * 50 + "a" + ")" * 50).evaluated([A], np) == pytest.approx(A)
+    with pytest.raises(InputError, match="nested more than 50"):
+        parse(opening * 51 + "a" + ")" * 51)
+
+
 def test_damaged_formulae_are_read_or_refused():
     refused = 0
     for seed, text in enumerate(FORMULAS):
