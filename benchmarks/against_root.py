@@ -107,9 +107,15 @@ def main():
     for path in published_workspaces():
         models[path.stem] = plain = gvm.Workspace.load(path)
         models[f"{path.stem}, ε = 0.5"] = plain.with_epsilon({"*": 0.5})
-    roots, ours = histfactory_ratios(python)
-    print(f"HistFactory's own model: a likelihood ratio of {roots:.6f} in ROOT, and {ours:.6f} here.\n")
-    misses = int(not abs(ours / roots - 1) < FIT_TOLERANCE)
+    misses = 0
+    try:
+        roots, ours = histfactory_ratios(python)
+        print(f"HistFactory's own model: a likelihood ratio of {roots:.6f} in ROOT, and {ours:.6f} here.\n")
+        misses += not abs(ours / roots - 1) < FIT_TOLERANCE
+    except RuntimeError as error:
+        # ROOT 6.34 cannot export HistFactory's own shapefactor.
+        if "cannot find constraint" not in str(error):
+            raise
     print("| model | spread of the points | ROOT reads ours | we read ROOT's |\n| --- | --- | --- | --- |")
     for name, workspace in models.items():
         if any(part not in name for part in sys.argv[3:]):

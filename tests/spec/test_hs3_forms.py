@@ -55,3 +55,14 @@ def test_an_export_has_what_root_needs():
     assert {frozenset(axis) for axis in auxiliary} == {frozenset(("name", "min", "max"))}
     assert "channelCat" in {axis["name"] for data in document["data"] for axis in data["axes"]}
     assert len(workspace.to_hs3(for_root=False)["analyses"]) == len(document["analyses"]) - 1 == 1
+
+
+def test_an_export_is_read_again_after_root_has_repeated_its_analyses(tmp_path):
+    workspace = gvm.Workspace.load(EXAMPLE)
+    document = workspace.to_hs3()
+    for section in ("analyses", "likelihoods"):
+        document[section] = document[section][::-1] * 2
+    document["data"][-1] = {"name": document["data"][-1]["name"], "type": "unbinned", "entries": []}
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    again = gvm.Workspace.load(tmp_path / "model.json")
+    assert gvm.infer.cls(1, *posed(again)).cls == pytest.approx(gvm.infer.cls(1, *posed(workspace)).cls, 1e-4)

@@ -51,7 +51,7 @@ class Document:
             )
         )
         analyses = _by_name(content, "analyses") or {name: {"likelihood": name} for name in likelihoods}
-        analyses.pop(content.get("misc", {}).get(OUR_SECTION, {}).get("copy_for_root", ""), None)
+        analyses = _with_counts(analyses, likelihoods, self.data) or analyses
         self.name, self.analysis = _chosen(analyses, likelihoods, analysis)
         with naming(f'analysis "{self.name}"'):
             if "prior" in self.analysis:
@@ -87,8 +87,22 @@ def named(what: str, name: str, known: Json) -> Json:
 
 
 def _by_name(content: Json, section: str) -> dict[str, Json]:
-    require_unique(section, (each["name"] for each in content.get(section, ())))
-    return {each["name"]: each for each in content.get(section, ())}
+    """An exact repeat does no harm. ROOT writes one for each ModelConfig of a workspace."""
+    found: dict[str, Json] = {}
+    for each in content.get(section, ()):
+        if found.setdefault(each["name"], each) != each:
+            require_unique(section, [each["name"]] * 2)
+    return found
+
+
+def _with_counts(analyses: Json, likelihoods: Json, data: Json) -> dict[str, Json]:
+    """Our export has an analysis whose data have no bins, for ROOT. That writes them back without axes."""
+    empty = [name for name, each in data.items() if not each.get("contents", each.get("axes"))]
+    return {
+        name: analysis
+        for name, analysis in analyses.items()
+        if not any(each in empty for each in likelihoods.get(analysis["likelihood"], {}).get("data", ()))
+    }
 
 
 def _version(content: Json) -> tuple[int, ...]:

@@ -140,5 +140,5 @@ def _for_root(document: Spec, data: str, name: str) -> Spec:
         "combined_distributions": {"simPdf": {"distributions": channels, **category}},
         "attributes": {each: {"tags": ["BinnedLikelihood", "GenerateBinned"]} for each in sums},
     }
-    misc = {OUR_SECTION: document["misc"][OUR_SECTION] | {"copy_for_root": name}, "ROOT_internal": internal}
+    misc = document["misc"] | {"ROOT_internal": internal}
     return document | {key: [*document[key], each] for key, each in additions.items()} | {"misc": misc}
