@@ -31,9 +31,9 @@ def test_no_answer_depends_on_the_spelling(seed):
         assert max(found.values()) < TOLERANCE, (spelling, found)
 
 
-@pytest.mark.parametrize("seed", [1, 58])
+@pytest.mark.parametrize("seed", [1, 58, 201, 210])
 def test_a_floor_at_zero_does_not_reach_the_bands_negative_signals(seed):
-    """These also have their best fit at the vertex of c²."""
+    """These have their best fit near the vertex of c², or valleys that a rounded floor would lead into."""
     spec = lopsided_workspace(np.random.default_rng(seed))
     assert stays_positive(spec)
     plain, clipped = (

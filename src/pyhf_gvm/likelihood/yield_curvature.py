@@ -131,7 +131,7 @@ class YieldCurvature(Memory):
                     change += self._add_cell_times(cell, score[cell - first], norm_change, vector, out)
                 for e in range(norms[0], norms[1]):
                     out[parameter_of(source[e])] += slope[e] * change
-            if yields.is_clipped and yields.rounding:
+            if yields.rounds_floor and yields.rounding:
                 self._add_corners_times(channel, vector, out)
 
     @cython.cfunc

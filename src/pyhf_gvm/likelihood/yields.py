@@ -77,7 +77,11 @@ class Yields(Memory):
     curved_count: Index
     is_linear: Bool
     has_corners: Bool
+    """Those of clipping do not count."""
     is_clipped: Bool
+    is_below_floor: Bool
+    """Whether the clipping acts at the last point evaluated."""
+    rounds_floor: Bool
     rounding: float
     """The width of corners: in α, and as a share of a bin's typical yield."""
     typical: Vector
@@ -88,6 +92,7 @@ class Yields(Memory):
     # At the last point evaluated.
     is_differentiated: Bool
     _last_rounding: float
+    _rounded_floor: Bool
     totals: Vector
     """The yield of each bin."""
     cells: Vector
@@ -136,7 +141,7 @@ class Yields(Memory):
         self.curved_count = len(curved)
         self.is_linear = cells.is_linear
         self.is_clipped = cells.clipping is not None
-        self.has_corners = self.is_clipped or (curved % 2).any()
+        self.has_corners = (curved % 2).any()
         self.totals = self.zeros(bins)
         self.cells = self.zeros(count)
         self.multiplier = self.zeros(count)
@@ -174,7 +179,7 @@ class Yields(Memory):
         jacobian = self.jacobian
         if self._is_at(x):
             return
-        self._last_rounding = self.rounding
+        self._last_rounding, self._rounded_floor = self.rounding, self.rounds_floor
         self.is_differentiated &= self.is_linear
         self._interpolate(x)
         self._extrapolate()
@@ -200,7 +205,7 @@ class Yields(Memory):
         for i in range(self.jacobian.size):
             if self.alpha[2 * i] != x[i]:
                 return False
-        return self.rounding == self._last_rounding
+        return self.rounding == self._last_rounding and self.rounds_floor == self._rounded_floor
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -328,12 +333,13 @@ class Yields(Memory):
     def _clip(self) -> Nothing:
         """Each derivative is proportional to a cell or its multiplier: scaling those is the chain rule."""
         jacobian = self.jacobian
+        self.is_below_floor = False
         for channel in range(jacobian.channels):
             samples = self.first_sample[channel], self.first_sample[channel + 1]
             for row in range(jacobian.rows_in(channel)):
                 b = jacobian.first_bin[channel] + row
                 total = self._bin_offset[b]
-                rounding = self.rounding * self.typical[b]
+                rounding = self.rounding * self.typical[b] if self.rounds_floor else 0
                 for sample in range(samples[0], samples[1]):
                     cell = self.first_cell[sample] + row
                     total += floored(self.cells[cell], self._sample_floor, rounding)[0]
@@ -341,6 +347,7 @@ class Yields(Memory):
                 for sample in range(samples[0], samples[1]):
                     cell = self.first_cell[sample] + row
                     _, slope, sharpness = floored(self.cells[cell], self._sample_floor, rounding)
+                    self.is_below_floor |= slope * bin_slope == 0
                     self.cell_sharpness[cell] = sharpness / max(bin_slope, 1e-100)
                     self.cells[cell] *= slope * bin_slope
                     self.multiplier[cell] *= slope * bin_slope

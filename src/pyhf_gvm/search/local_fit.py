@@ -30,11 +30,13 @@ class LocalFit(Memory):
     _densities: Densities
     _start: Vector
     _unpulled: Vector
+    _before_floor: Vector
 
     def __init__(self, deviance: Deviance, settings: Any) -> None:
         self.deviance, self._densities = deviance, deviance.densities
         self.newton = Newton(deviance, settings)
         self._start, self._unpulled = self.zeros(deviance.size), self.zeros(deviance.size)
+        self._before_floor = self.zeros(deviance.size)
 
     @cython.cfunc
     def run_upright(self, x: Vector, tolerance: float) -> float:
@@ -77,9 +79,25 @@ class LocalFit(Memory):
 
     @cython.cfunc
     def _across_corners(self, x: Vector, tolerance: float, is_far: Bool, rounding: float) -> float:
+        """A rounded floor adds events, which can lead into another valley. So it is sharp unless it acts."""
+        yields, newton = self.deviance.yields, self.newton
+        yields.rounds_floor = False
+        if not yields.is_clipped:
+            return self._sharpening(x, tolerance, is_far, rounding)
+        copy(self.deviance.size, x, self._before_floor)
+        known_minimum = newton.known_minimum
+        value = self._sharpening(x, tolerance, is_far, rounding)
+        if (newton.converged or newton.gave_up) and not yields.is_below_floor:
+            return value
+        copy(self.deviance.size, self._before_floor, x)
+        newton.known_minimum, yields.rounds_floor = known_minimum, True
+        return self._sharpening(x, tolerance, is_far, rounding)
+
+    @cython.cfunc
+    def _sharpening(self, x: Vector, tolerance: float, is_far: Bool, rounding: float) -> float:
         """A minimum often lies on a corner of code0, code1 or clipping, so round those, less and less."""
         yields = self.deviance.yields
-        if not yields.has_corners:
+        if not (yields.has_corners or yields.rounds_floor):
             return self.newton.descend(x, tolerance, is_far)
         while rounding > _LAST_ROUNDING / 2:
             yields.rounding = rounding
