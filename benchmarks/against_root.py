@@ -3,6 +3,7 @@
 Get ROOT with `micromamba create -p ENV -c conda-forge root_base`; its Python is then ENV/bin/python.
 We write each model, and ROOT imports it and evaluates it at random points. ROOT then exports it, and we read
 that. The table has the largest error in a difference of −2 ln L between two points, relative to its size.
+ROOT 6.34's export loses some constraints of the random models, so there its last column misses.
 """
 
 import json

@@ -65,6 +65,8 @@ def answers(spec, options=None, unit=1.0, *, epsilon=0.0, only=None):
     def split():
         result = infer.split_poi(*posed)
         values = sorted(unit * each.value / error for each in result.intervals)
+        if any("do not determine" in each and f"{fit.poi}_" in each for each in result.doubts):
+            values = []  # Any point of a flat valley is as good as another.
         return [result.compatibility.sigma, *values], 1
 
     functions = {

@@ -57,6 +57,18 @@ def test_an_export_has_what_root_needs():
     assert len(workspace.to_hs3(for_root=False)["analyses"]) == len(document["analyses"]) - 1 == 1
 
 
+def test_a_width_of_many_digits_is_exact_and_no_variable(tmp_path):
+    """ROOT 6.34 would take a variable for a global observable, and integrate over it."""
+    spec = json.loads(EXAMPLE.read_text())
+    lumi = next(each for each in spec["measurements"][0]["config"]["parameters"] if each["name"] == "lumi")
+    lumi["sigmas"] = [0.0171234567891]
+    document = gvm.Workspace(spec).to_hs3()
+    assert "sigma" not in json.dumps(document["parameter_points"])
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    model = gvm.Workspace.load(tmp_path / "model.json").model()
+    assert list(model.config.param_set("lumi").width()) == lumi["sigmas"]
+
+
 def test_an_export_is_read_again_after_root_has_repeated_its_analyses(tmp_path):
     workspace = gvm.Workspace.load(EXAMPLE)
     document = workspace.to_hs3()

@@ -120,5 +120,5 @@ def _require_within_limits(content: bytes, max_depth: int) -> None:
             raise InputError(
                 f"its values would take over {MAX_MEMORY_MEGABYTES:,} MB of memory, which is the limit."
             )
-        depth = depths[-1] if len(depths) else depth
+        depth = int(depths[-1]) if len(depths) else depth
         in_string = bool(quoted[-1])

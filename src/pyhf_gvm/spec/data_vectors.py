@@ -54,7 +54,7 @@ def are_asimov(data: ArrayLike, model: CompiledModel) -> bool:
     counts = counts[likelihood.bins.is_poisson]
     # Either alone is no proof: a blind workspace's model can be given real data, and those can be weighted.
     signs = [is_asimov(model.spec), bool((np.abs(counts - counts.round()) > EMPTY).any())]
-    could_scatter = likelihood.bins.count > np.count_nonzero(likelihood.constraints.widths == 0)
+    could_scatter = likelihood.bins.count > int(np.count_nonzero(likelihood.constraints.widths == 0))
     return all(signs) or ((any(signs) or could_scatter) and _fits_exactly(model, problem, start))
 
 

@@ -54,7 +54,7 @@ class VarianceParts:
         self.in_channels = self._in_channels(moved)
         self.by_parameter = np.tile(column * pulls, (2, 1))
         self.of_bins = np.full(2, float(weights @ moved**2) - sum(self.in_channels.values()))
-        widening = 0.0
+        widening = np.zeros(likelihood.size)
         if likelihood.terms.count:
             # At an edge the total does not come from the curvature.
             total = details.curvature_errors()[index] ** 2

@@ -119,7 +119,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        array = np.asarray(value)
+        array: Any = np.asarray(value)
         return array.tolist() if array.dtype == float and np.isfinite(array).all() else plain(array.tolist())
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]

@@ -29,7 +29,6 @@ class WrittenParameters:
         self._parameters = self.names.parameters
         self.functions: dict[str, Spec] = {}
         self.distributions: dict[str, Spec] = {}
-        self._widths: dict[str, float] = {}
         self.in_terms: set[int] = set()
         observed = self._auxiliary()
         for term in model.terms:
@@ -86,7 +85,6 @@ class WrittenParameters:
                 {"name": f"nom_{self._parameters[i]}", "value": u, "const": True}
                 for i, u in self._auxiliary().items()
             ),
-            *({"name": name, "value": sigma, "const": True} for name, sigma in self._widths.items()),
         ]
 
     def domains(self, analysis: str, pois: Sequence[str]) -> list[Json]:
@@ -136,12 +134,13 @@ class WrittenParameters:
         )
 
     def _width(self, parameter: str, sigma: float) -> str | float:
-        """ROOT would round a plain number to six digits, so any but a short one is a named constant."""
-        if float(f"{sigma:g}") == sigma:
+        """ROOT rounds a plain number to six places, and 6.34 would integrate over a named constant."""
+        if float(f"{sigma:g}") == sigma == round(sigma, 6):
             return sigma
-        name = self.names.new(f"sigma_{parameter}")
-        self._widths[name] = sigma
-        return name
+        # It generates no code for an expression without an input.
+        if "one" not in self.functions:
+            self.functions["one"] = {"name": self.names.new("one"), "type": "sum", "summands": [1.0]}
+        return self.function(f"sigma_{parameter}", f"{sigma!r}*one", {"one": self.functions["one"]["name"]})
 
     def function(self, wanted: str, text: str, names: Json) -> str:
         # Without the brackets, ROOT's export would split a*b-c at the "*".
