@@ -46,3 +46,14 @@ def test_the_prefit_yield_has_the_spread_of_its_draws():
     drawn = model.expected_actualdata(np.column_stack([values[name] for name in model.config.par_order]))
     result = infer.yields(*posed(misjudged(NAME)), prefit=True)
     assert result.channels["SR"].uncertainty == pytest.approx([drawn.std()], rel=0.03)
+
+
+def test_its_epsilon_widens_its_own_part():
+    workspace = misjudged(NAME).with_parameters(bounds={"mu": (None, None)})
+    plain, uncertain = (
+        infer.breakdown(*posed(workspace.with_epsilon({"gen": each}))).down for each in (0, 0.5)
+    )
+    assert uncertain.groups["gen"] > plain.groups["gen"]
+    assert uncertain.groups["gen"] ** 2 + uncertain.statistical**2 == pytest.approx(
+        uncertain.total**2, rel=0.3
+    )

@@ -85,7 +85,9 @@ class VarianceParts:
                 step = constraints.one_sigma_of(place, self._scales)
                 steps, is_count = constraints.expected(np.array([step, -step])), constraints.factors > 0
                 ends = [data._replace(auxiliary=_moved(data.auxiliary, each, is_count)) for each in steps]
-                self.by_parameter[:, place] += self._squared_moves(ends) - (step @ pulls) ** 2
+                bend = self._squared_moves(ends) - (step @ pulls) ** 2
+                # The widening by ε comes from slopes. So a bend grows with its own parameter's variance.
+                self.by_parameter[:, place] += np.where(bend > 0, self._details.factors[place], 1) * bend
 
     def _squared_moves(self, ends: list[Dataset]) -> Array:
         """The farthest up and the farthest down. If both ends go one way, the other is 0."""
