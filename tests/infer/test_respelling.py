@@ -31,6 +31,16 @@ def test_no_answer_depends_on_the_spelling(seed):
         assert max(found.values()) < TOLERANCE, (spelling, found)
 
 
+@pytest.mark.parametrize(("seed", "epsilon"), [(4, 0.3), (15, 0.71), (17, 0.3)])
+def test_the_unit_decides_neither_the_first_points_nor_what_a_vertex_is(seed, epsilon):
+    rng = np.random.default_rng([seed, 1])
+    spec = lopsided_workspace(rng)
+    plain, scaled = (
+        answers(*each, epsilon=epsilon, only=QUICK) for each in ([spec], spellings(spec, rng)["units"])
+    )
+    assert max(changes(plain, scaled).values()) < TOLERANCE
+
+
 @pytest.mark.parametrize("seed", [1, 58, 201, 210])
 def test_a_floor_at_zero_does_not_reach_the_bands_negative_signals(seed):
     """These have their best fit near the vertex of c², or valleys that a rounded floor would lead into."""

@@ -31,7 +31,8 @@ if not cython.compiled:
 
 _MARGINAL_TOLERANCE = cython.declare(cython.double, 1e-4)
 """What one more round could still change in −2 ln L."""
-_NO_SLOPE = cython.declare(cython.double, 1e-50)
+_AT_VERTEX = cython.declare(cython.double, 0.01)
+"""A parameter whose slopes give less than this share of its curvature rests on a parabola's vertex."""
 _MOST_ROUNDS = cython.declare(Index, 100)
 _ALLOWED_RISE = cython.declare(cython.double, 0.5)
 """In one round. The smooth estimate of a scale lies a little above the minimum."""
@@ -53,6 +54,7 @@ class MarginalFit(Memory):
     _profiled: Vector
     _reference: Vector
     _own_information: Vector
+    _bend: Vector
     _is_held: Flags
     """The fixed parameters, and the free ones that have met a bound."""
 
@@ -65,7 +67,7 @@ class MarginalFit(Memory):
         self._x, self._former_x = self.zeros(deviance.size), self.zeros(deviance.size)
         self._estimates, self._profiled = self.zeros(terms), self.zeros(terms + 1)
         self._reference = self.vector(np.ones(terms + 1))
-        self._own_information = self.zeros(deviance.size)
+        self._own_information, self._bend = self.zeros(deviance.size), self.zeros(deviance.size)
         self._is_held = self.zero_flags(deviance.size)
 
     def run(self, problem: Any, x: Any) -> float:
@@ -140,13 +142,17 @@ class MarginalFit(Memory):
     def _find_shares(self) -> Nothing:
         deviance, newton = self.deviance, self._local.newton
         deviance.differentiate()
+        if deviance.yields.has_formulas:
+            deviance.update_curvature()
+            deviance.curvature.whole_diagonal(self._bend)
         deviance.densities.secant_weights(deviance.yields.totals, deviance.information.weight)
         deviance.jacobian.weighted_squares(deviance.information.weight, self._own_information)
         # A share jumps when its parameter is held. So a bound holds no constrained one, and lets go of no
         # free one: else the scales can circle between two states for ever. The vertex of c² is a bound too.
         for i in range(deviance.size):
             is_inside: Bool = newton.lower[i] < self._x[i] < newton.upper[i]
-            if self._constraints.is_free(i) and not (is_inside and self._own_information[i] > _NO_SLOPE):
+            has_slope: Bool = self._own_information[i] > max(_AT_VERTEX * self._bend[i], 1e-50)
+            if self._constraints.is_free(i) and not (is_inside and has_slope):
                 self._is_held[i] = True
         deviance.factorise_at_scales(self.shares.scales, self._is_held)
         self.shares.find(True)

@@ -29,6 +29,8 @@ class SignalPath(NamedTuple):
     """A weight for each bin. Their sum over a signal is positive if it resembles the largest one."""
     turns: Array
     """Positive values near which the signal shrinks or changes shape. Only there can a limit's curve turn."""
+    unit: float
+    """The value at which the signal first reaches 1σ of the counts. A slope would miss that at a vertex."""
 
     @classmethod
     @np.errstate(all="ignore")  # A formula may overflow far out, or have no value there.
@@ -53,4 +55,5 @@ class SignalPath(NamedTuple):
         shapes = signals / sizes.clip(_VISIBLE)[:, None]
         is_turning = (np.linalg.norm(np.diff(shapes, axis=0), axis=1) > _TURN) | (np.diff(sizes) < -_VISIBLE)
         turns = np.union1d(values[:-1][is_turning], values[1:][is_turning])
-        return cls(shapes[sizes.argmax()] / sigmas, turns)
+        unit = np.exp(np.interp(0, np.log(np.maximum.accumulate(sizes)), np.log(values)))
+        return cls(shapes[sizes.argmax()] / sigmas, turns, float(unit))

@@ -19,6 +19,9 @@ TEST_STATS = ("qtilde", "q", "q0")
 LOWER = 1e-3
 """A conditional fit this far below the best one shows that the search missed the global minimum."""
 
+_WIDEST = 100.0
+"""For a parameter's rough width, in the one that it would have if all others were known."""
+
 
 class Ratio(NamedTuple):
     raw: float
@@ -162,7 +165,11 @@ class Profile:
         width = min(math.sqrt(variance), problem.upper[index] - problem.lower[index])
         if not likelihood.cells.is_linear:
             # Where free parameters can mimic the tested one, the width is vast, and fits out there are hard.
-            width = min(width, 10 * max(size, 1))
+            model = self.fitter.model
+            if index == model.poi_index and model.signal_path:
+                width = min(width or math.inf, size + 3 * model.signal_path.unit)
+            elif (information := likelihood.deviance.own_information()[index]) > 0:
+                width = min(width, max(10 * size, _WIDEST / math.sqrt(information)))
         return float(width) if 0 < width < 1e40 else 1 + size
 
 
