@@ -99,7 +99,7 @@ def test_a_toy_limit_says_if_its_toys_were_too_few():
 
 def test_a_toy_limit_with_a_heavy_tail_is_where_plain_toys_put_it():
     data, model = fault("signal_tail_wide", {"sig_theory": 0.5})
-    limit = gvm.infer.upper_limit(data, model, seed=0, **TOYS)
+    limit = gvm.infer.upper_limit(data, model, seed=0, ntoys=2000, **TOYS)
     assert limit.observed == pytest.approx(3.8, rel=0.06)
     plain = gvm.infer.cls(limit.observed, data, model, seed=1, ntoys=10000, **TOYS)
     assert plain.cls == pytest.approx(0.05, abs=0.008)
