@@ -46,6 +46,10 @@ class Bins:
             plain[bins] = np.linalg.solve(root.T, plain[bins])
         return plain
 
+    def variances(self, yields: Array) -> Array:
+        """Of each whitened bin, at these yields."""
+        return np.where(self.is_poisson, yields.clip(SMALL_YIELD), 1)
+
     def draw(self, yields: Array, count: int, rng: np.random.Generator) -> Array:
         """`count` data sets around these yields."""
         drawn = np.empty((count, self.count))

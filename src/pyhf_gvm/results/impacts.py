@@ -113,10 +113,15 @@ class Impacts(Result):
         return tables
 
 
+def signed_root(variance: float) -> float:
+    """The size of a part. A negative variance gives a negative one."""
+    return math.copysign(math.sqrt(abs(variance)), variance)
+
+
 def _in_quadrature(added: Iterable[float], subtracted: Iterable[float] = ()) -> float:
     """A negative part subtracts, and so does a negative result."""
     variance = sum(each * abs(each) for each in added) - sum(each * abs(each) for each in subtracted)
-    return math.copysign(math.sqrt(abs(variance)), variance)
+    return signed_root(variance)
 
 
 @dataclass(frozen=True)

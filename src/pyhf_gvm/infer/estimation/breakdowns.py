@@ -24,7 +24,7 @@ from pyhf_gvm.infer.profiling.arguments import (
     with_shared_docs,
 )
 from pyhf_gvm.infer.profiling.setup import Method
-from pyhf_gvm.results.impacts import REST, Breakdown, Side
+from pyhf_gvm.results.impacts import REST, Breakdown, Side, signed_root
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.names import Groups, as_list, matching
@@ -145,8 +145,8 @@ def breakdown(
 
 
 def _sizes(variances: Array) -> list[float]:
-    """Up, down, and of their mean variance. A negative one gives a negative size."""
-    return [math.copysign(math.sqrt(abs(each)), each) for each in (*variances, variances.mean())]
+    """Up, down, and of their mean variance."""
+    return [signed_root(each) for each in (*variances, variances.mean())]
 
 
 def _grouping(model: CompiledModel, groups: Groups | None) -> tuple[list[str | None], dict[str, str]]:

@@ -65,7 +65,7 @@ class WithBends:
         This takes the expected information. Only with that does a fit absorb no more than the bend itself.
         """
         likelihood, binning, deviance = fitter.likelihood, fitter.model.binning, fitter.likelihood.deviance
-        weights = 1 / np.where(likelihood.bins.is_poisson, deviance.expected(best.x).clip(SMALL_YIELD), 1)
+        weights = 1 / likelihood.bins.variances(deviance.expected(best.x))
         held = fitter.problem.fixed
         held[fitter.resting(best)] = True
         deviance.at(best.x, fitter.problem.data)

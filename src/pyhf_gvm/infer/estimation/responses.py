@@ -5,7 +5,6 @@ import numpy as np
 from pyhf_gvm._compiled import Valleys
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.infer.profiling.fitter import Fitter
-from pyhf_gvm.likelihood.bins import SMALL_YIELD
 
 _TINY_STEP = 1e-4
 
@@ -22,7 +21,7 @@ def curved_responses(fitter: Fitter, x: Array, column: Array, steps: Array) -> A
     deviance.at(x, fitter.problem.data)
     deviance.slope()
     # A rise of the yields by Δ lowers the parameter by leverage · Δ.
-    leverage = deviance.effect(column) / np.where(likelihood.bins.is_poisson, yields.clip(SMALL_YIELD), 1)
+    leverage = deviance.effect(column) / likelihood.bins.variances(yields)
     lengths = (1, -1, _TINY_STEP)
     rises = np.array([likelihood.tool(Valleys).responses(leverage, x + each * steps) for each in lengths])
     # That covers the interpolated modifiers alone.

@@ -10,7 +10,7 @@ from pyhf_gvm.infer.estimation.responses import curved_responses
 from pyhf_gvm.infer.estimation.uncertainties import FitDetails
 from pyhf_gvm.likelihood.bins import SMALL_YIELD
 from pyhf_gvm.likelihood.curvature import Curvature
-from pyhf_gvm.likelihood.problem import NO_K, Dataset
+from pyhf_gvm.likelihood.problem import Dataset
 from pyhf_gvm.spec.binning import channel_slices
 from pyhf_gvm.spec.compiled import CompiledModel
 from pyhf_gvm.spec.structure import gaussian_channels
@@ -99,7 +99,7 @@ class VarianceParts:
     def _response(self, scales: Array) -> tuple[Array, Array, Array]:
         """With the scales held: a column of the covariance, the bins' weights, and column × precision."""
         fitter, x, likelihood = self._fitter, self._best.x, self._fitter.likelihood
-        data = fitter.problem.data._replace(estimates=scales, k=np.full(len(scales), NO_K))
+        data = fitter.problem.at_scales(scales).data
         held = fitter.problem.fixed
         unit = unit_vectors(len(x), np.array([self._index]))
         deviance = likelihood.deviance
@@ -109,7 +109,7 @@ class VarianceParts:
             deviance.at(x, data)
             deviance.use_fisher(held, SMALL_YIELD)
             column = deviance.solve(unit.ravel())
-            weights = 1 / np.where(likelihood.bins.is_poisson, deviance.expected(x).clip(SMALL_YIELD), 1)
+            weights = 1 / likelihood.bins.variances(deviance.expected(x))
             precision = deviance.hessian_parts()[1]
         else:
             no_walls = np.zeros(likelihood.bins.count, bool)

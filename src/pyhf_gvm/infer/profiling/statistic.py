@@ -135,7 +135,7 @@ class Profile:
         yields = deviance.expected(x)
         change = signal_at(likelihood, x, poi, value) - signal_at(likelihood, x, poi, self.bestfit)
         slope = change / (value - self.bestfit)
-        variances = np.where(likelihood.bins.is_poisson, yields.clip(SMALL_YIELD), 1)
+        variances = likelihood.bins.variances(yields)
         # The gradient is linear in the counts, so a small excess shows how the others would absorb this.
         size = np.abs(slope / variances).max() * 2
         excess = slope / size * np.where(likelihood.bins.is_poisson, yields / variances, 1)
