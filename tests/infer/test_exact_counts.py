@@ -17,7 +17,7 @@ def exact_limit(signal, background, count):
 
 
 def toy_limit(name):
-    return infer.upper_limit(*posed(misjudged(name)), calctype="toybased")
+    return infer.upper_limit(*posed(misjudged(name)), calctype="toybased", seed=0)
 
 
 def test_a_signal_that_removes_events_has_a_limit():
@@ -46,7 +46,7 @@ def test_a_background_without_parameters_has_limits_and_a_fit_test():
     counts, backgrounds = np.array([0, 5, 2]), np.array([1.4, 0.9, 4.1])
     exact = [exact_limit(1, *each) for each in zip(backgrounds, counts, strict=True)]
     assert exact == pytest.approx([2.996, 9.614, 4.163], abs=5e-4)
-    rows = infer.region_limits(data, model, calctype="toybased").regions
+    rows = infer.region_limits(data, model, calctype="toybased", seed=0).regions
     assert [row.events for row in rows] == pytest.approx(exact, rel=0.03)
     saturated = 2 * np.sum(stats.poisson.logpmf(counts, counts) - stats.poisson.logpmf(counts, backgrounds))
     assert infer.goodness_of_fit(data, model).statistic == pytest.approx(saturated)
