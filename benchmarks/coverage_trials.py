@@ -34,17 +34,25 @@ def _rates(p_values, trials):
     """In percent. An interval covers exactly when the test of the true value passes."""
     test, fit, cls = p_values
     rates = {"68.3": test > 1 - ONE_SIGMA, "95": test > 0.05, "99.7": test > 0.0027}
-    rates |= {name: each < 0.05 for name, each in (("fit", fit), ("CLs", cls)) if not np.isnan(each).all()}
+    if not np.isnan(fit).all():
+        rates |= {f"fit {level}": fit < level / 100 for level in (5, 20, 50, 80, 95)}
+    if not np.isnan(cls).all():
+        rates["CLs"] = cls < 0.05
     return {name: 100 * float(each.mean()) for name, each in rates.items()} | {"failed": trials - len(test)}
 
 
-def linear(layout, epsilon, recipe, trials, tested=1):
+def linear_trials(layout, epsilon, trials, seed=1):
     """The truth is 0. Only y − u matters in a linear model, so u stays 0 and y has the whole covariance."""
     model, observed = layout.combination.with_epsilon({layout.uncertain: epsilon}).compiled()
-    rng, covariance, terms = np.random.default_rng(1), layout.covariance(), len(model.terms)
+    rng, covariance, terms = np.random.default_rng(seed), layout.covariance(), len(model.terms)
     datasets = np.tile(observed, (trials, 1))
     datasets[:, : len(covariance)] = rng.multivariate_normal(np.zeros(len(covariance)), covariance, trials)
     datasets[:, -terms:] = rng.gamma(1 / (4 * epsilon**2), 4 * epsilon**2, (trials, terms))
+    return datasets, model
+
+
+def linear(layout, epsilon, recipe, trials, tested=1):
+    datasets, model = linear_trials(layout, epsilon, trials)
     truth = dict.fromkeys(layout.combination.observables[:tested], 0.0)
     return _rates(_p_values(datasets, model, truth, recipe), trials)
 

@@ -14,7 +14,7 @@ EVERY_FUNCTION = {
     "interval": infer.interval,
     "cls": lambda *posed: infer.cls(1.0, *posed),
     "toy_cls": lambda *posed: infer.toy_result(infer.toys(0.2, *posed, ntoys=200, seed=0)),
-    "toys": lambda *posed: infer.toys(1.0, *posed, ntoys=10),
+    "toys": lambda *posed: infer.toys(1.0, *posed, ntoys=10, seed=0),
     "cls_scan": lambda *posed: infer.cls_scan([1.0, 2.0], *posed),
     "upper_limit": infer.upper_limit,
     "significance": infer.significance,
@@ -23,7 +23,7 @@ EVERY_FUNCTION = {
     "likelihood_scan": infer.likelihood_scan,
     "impacts": infer.impacts,
     "sensitivity": infer.sensitivity,
-    "coverage": lambda *posed: infer.coverage(*posed, ntoys=10),
+    "coverage": lambda *posed: infer.coverage(*posed, ntoys=10, seed=0),
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pyhf_gvm._compiled import Functions, sums_for_each
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.first_order import CONDITIONAL
-from pyhf_gvm.calibration.fit_distribution import fit_as_chi_square
+from pyhf_gvm.calibration.fit_distribution import MarginalDeviance
 from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.calibration.marginal_ratio import MarginalRatio, marginal_fitter
 from pyhf_gvm.calibration.ratio_distribution import RatioDistribution
@@ -26,11 +26,7 @@ class Adjusted(Calibration):
         return MarginalRatio(likelihood, problem, tested, best)
 
     def of_fit(self, likelihood: Likelihood, problem: Problem, best: Minimum, ndof: int) -> Calibrated:
-        fit = marginal_fitter(likelihood)
-        deviance = fit.run(problem, best.x)
-        data = problem.data
-        log_scales = np.log(fit.scales() / data.estimates)
-        chi_square = fit_as_chi_square(deviance, ndof, data.k, log_scales, *fit.measured())
+        chi_square = marginal_deviance(likelihood, problem, best.x, ndof).as_chi_square()
         has_factor = best.deviance > 0 and chi_square > 0
         return Calibrated(chi_square, best.deviance / chi_square if has_factor else 1.0)
 
@@ -63,3 +59,10 @@ class Adjusted(Calibration):
     def largest_factor(self, likelihood: Likelihood, problem: Problem) -> float:
         """The bound at first order, with room for the higher ones."""
         return CONDITIONAL.largest_factor(likelihood, problem) * (1 + 2 * float(problem.data.k.max()))
+
+
+def marginal_deviance(likelihood: Likelihood, problem: Problem, best: Array, ndof: int) -> MarginalDeviance:
+    fit = marginal_fitter(likelihood)
+    deviance = fit.run(problem, best)
+    log_scales = np.log(fit.scales() / problem.data.estimates)
+    return MarginalDeviance.of(deviance, ndof, problem.data.k, log_scales, *fit.measured())

@@ -4,6 +4,7 @@ The two likelihoods peak d σ apart. Results stay centred on the profile's peak,
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,18 @@ def marginal_scales(likelihood: Likelihood, problem: Problem, x: Array) -> Array
     return np.asarray(fit.scales())
 
 
+class Rise(NamedTuple):
+    """Of the marginal −2 ln L, from the best fit to a tested value."""
+
+    recentred: float
+    sums: Array
+    """Those of `ratio_shape`."""
+    shares: Array
+    """Each term's δ."""
+    growth: Array
+    """Each term's scale, over that at the best fit."""
+
+
 class MarginalRatio:
     """A `RatioCalibration`."""
 
@@ -56,27 +69,29 @@ class MarginalRatio:
         profile_variance = np.vdot(self._whitener @ self._columns()[:, tested], self._whitener) / count
         if likelihood.cells.formulas:
             self._offset *= self._reached_share(fit.point(), peak)
-        self._widening = 1 + float(self._offset @ self._offset) / count
-        self._mean = float(distribution.mean() * self._widening / profile_variance)
+        self.widening = 1 + float(self._offset @ self._offset) / count
+        self._mean = float(distribution.mean() * self.widening / profile_variance)
 
     def __call__(self, conditional: Array, ratio: float) -> Calibrated:
         if ratio == 0:
             return Calibrated(0.0, self._mean)
+        rise = self.rise_to(conditional)
+        distribution = RatioDistribution.of(rise.sums.tolist(), len(self._tested))
+        chi_square = distribution.as_chi_square(rise.recentred / self.widening)
+        of_mean = _LEAST_WEIGHT + _CENTRE_WEIGHT * math.exp(-ratio / self._mean / _CENTRE)
+        factor = (ratio + of_mean * self._mean) / (chi_square + of_mean)
+        weight = (self._problem.data.k**2 * rise.shares).max()
+        tails = Tails(float(distribution.freedom), rise.recentred, float(weight), float(rise.growth.max()))
+        return Calibrated(ratio / factor, factor, tails=tails)
+
+    def rise_to(self, conditional: Array) -> Rise:
         values = conditional[self._tested]
         fit = marginal_fitter(self._likelihood)
         held = self._problem.holding(self._tested, values)
         rise = fit.run(held, conditional) + fit.log_volume(self._scales) - self._height
         columns, _ = self._whitened_columns(fit)
         sums, hidden_rise, shares = sums_for_tested(fit, columns, self._scales)
-        recentred = self._recentred(rise + hidden_rise, values)
-        distribution = RatioDistribution.of(sums.tolist(), len(self._tested))
-        chi_square = distribution.as_chi_square(recentred / self._widening)
-        of_mean = _LEAST_WEIGHT + _CENTRE_WEIGHT * math.exp(-ratio / self._mean / _CENTRE)
-        factor = (ratio + of_mean * self._mean) / (chi_square + of_mean)
-        weight = (held.data.k**2 * shares).max()
-        growth = (fit.scales() / self._scales).max()
-        tails = Tails(float(distribution.freedom), recentred, float(weight), float(growth))
-        return Calibrated(ratio / factor, factor, tails=tails)
+        return Rise(self._recentred(rise + hidden_rise, values), sums, shares, fit.scales() / self._scales)
 
     def _newton_step(self, x: Array) -> Array:
         """Of the tested parameters, as they float too. A bound or a corner balances the others' slopes."""

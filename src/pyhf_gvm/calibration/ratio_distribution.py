@@ -5,20 +5,15 @@ t or Fisher's F, with D − M degrees of freedom. Other models get the nearest l
 
 - 1/D = Σ δ²/I, as in Satterthwaite's approximation.
 - It is stretched by 1 + Σ 2δ(b − δ)/I, as in Kenward and Roger's, because fitted scales reweight the data.
-- Three terms of order ε⁴ vanish in the exact case. Their coefficients are fitted to the coverage of 500
-  linear models with ε from 0.35 to 0.71. benchmarks/coverage_tables.py checks them on others.
+- Three terms of order ε⁴ have fitted `coefficients`.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyhf_gvm.calibration.coefficients import FITTED, Coefficients
 from pyhf_gvm.calibration.distributions import MOST_FREEDOM, log_beta_as_chi_square
-
-_STRETCH_BY_REWEIGHTING = 4.9
-_FREEDOM_BY_REWEIGHTING = 1.2
-"""Many well-measured terms give the likelihood several minima, which act like more tested parameters."""
-_STRETCH_BY_JOINT_TERMS = 15.0
 
 
 class RatioDistribution(NamedTuple):
@@ -33,12 +28,14 @@ class RatioDistribution(NamedTuple):
     stretch: Any
 
     @classmethod
-    def of(cls, sums: Any, tested: int) -> RatioDistribution:
+    def of(cls, sums: Any, tested: int, fitted: Coefficients = FITTED) -> RatioDistribution:
         """From the sums of `ratio_shape`."""
         inverse_freedom, reweighting, repeated_reweighting, joint = sums
         freedom = np.maximum(1 / (inverse_freedom + 1 / MOST_FREEDOM), tested + 1e-3)
-        second_order = _STRETCH_BY_REWEIGHTING * repeated_reweighting + _STRETCH_BY_JOINT_TERMS * joint
-        tested_freedom = tested * (1 + _FREEDOM_BY_REWEIGHTING * repeated_reweighting)
+        second_order = (
+            fitted.stretch_by_reweighting * repeated_reweighting + fitted.stretch_by_joint_terms * joint
+        )
+        tested_freedom = tested * (1 + fitted.freedom_by_reweighting * repeated_reweighting)
         return cls(tested, freedom, tested_freedom, 1 + reweighting + second_order)
 
     def mean(self) -> Any:

@@ -137,8 +137,18 @@ class SetSearch:
                 values.append(further)
         if not values:
             ends.sort()
-            self.pieces = list(zip(ends[::2], ends[1::2], strict=True))
+            self.pieces = list(filter(self._holds_a_minimum, zip(ends[::2], ends[1::2], strict=True)))
         return values
+
+    def _holds_a_minimum(self, piece: tuple[float, float]) -> bool:
+        """Between two minima the calibration can grow faster than the ratio, and dip below the level."""
+        heights = {value: ratio.raw for value, ratio in self.trace.ratios.items()} | {self.centre: 0.0}
+        values = sorted(heights)
+        raw = [math.inf, *map(heights.__getitem__, values), math.inf]
+        return any(
+            piece[0] <= value <= piece[1] and raw[place] <= min(raw[place - 1], raw[place + 1])
+            for place, value in enumerate(values, 1)
+        )
 
     def _within_bounds(self, value: float) -> float:
         return min(max(value, self.bounds[0]), self.bounds[1])

@@ -20,6 +20,11 @@ _EQUAL = 1e-4
 """In −2 ln L: minima that differ by less are equally low, as far as a fit can tell."""
 
 
+def equally_low(best: Minimum) -> list[Array]:
+    """Its parameters, and then those of the rivals that fit as well."""
+    return [best.x, *(x for deviance, x in best.rivals if deviance < best.deviance + _EQUAL)]
+
+
 class Fitter:
     """A model and one problem for it: the user's, or that of Asimov data or of a toy."""
 
@@ -79,16 +84,16 @@ class Fitter:
         return best
 
     def _best_among_equals(self, margin: float) -> Minimum:
-        """Where two values of the POI give the same signal, the larger is taken, whatever the start."""
-        poi = self.model.poi_index
-        if poi is None or self.model.signal_path is None:
-            return self.minimise(self.problem, self.start, margin)
-        margin = max(margin, _EQUAL)
+        """Where two values of the POI fit equally well, the larger is taken, whatever the start."""
+        poi, has_turns = self.model.poi_index, self.model.signal_path is not None
+        margin = max(margin, _EQUAL) if has_turns else margin
         best = self.minimise(self.problem, self.start, margin)
-        equals = [x for deviance, x in best.rivals if deviance < best.deviance + _EQUAL]
-        largest = max([best.x, *equals], key=lambda x: x[poi])
-        if largest is not best.x:
+        if poi is None:
+            return best
+        if (largest := max(equally_low(best), key=lambda x: x[poi])) is not best.x:
             best = self.minimise(self.problem, largest, margin)
+        if not has_turns:
+            return best
         # Close to the vertex of c², a descent can cross it, and the search cannot tell the two sides apart.
         mirrored = self._with_poi(best.x, abs(best.x[poi]))
         if best.x[poi] < 0 and abs(self._deviance_at(mirrored) - best.deviance) < _AT_VERTEX:

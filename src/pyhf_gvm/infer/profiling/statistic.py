@@ -8,7 +8,7 @@ import numpy as np
 from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.calibration.interface import Calibrated, Calibration, RatioCalibration
 from pyhf_gvm.errors import FitError
-from pyhf_gvm.infer.profiling.fitter import Fitter
+from pyhf_gvm.infer.profiling.fitter import Fitter, equally_low
 from pyhf_gvm.likelihood.bins import SMALL_YIELD
 from pyhf_gvm.likelihood.problem import Minimum, Problem
 from pyhf_gvm.likelihood.signal_path import signal_at
@@ -44,7 +44,8 @@ class Profile:
 
     def __init__(self, fitter: Fitter, tested: Indices, calibration: Calibration, best: Minimum) -> None:
         self.fitter, self.tested, self.calibration, self.best = fitter, tested, calibration, best
-        self._calibrate: RatioCalibration | None = None
+        self._calibrations: dict[int, RatioCalibration] = {}
+        """Around each of the lowest minima, by its number."""
 
     def under(self, calibration: Calibration) -> Profile:
         return Profile(self.fitter, self.tested, calibration, self.best)
@@ -61,7 +62,7 @@ class Profile:
                 self.best = again._replace(
                     rivals=(*again.rivals, *former.rivals, (former.deviance, former.x))
                 )
-                self._calibrate = None
+                self._calibrations.clear()
         return fit
 
     def at(self, values: Array | float) -> Ratio:
@@ -116,10 +117,17 @@ class Profile:
         return float(self.best.x[self.tested[0]])
 
     def _calibrated(self, x: Array, raw: float) -> Calibrated:
-        if self._calibrate is None:
+        # Else the two halves of a symmetric likelihood would differ, by which one the search met first.
+        lowest = equally_low(self.best)
+        nearest = (
+            int(np.argmin([np.abs(each - x)[self.tested].sum() for each in lowest])) if lowest[1:] else 0
+        )
+        if nearest not in self._calibrations:
             likelihood, problem = self.fitter.likelihood, self.fitter.problem
-            self._calibrate = self.calibration.of_ratios(likelihood, problem, self.tested, self.best.x)
-        if not (calibrated := self._calibrate(x, raw)).factor > 0:
+            self._calibrations[nearest] = self.calibration.of_ratios(
+                likelihood, problem, self.tested, lowest[nearest]
+            )
+        if not (calibrated := self._calibrations[nearest](x, raw)).factor > 0:
             raise FitError(
                 "the Bartlett factor is undefined here. Fix any parameter that the data do not determine."
             )
