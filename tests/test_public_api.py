@@ -10,7 +10,7 @@ API = {
     "examples hepdata infer plot results to_cabinetry",
     "gvm.infer": "asimov_data breakdown cls cls_scan correlation_scan coverage epsilon_factor_scan "
     "epsilon_scan fit goodness_of_fit grid hypotest impacts interval intervals joint_test "
-    "likelihood_scan merge_toys read_grid read_toys region_limits select_epsilon sensitivity "
+    "likelihood_scan merge_toys method read_grid read_toys region_limits select_epsilon sensitivity "
     "significance split_poi toy_result toys upper_limit write_toys yields",
 }
 

@@ -1,4 +1,4 @@
-"""Errors on errors for pyhf: the Gamma Variance Model, with Bartlett-corrected inference.
+"""Errors on errors for pyhf: the Gamma Variance Model, with calibrated inference.
 
 Load a `Workspace` or a `Combination`, and give some of its uncertainties an error on the error, ε. Then ask
 `infer` for fits, intervals and limits, and `plot` for figures. `results` has the types that come back, and

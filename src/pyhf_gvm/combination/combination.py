@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyhf_gvm.calibration.recipes import DEFAULT_RECIPE
-from pyhf_gvm.combination import spec_edits, tensions
+from pyhf_gvm.combination import spec_edits, subsets, tensions
 from pyhf_gvm.combination.averaging import average
 from pyhf_gvm.combination.conversion import workspace_spec
 from pyhf_gvm.combination.formats.choices import Choices
@@ -23,6 +23,7 @@ from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.reading import FilePath, display_names
 from pyhf_gvm.infer.profiling.arguments import (
     Workers,
+    choice,
     with_shared_docs,
 )
 from pyhf_gvm.infer.profiling.doubts import merged
@@ -31,7 +32,7 @@ from pyhf_gvm.results.averages import Average
 from pyhf_gvm.results.result import log_doubts, reported
 from pyhf_gvm.results.tensions import Tension
 from pyhf_gvm.spec.data_vectors import ModelAndData
-from pyhf_gvm.spec.names import Patterns, as_list
+from pyhf_gvm.spec.names import Groups, Patterns, as_list
 from pyhf_gvm.spec.parameters import Json
 from pyhf_gvm.spec.structure import Spec, plain_copy, with_block
 from pyhf_gvm.spec.validation import require_known
@@ -87,6 +88,7 @@ class Combination:
         cls,
         path: FilePath,
         *more: FilePath,
+        value: str | None = None,
         less_than: LessThan = None,
         shifts_at: str | None = None,
         columns: Patterns = (),
@@ -105,11 +107,14 @@ class Combination:
             The file.
         *more : str or path
             More files. Measurements of one observable are averaged, whichever file they are in.
+        value : str, optional
+            The heading of a table's values, where its layout leaves that open.
         less_than : {"zero", "bound"}, optional
             How to read a table's "<0.01". By default such a cell is refused.
-        shifts_at : {"fitted", "measured"}, optional
-            Where relative and asymmetric shifts are taken. The default is the file's choice, or else the
-            fitted values.
+        shifts_at : {"fitted", "measured", "pdg"}, optional
+            Where relative shifts are taken. The default is the file's choice, or else the fitted values.
+            "measured" makes asymmetric errors symmetric, and "pdg" gives them PDG's rule in place of their
+            likelihood.
         columns : str, int or list of them, optional
             The columns of a HEPData table to combine, by name, wildcard or number.
         correlated : str or list of str, optional
@@ -137,7 +142,7 @@ class Combination:
         >>> combination.sources
         ('stat', 'jet scale', 'pile-up', 'hadronisation')
         """
-        choices = Choices.of(less_than, shifts_at, columns, correlated, correlated_bins, ignore)
+        choices = Choices.of(less_than, shifts_at, columns, correlated, correlated_bins, ignore, value)
         document, is_combination = read_input([path, *more], choices)
         with naming(display_names([path, *more])):
             if not is_combination:
@@ -289,7 +294,9 @@ class Combination:
             to 2; or a list with one for each measurement; or a mapping with "epsilon" or "samples", and
             optionally "independent".
         independent : bool, optional
-            False gives each source one scale for all its measurements. By default a source keeps its setting.
+            True also gives each measurement a scale for its private part of a correlated source. False gives
+            each source one scale for all its measurements. By default a source keeps its setting. With no
+            `epsilons`, it applies to every source that has an ε.
 
         Returns
         -------
@@ -312,8 +319,12 @@ class Combination:
             raise InputError('give epsilons by source, as in {"theory": 0.3}.')
         entries = self._entries()
         changed = {}
-        for pattern, choice in plain_copy(epsilons).items():
-            settings = spec_edits.scale_settings(choice, independent)
+        if independent is not None and not epsilons:
+            changed = {name: {**entries[name], "independent": independent} for name in self.scale_counts}
+            if not changed:
+                raise InputError("no source has an epsilon whose scales could be independent. Set one too.")
+        for pattern, given in plain_copy(epsilons).items():
+            settings = spec_edits.scale_settings(given, independent)
             names = self.select([pattern])
             spec_edits.check_settings(self._spec, pattern, settings)
             for name in names:
@@ -401,14 +412,13 @@ class Combination:
             if isinstance(between, str) or len(between) != 2:
                 raise InputError('"between" takes two sets of measurements, as in ("ATLAS*", "CMS*").')
             blocks = [self._places(side) for side in between]
-        known = dict(self._inputs.written)
+        changed = {}
         for name in spec_edits.matches(sources, entries, "source"):
             spec_edits.check_settings(self._spec, name, {"correlation": correlation})
             with naming(f'source "{name}"'):
                 size = len(self.measurements)
-                entries[name] = spec_edits.correlated(entries[name], size, correlation, blocks, keep_scales)
-            del known[name]
-        return self._of(State.of({**self._spec, "sources": list(entries.values())}, known))
+                changed[name] = spec_edits.correlated(entries[name], size, correlation, blocks, keep_scales)
+        return self._of(self._state.with_sources(changed))
 
     def without(self, measurements: Patterns) -> Combination:
         """Leave out measurements.
@@ -634,6 +644,8 @@ class Combination:
         *,
         leave_one_out: bool | None = None,
         against: Patterns = (),
+        by: str | Groups | None = None,
+        rounding: str | None = None,
         bartlett: str = DEFAULT_RECIPE,
         optimizer: str = "newton",
         ntoys: int | None = None,
@@ -655,6 +667,11 @@ class Combination:
         against : str or list of str, optional
             Measurements that are predictions. Each name or wildcard is left out of the average, and compared
             with it.
+        by : str or mapping, optional
+            Average subsets too, and compare them. Give a heading of the table, such as "experiment", or the
+            names or wildcards of each subset, as in ``{"ATLAS": "A*", "CMS": "C*"}``.
+        rounding : {"pdg"}, optional
+            Round the results in tables and plots by PDG's rule. The numbers themselves keep every digit.
         $bartlett
         $optimizer
         $toy_options
@@ -682,11 +699,26 @@ class Combination:
         method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
         predictions = [self._places(each) for each in as_list(against)]
         averaged = self.without(against) if predictions else self
+        members = subsets.members_by(averaged._spec["measurements"], by) if by else {}
+        rounding = rounding and choice("rounding", rounding, ("pdg",))
         result = average(averaged._state, method, cl, leave_one_out)
+        parts, comparisons = subsets.averages_by(averaged._state, members, method, cl)
         rest = self._others(place for each in predictions for place in each)
         found = tuple(tensions.between(self._state, rest, each, method) for each in predictions)
+        doubts = merged(
+            result.doubts,
+            *(each.doubts for each in found),
+            [
+                f'For "{name}": {doubt}'
+                for name, each in parts.items()
+                for doubt in each.doubts
+                if doubt not in result.doubts
+            ],
+        )
         return reported(
-            replace(result, tensions=found, doubts=merged(result.doubts, *(t.doubts for t in found)))
+            replace(
+                result, tensions=found, by=parts, comparisons=comparisons, rounding=rounding, doubts=doubts
+            )
         )
 
     @with_shared_docs

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.combination.asymmetric import bending_sample
 from pyhf_gvm.combination.inputs import Inputs, indefinite_sources
 from pyhf_gvm.combination.linear_likelihood import in_short_channels
 from pyhf_gvm.combination.scales import Terms, listed
@@ -68,8 +69,8 @@ def compiled_model(inputs: Inputs, terms: Terms, near: Inputs | None = None) -> 
         {"name": CHANNEL, "config": {"poi": poi, "parameters": _settings(near or inputs)}}
     ]
     arrangement = None
-    variances, design = _lone_variances(inputs, terms, split), inputs.predictions.design
-    if variances is not None and design is not None:
+    design = None if inputs.is_curved else inputs.predictions.design
+    if design is not None and (variances := _lone_variances(inputs, terms, split)) is not None:
         sources = [
             inputs.sources[name].scaled(np.full(len(design), split.share**0.5)) for name in split.modifiers
         ]
@@ -93,11 +94,13 @@ def _spec(
     samples = _predicted_samples(inputs)
     if split.modifiers:
         # A sample of their own, as a sample's factors would multiply the shifts.
-        name = "shifts"
-        while name in inputs.observables:
-            name += "_"
         shifts = [_modifier(inputs.sources[each], split.share, each in one_scale) for each in split.modifiers]
+        name = _unused("shifts", inputs.observables)
         samples.append({"name": name, "data": [0.0] * len(inputs.names), "modifiers": shifts})
+    for source in inputs.sources.values():
+        if source.is_curved:
+            name = _unused(f"asymmetry of {source.name}", inputs.observables)
+            samples.append(_bending(name, source.scaled(np.full(len(inputs.names), split.share**0.5))))
     covariance = np.diag(split.gaussian) if split.gaussian.ndim == 1 else split.gaussian
     return {
         "version": EXTENDED_VERSION,
@@ -108,6 +111,15 @@ def _spec(
             "gaussian_channels": [{"name": channel, "covariance": covariance, "labels": inputs.names}],
         },
     }
+
+
+def _bending(name: str, source: Source) -> Json:
+    assert source.two_sides
+    return bending_sample(name, source.name, source.responses, source.sides.mean(axis=0), source.two_sides)
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return _unused(name + "_", taken) if name in taken else name
 
 
 def _predicted_samples(inputs: Inputs) -> list[Json]:
@@ -164,7 +176,8 @@ def _settings(inputs: Inputs) -> list[Json]:
 def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> _Split:
     sources, total = inputs.sources, inputs.total
     loan = float(np.clip((_RESOLVED * np.abs(inputs.values / total.widths).max()) ** 2, _LOAN, _LARGEST_LOAN))
-    correlated = [name for name, source in sources.items() if terms[name] or source.parts.rank]
+    needed = [name for name, source in sources.items() if terms[name] or source.is_curved]
+    correlated = [name for name, source in sources.items() if name in needed or source.parts.rank]
     if isinstance(total, LowRankCovariance):
         others = [source for name, source in sources.items() if name not in correlated]
         kept, own = (lone_variances(each, len(inputs.names)) for each in (others, sources.values()))
@@ -175,7 +188,7 @@ def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> _Split:
         # If W cannot hold the leftovers of every source, the uncorrelated ones without ε stay in it.
         attempts = [[name for name, source in sources.items() if source.rank], correlated]
     else:
-        attempts = [[name for name in terms if terms[name]]]
+        attempts = [needed]
     for modifiers in attempts:
         # Summed from its parts: as T − U it would be rounding noise where it is small.
         gaussian = summed(sources.values(), set(modifiers))

@@ -48,6 +48,16 @@ class Inputs:
     def follows_the_fit(self) -> bool:
         return any(source.follows_the_fit for source in self.written.values())
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether asymmetric errors make the likelihood differ from BLUE's."""
+        return any(source.is_curved for source in self.written.values())
+
+    def under_pdgs_rule(self) -> Inputs:
+        """For BLUE, which needs symmetric errors."""
+        written = {name: source.under_pdgs_rule() for name, source in self.written.items()}
+        return replace(self, written=written, sources=_as_measured(written, self.values), point=None)
+
     def at(self, point: Array) -> Inputs:
         predicted = self.predictions.at(point)
         sources = {name: source.at(self.values, predicted) for name, source in self.written.items()}
@@ -146,8 +156,11 @@ def checked_inputs(spec: Json, known: Mapping[str, Source]) -> Inputs:
                 raise InputError("an observable has that name. Choose another.")
             checked_size(formula, predictions.observables)
     statistical = frozenset(entry["name"] for entry in spec["sources"] if is_statistical(entry))
-    sources = {name: source.at(values, values) for name, source in written.items()}
-    return Inputs(names, values, predictions, written, sources, statistical)
+    return Inputs(names, values, predictions, written, _as_measured(written, values), statistical)
+
+
+def _as_measured(written: Mapping[str, Source], values: Array) -> dict[str, Source]:
+    return {name: source.at(values, values) for name, source in written.items()}
 
 
 def require_within_limits(measurements: int, sources: int, matrices: int = 0) -> None:

@@ -39,19 +39,21 @@ def leave_each_out(
     """None where an observable needs the measurement. By default there are only cheap `refits`."""
     inputs = state.quoted
     count = len(state.quoted.names)
-    is_fixed_linear = not (inputs.follows_the_fit or inputs.predictions.formulas)
+    is_fixed_linear = not (inputs.follows_the_fit or inputs.predictions.formulas or state.inputs.is_curved)
     if refits is None:
-        refits = count**2 * (count + len(whole.likelihood.terms.members)) <= _REFIT_BUDGET
+        refits = count**2 * (count + whole.likelihood.size - len(inputs.observables)) <= _REFIT_BUDGET
         if not refits and (state.has_epsilon or not is_fixed_linear):
             held = "" if is_fixed_linear else ", with the shifts and slopes of the whole fit"
             notes.append(
                 f"At this size, leave-one-out is for BLUE only{held}. Ask for it to refit each time."
             )
-    found = [_by_blue(inputs, index, is_the_fit=not state.has_epsilon) for index in range(count)]
+    found = [_by_blue(inputs, index, is_the_fit=state.is_blue) for index in range(count)]
     if not refits or (is_fixed_linear and not state.has_epsilon):
         return found
-    is_labelled = any("blocks" in entry for entry in state.spec["sources"])
-    quick = _Refitter(inputs, whole) if is_fixed_linear and count > 1 and not is_labelled else None
+    is_regrouped = any("blocks" in entry for entry in state.spec["sources"]) or any(
+        source.has_private_parts for source in inputs.sources.values()
+    )
+    quick = _Refitter(inputs, whole) if is_fixed_linear and count > 1 and not is_regrouped else None
     for index, by_blue in enumerate(found):
         try:
             if by_blue and quick and not quick.splits_a_block(index):
@@ -76,7 +78,7 @@ def _by_blue(inputs: Inputs, index: int, *, is_the_fit: bool) -> LeftOut | None:
 def _from_the_start(state: State, index: int) -> LeftOut:
     rest = state.restricted([other for other in range(len(state.quoted.names)) if other != index])
     blue, names = rest.quoted.blue, rest.quoted.observables
-    fitted = fitted_observables(rest.inputs, rest.terms) if rest.has_epsilon else blue.estimate
+    fitted = blue.estimate if rest.is_blue else fitted_observables(rest.inputs, rest.terms)
     return LeftOut(
         *(dict(zip(names, each.tolist(), strict=True)) for each in (blue.estimate, blue.errors, fitted))
     )

@@ -131,7 +131,7 @@ def _with_plain_shifts(entry: Json, document: Json) -> Json:
         )
     shifts = list(map(as_percentage, entry["shifts"])) if entry.get("relative") else entry["shifts"]
     return {
-        **({"shifts_at": "measured"} if document.get("shifts_at") == "measured" else {}),
+        **({"shifts_at": document["shifts_at"]} if document.get("shifts_at", "fitted") != "fitted" else {}),
         **entry,
         "shifts": shifts,
     }

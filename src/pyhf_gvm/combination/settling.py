@@ -24,7 +24,7 @@ def settled(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
     if inputs.point is None and inputs.predictions.formulas:
         inputs = inputs.at(fitted_observables(inputs.at(_near_a_minimum(inputs)), terms))
     blue = inputs.blue
-    needs_fit = bool(listed(terms) or inputs.predictions.formulas)
+    needs_fit = bool(listed(terms) or inputs.predictions.formulas or inputs.is_curved)
     if not inputs.follows_the_fit:
         return inputs, []
     latest = inputs
@@ -44,6 +44,14 @@ def settled(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
     if latest.point is not point:
         latest = inputs.at(point)
     return latest, [doubt] if gap > _UNSETTLED else []
+
+
+def settled_by_pdgs_rule(inputs: Inputs, terms: Terms) -> tuple[Inputs, list[str]]:
+    """The rule can have several solutions. This is the one nearest the likelihood's, which `inputs` hold."""
+    by_rule = inputs.under_pdgs_rule()
+    if not (by_rule.follows_the_fit or inputs.predictions.formulas):
+        return by_rule, []
+    return settled(by_rule.at(fitted_observables(inputs, terms)), terms)
 
 
 def _near_a_minimum(inputs: Inputs) -> Array:

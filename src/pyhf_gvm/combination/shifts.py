@@ -70,11 +70,6 @@ class Shifts(NamedTuple):
         """Half the distance between the two variations: the slope of the line through them."""
         return (self.up - self.down) / 2
 
-    @property
-    def sides(self) -> Array:
-        """The lower and the upper error, whichever variation gives each."""
-        return np.abs([np.minimum(self.up, self.down), np.maximum(self.up, self.down)])
-
 
 def _numbers(written: Sequence[Any], names: Sequence[str]) -> tuple[Array, Mask]:
     numbers = [_fraction(each) if type(each) is str else each for each in written]

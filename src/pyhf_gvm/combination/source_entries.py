@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array, Indices
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.combination.asymmetric import Rule, TwoSides
 from pyhf_gvm.combination.shifts import LARGEST, Shifts, checked_numbers, one_each
 from pyhf_gvm.combination.sources import Asymmetry, Source
 from pyhf_gvm.errors import InputError, naming
 from pyhf_gvm.files.matrices import square_matrix
 from pyhf_gvm.linalg.factorisation import (
+    RANK_THRESHOLD,
     ROUNDING,
     Factorisation,
     connected_blocks,
@@ -24,13 +26,20 @@ from pyhf_gvm.spec.parameters import Json
 
 _STATISTICAL = {"stat", "stats", "statistic", "statistics", "statistical"}
 _BESIDE_STATISTICAL = {
-    *("data", "da", "const", "sigma", "σ"),
+    *("data", "da", "const", "uncor", "sigma", "σ"),
     *("error", "errors", "err", "unc", "uncert", "uncertainty", "uncertainties"),
 }
 _FORMS = {
     "shifts": {"correlation", "relative", "structure"},
     "covariance": {"relative", "structure"},
     "total": {"documented"},
+}
+_RELATIVE_TO = {"measured": "the measured values", "poisson": "√(measured × fitted)"}
+_NOTES_ON_SIDES = {
+    "barlow": "asymmetric errors have the likelihood of a variance that is linear in the true value.",
+    "histosys": "asymmetric shifts are nuisance parameters that follow each side.",
+    "pdg": "asymmetric errors follow PDG's rule if they are uncorrelated, and else count as (up − down)/2.",
+    "mean": "asymmetric shifts are taken as (up − down)/2.",
 }
 _NO_INDICES = np.zeros(0, np.intp)
 
@@ -52,7 +61,7 @@ def read_source(
 ) -> Source:
     """Check one entry of `sources`. `documented` is the covariance that a `total` already holds."""
     form = _form(entry)
-    follows = entry.get("shifts_at") != "measured"
+    shifts_at = entry.get("shifts_at") or "fitted"
     is_relative = np.full(len(names), entry.get("relative", False))
     if form == "shifts":
         shifts = Shifts.of(entry["shifts"], names)
@@ -63,20 +72,28 @@ def read_source(
         matrix = _matrix(entry[form], form, names)
         _require_fractions(standardised(matrix)[0][is_relative])
         source = _from_matrix(entry, matrix, matrix, names, documented)
+    if (
+        entry.get("independent")
+        and source.parts.rank
+        and not source.has_private_parts
+        and "structure" not in entry
+    ):
+        note = "its correlation is singular, so no measurement has a private part to make independent."
+        source = replace(source, notes=(*source.notes, note))
     if "blocks" in entry:
         source = _with_blocks(source, entry["blocks"])
     if form == "shifts" and (shifts.up != -shifts.down).any():
-        source = _with_sides(source, shifts, may_follow=follows and "structure" not in entry)
+        source = _with_sides(source, shifts, entry)
     is_relative = is_relative & (source.variances != 0)
     if is_relative.any():
-        where = "the fitted values" if follows else "the measured values"
+        note = f"relative shifts are of {_RELATIVE_TO.get(shifts_at, 'the fitted values')}."
         source = replace(
-            source, is_relative=is_relative, notes=(*source.notes, f"relative shifts are of {where}.")
+            source, is_relative=is_relative, is_poisson=shifts_at == "poisson", notes=(*source.notes, note)
         )
         checked_numbers(source.at(values, values).variances, "the covariance", LARGEST**2)
     if "structure" in entry:
         source = _with_structure(source, entry["structure"], values)
-    return source if follows else source.at(values, values)
+    return source.absolute(values, values) if shifts_at == "measured" else source
 
 
 def _form(entry: Json) -> str:
@@ -108,9 +125,8 @@ def _from_shifts(entry: Json, shifts: Array, names: tuple[str, ...]) -> Source:
         source = _from_matrix(entry, written * np.outer(shifts, shifts), written, names, None)
         # A positive parameter moves a measurement the way that was written.
         responses = source.parts.responses * np.sign(shifts)[list(source.parts.pivots), None]
-        return replace(
-            source, parts=replace(source.parts, responses=responses), lone_shifts=shifts[source.lone]
-        )
+        lone_shifts = np.copysign(source.lone_shifts, shifts[source.lone])
+        return replace(source, parts=replace(source.parts, responses=responses), lone_shifts=lone_shifts)
     moved = np.flatnonzero(shifts)
     none = np.zeros((0, len(names)))
     if entry.get("correlation", 0) and len(moved):
@@ -130,15 +146,23 @@ def _from_matrix(
     widths, correlation = standardised(covariance)
     firsts = connected_blocks(np.abs(correlation) > ROUNDING)
     sizes = np.bincount(firsts, minlength=len(names))
-    lone = np.flatnonzero((sizes == 1) & (widths > 0))
-    parts = factorise_blocks(
-        covariance, [np.flatnonzero(firsts == first) for first in np.flatnonzero(sizes > 1)]
-    )
-    parts = parts if widths.any() else replace(parts, lowest_eigenvalue=0.0)
-    blocks = firsts[[*parts.pivots, *lone]]
+    correlated = [np.flatnonzero(firsts == first) for first in np.flatnonzero(sizes > 1)]
+    own_shares = (sizes == 1).astype(float)
+    # Saying so outright splits off each measurement's private part. The default only tells blocks apart.
+    for block in correlated if entry.get("independent") and "structure" not in entry else ():
+        lowest = np.linalg.eigvalsh(correlation[np.ix_(block, block)])[0]
+        own_shares[block] = lowest if lowest > RANK_THRESHOLD else 0
+    lone = np.flatnonzero(own_shares * widths)
+    lone_shifts = widths[lone] * np.sqrt(own_shares[lone])
+    parts = factorise_blocks(covariance - np.diag(own_shares * widths**2), correlated)
+    if not widths.any() or (correlated and own_shares[np.concatenate(correlated)].all()):
+        parts = replace(parts, lowest_eigenvalue=float(own_shares.min()) if widths.any() else 0.0)
+    # A private part must not have the number of its block's shared one.
+    is_private = sizes[firsts[lone]] > 1
+    blocks = np.append(firsts[list(parts.pivots)], lone + len(names) * is_private)
     asymmetry = _asymmetry(matrix, written, names)
     return Source(
-        entry["name"], entry.get("group"), names, parts, lone, widths[lone], blocks, False, asymmetry
+        entry["name"], entry.get("group"), names, parts, lone, lone_shifts, blocks, False, asymmetry
     )
 
 
@@ -149,29 +173,24 @@ def _with_blocks(source: Source, labels: Sequence[Any]) -> Source:
             f'it has {len(labels)} "blocks" for {len(source.slots)} measurements. Give one each.'
         )
     numbers = np.unique([str(label) for label in labels], return_inverse=True)[1]
-    touched = np.zeros((len(labels), len(labels)), dtype=bool)
+    touched = np.zeros((2 * len(labels), 2 * len(labels)), dtype=bool)
     rows, moved = source.responses.nonzero()
     own = source.blocks[rows]
     labelled = np.unique(numbers, return_index=True)[1][numbers[moved]]
+    # Private parts, which are numbered after the measurements, join only each other.
+    labelled += len(labels) * (own >= len(labels))
     touched[own, labelled] = touched[labelled, own] = True
     return replace(source, blocks=connected_blocks(touched)[source.blocks])
 
 
-def _with_sides(source: Source, shifts: Shifts, *, may_follow: bool) -> Source:
-    """PDG's rule is for an error that is the measurement's own."""
-    is_asymmetric = shifts.up != -shifts.down
-    lone_blocks = source.blocks[source.parts.rank :]
-    by_rule: Indices = source.lone[(np.bincount(source.blocks)[lone_blocks] == 1) & may_follow]
-    notes = list(source.notes)
-    if is_asymmetric[by_rule].any():
-        sides = np.abs([shifts.symmetric] * 2)
-        sides[:, by_rule] = shifts.sides[:, by_rule]
-        source = replace(source, sides=sides[:, source.lone])
-        notes.append("asymmetric errors follow PDG's rule: the side that faces the average counts.")
-    if np.delete(is_asymmetric, by_rule).any():
-        which = "correlated asymmetric" if may_follow else "asymmetric"
-        notes.append(f"{which} shifts are taken as (up − down)/2.")
-    return replace(source, notes=tuple(notes))
+def _with_sides(source: Source, shifts: Shifts, entry: Json) -> Source:
+    rule: Rule = "barlow" if is_statistical(entry) else "histosys"
+    if entry.get("shifts_at") == "measured" or "structure" in entry:
+        rule = "mean"
+    elif entry.get("shifts_at") == "pdg":
+        rule = "pdg"
+    two_sides = TwoSides((shifts.up + shifts.down) / 2, rule)
+    return replace(source, two_sides=two_sides, notes=(*source.notes, _NOTES_ON_SIDES[rule]))
 
 
 def _matrix(rows: Any, what: str, names: Sequence[str]) -> Array:

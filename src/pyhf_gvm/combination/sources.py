@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array, Indices, Mask
+from pyhf_gvm.combination.asymmetric import TwoSides, pdg_error
 from pyhf_gvm.linalg.factorisation import Factorisation
 from pyhf_gvm.linalg.whitening import DenseCovariance, LowRankCovariance, Total
 
@@ -39,7 +40,7 @@ class Source:
     """What a list of ε runs over, and what parameters are named after: measurements, or controls."""
     parts: Factorisation
     lone: Indices
-    """The measurements that it correlates with no other."""
+    """The measurements that it correlates with no other, or that have a private part of it."""
     lone_shifts: Array
     blocks: Indices
     """For each parameter. Those with the same number share a scale."""
@@ -48,8 +49,10 @@ class Source:
     notes: tuple[str, ...] = ()
     is_relative: Mask | None = None
     """Until `at` is called, the errors of these measurements are fractions."""
-    sides: Array | None = None
-    """Until then, the lower and the upper error of each lone measurement, if any differ."""
+    is_poisson: bool = False
+    """Whether those grow with the root of the prediction, as a count's error does."""
+    two_sides: TwoSides | None = None
+    """If it is asymmetric. The parameters' responses are then its odd part."""
 
     @property
     def rank(self) -> int:
@@ -66,7 +69,14 @@ class Source:
 
     @property
     def labels(self) -> list[str]:
-        return [self.slots[pivot] for pivot in self.pivots]
+        shared = " (shared)" if self.has_private_parts else ""
+        return [self.slots[pivot] + shared for pivot in self.parts.pivots] + [
+            self.slots[i] for i in self.lone
+        ]
+
+    @property
+    def has_private_parts(self) -> bool:
+        return bool(self.parts.responses[:, self.lone].any())
 
     @property
     def responses(self) -> Array:
@@ -91,41 +101,74 @@ class Source:
         return (self.parts.small**2).sum(axis=0) - (self.parts.negative**2).sum(axis=0)
 
     @property
+    def sides(self) -> Array:
+        """The lower and the upper error of each measurement."""
+        odd = np.sqrt(self.variances.clip(0))
+        even = self.two_sides.even if self.two_sides else 0
+        return np.array([odd - even, odd + even]).clip(0)
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether its parameters act on the measurements in a way that is not linear."""
+        return self.two_sides is not None and self.two_sides.is_likelihood
+
+    def under_pdgs_rule(self) -> Source:
+        if self.two_sides is None or not self.two_sides.is_likelihood:
+            return self
+        return replace(self, two_sides=self.two_sides._replace(rule="pdg"))
+
+    @cached_property
+    def _by_pdgs_rule(self) -> Mask:
+        """For each lone shift. The rule is for an error that is wholly the measurement's own."""
+        if self.two_sides is None or self.two_sides.rule != "pdg":
+            return np.zeros(len(self.lone), dtype=bool)
+        has_own_scale = np.bincount(self.blocks)[self.blocks[self.parts.rank :]] == 1
+        return (
+            has_own_scale
+            & ~self.parts.responses[:, self.lone].any(axis=0)
+            & (self.two_sides.even[self.lone] != 0)
+        )
+
+    @property
     def follows_the_fit(self) -> bool:
-        return self.is_relative is not None or self.sides is not None
+        return self.is_relative is not None or bool(self.two_sides and self._by_pdgs_rule.any())
 
     def at(self, values: Array, predictions: Array) -> Source:
         """With the shifts that hold where the fit predicts this for the measured values."""
-        if not self.follows_the_fit:
-            return self
-        factors = (
-            np.ones(len(values)) if self.is_relative is None else np.where(self.is_relative, predictions, 1)
+        source = self.absolute(values, predictions)
+        if not (source.two_sides and self._by_pdgs_rule.any()):
+            return source
+        lower, upper = source.sides[:, self.lone]
+        errors = np.copysign(pdg_error(lower, upper, (predictions - values)[self.lone]), source.lone_shifts)
+        return replace(
+            source, lone_shifts=np.where(self._by_pdgs_rule, errors, source.lone_shifts), two_sides=None
         )
-        shifts = self.lone_shifts * factors[self.lone]
-        if self.sides is not None:
-            lower, upper = self.sides * np.abs(factors[self.lone])
-            shifts = np.copysign(pdg_error(lower, upper, (predictions - values)[self.lone]), shifts)
-        return replace(self.scaled(factors), lone_shifts=shifts, is_relative=None, sides=None)
+
+    def absolute(self, values: Array, predictions: Array) -> Source:
+        """With its relative shifts taken of the predictions."""
+        if self.is_relative is None:
+            return self
+        sizes = np.copysign(np.sqrt(np.abs(values * predictions)), values) if self.is_poisson else predictions
+        return replace(self.scaled(np.where(self.is_relative, sizes, 1)), is_relative=None)
 
     def scaled(self, factors: Array) -> Source:
         """With each measurement's errors times its factor."""
-        asymmetry = self.asymmetry
+        asymmetry, two_sides = self.asymmetry, self.two_sides
         if asymmetry is not None:
             asymmetry = Asymmetry(asymmetry.entries, asymmetry.half_difference * np.outer(factors, factors))
-        shifts = self.lone_shifts * factors[self.lone]
-        return replace(self, parts=self.parts.scaled(factors), lone_shifts=shifts, asymmetry=asymmetry)
+        return replace(
+            self,
+            parts=self.parts.scaled(factors),
+            lone_shifts=self.lone_shifts * factors[self.lone],
+            asymmetry=asymmetry,
+            two_sides=two_sides and two_sides._replace(even=two_sides.even * factors),
+        )
 
     def at_scales(self, scales: Array) -> Source:
         """With each parameter's variance times its scale."""
         correlated, lone = np.split(np.sqrt(scales), [self.parts.rank])
         parts = replace(self.parts, responses=self.parts.responses * correlated[:, None])
         return replace(self, parts=parts, lone_shifts=self.lone_shifts * lone)
-
-
-def pdg_error(lower: Array, upper: Array, distance: Array) -> Array:
-    """The lower error for an average that far below the value, the upper above it, and linear in between."""
-    span = np.where(lower + upper > 0, lower + upper, 1.0)
-    return lower + (upper - lower) * ((distance + lower) / span).clip(0, 1)
 
 
 def lone_variances(sources: Collection[Source], size: int) -> Array:

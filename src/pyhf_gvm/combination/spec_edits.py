@@ -73,7 +73,7 @@ def correlated(
     if "total" in entry:
         raise InputError("it is the rest of a total, so its correlation follows from the other sources.")
     entry = as_shifts(entry)
-    if keep_scales and correlation == 0 and "structure" not in entry:
+    if keep_scales and correlation == 0 and "structure" not in entry and not entry.get("independent"):
         labels = entry.get("blocks", range(size))
         joined = {labels[index] for side in between or [list(range(size))] for index in side}
         entry = {**entry, "blocks": [min(joined, key=str) if label in joined else label for label in labels]}

@@ -10,7 +10,7 @@ from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.conversion import CHANNEL, compiled_model
 from pyhf_gvm.combination.inputs import Inputs, checked_inputs
 from pyhf_gvm.combination.scales import Terms, listed, terms_of
-from pyhf_gvm.combination.settling import settled
+from pyhf_gvm.combination.settling import settled, settled_by_pdgs_rule
 from pyhf_gvm.combination.sources import Source
 from pyhf_gvm.errors import naming
 from pyhf_gvm.spec.compiled import CompiledModel
@@ -21,8 +21,10 @@ from pyhf_gvm.spec.parameters import Json
 @dataclass(frozen=True, eq=False)
 class State:
     spec: Json
+    without_scales: Inputs
+    """For the likelihood, with the shifts at the result of the fit without ε."""
     quoted: Inputs
-    """With the shifts at BLUE's result."""
+    """For BLUE. It is the same, unless asymmetric errors follow PDG's rule in it."""
     terms: Terms
     quoted_doubts: list[str]
     _models: dict[tuple[str, ...], CompiledModel] = field(default_factory=dict)
@@ -33,14 +35,26 @@ class State:
         """From a spec that satisfies the schema. The sources in `known` are taken as they are."""
         inputs = checked_inputs(spec, known)
         terms = _terms_of(spec["sources"], inputs)
-        quoted, doubts = settled(inputs, {name: [] for name in terms})
-        return cls(spec, quoted, terms, doubts)
+        no_terms: Terms = {name: [] for name in terms}
+        inputs, doubts = settled(inputs, no_terms)
+        quoted, more = settled_by_pdgs_rule(inputs, no_terms) if inputs.is_curved else (inputs, [])
+        return cls(spec, inputs, quoted, terms, doubts or more)
+
+    def with_sources(self, changed: Mapping[str, Json]) -> State:
+        """With these entries for some sources, which are read again."""
+        entries = [changed.get(entry["name"], entry) for entry in self.spec["sources"]]
+        known = {name: source for name, source in self.without_scales.written.items() if name not in changed}
+        return State.of({**self.spec, "sources": entries}, known)
 
     def with_scales(self, changed: Mapping[str, Json]) -> State:
         """With these entries for some sources. They differ from the old ones only in their scales."""
         if not changed:
             return self
         entries = [changed.get(entry["name"], entry) for entry in self.spec["sources"]]
+        for old, new in zip(self.spec["sources"], entries, strict=True):
+            is_split_anew = bool(old.get("independent")) != bool(new.get("independent"))
+            if is_split_anew and self.quoted.sources[old["name"]].parts.rank:
+                return self.with_sources(changed)
         terms = {**self.terms, **_terms_of(list(changed.values()), self.quoted)}
         return replace(self, spec={**self.spec, "sources": entries}, terms=terms)
 
@@ -56,6 +70,11 @@ class State:
         return any(self.terms.values())
 
     @property
+    def is_blue(self) -> bool:
+        """Whether the best fit is BLUE's."""
+        return not (self.has_epsilon or self.without_scales.is_curved)
+
+    @property
     def scale_counts(self) -> dict[str, int]:
         """For each source with ε."""
         return {
@@ -66,7 +85,7 @@ class State:
 
     @cached_property
     def _settled(self) -> tuple[Inputs, list[str]]:
-        return settled(self.quoted, self.terms) if self.has_epsilon else (self.quoted, [])
+        return settled(self.without_scales, self.terms) if self.has_epsilon else (self.without_scales, [])
 
     @property
     def inputs(self) -> Inputs:
@@ -79,7 +98,7 @@ class State:
 
     def compiled(self) -> ModelAndData:
         modifiers = tuple(name for name, terms in self.terms.items() if terms)
-        if self.inputs is not self.quoted:
+        if self.inputs is not self.without_scales:
             model = compiled_model(self.inputs, self.terms)
         else:
             known = self._models.pop(modifiers, None)
@@ -89,8 +108,8 @@ class State:
                 self._models.pop(older, None)
         return ModelAndData(model, self.data_for(model))
 
-    def data_for(self, model: CompiledModel) -> Array:
-        data = model.data({CHANNEL: self.quoted.values.tolist()})
+    def data_for(self, model: CompiledModel, values: Array | None = None) -> Array:
+        data = model.data({CHANNEL: (self.quoted.values if values is None else values).tolist()})
         return under_terms(data, model, is_asimov=self.spec.get("asimov", False))
 
 

@@ -159,6 +159,7 @@ def source_summaries(inputs: Inputs, fitted: FittedTerms) -> tuple[SourceSummary
             SourceSummary(
                 name=name,
                 group=source.group,
+                is_statistical=name in inputs.statistical,
                 rank=source.rank,
                 lowest_eigenvalue=source.parts.lowest_eigenvalue,
                 leftover=float(shares[np.abs(shares).argmax()]),
@@ -172,9 +173,17 @@ def source_summaries(inputs: Inputs, fitted: FittedTerms) -> tuple[SourceSummary
 
 
 def measurement_summaries(
-    spec: Json, quoted: Inputs, fitted: Inputs, left_out: Sequence[LeftOut | None]
+    spec: Json, quoted: Inputs, fitted: Inputs, best: Array, left_out: Sequence[LeftOut | None]
 ) -> tuple[MeasurementSummary, ...]:
-    predictions = fitted.values - fitted.blue.residuals
+    predictions = fitted.predictions.at(best)
+    squares = {
+        name: source.absolute(quoted.values, quoted.values).sides.T ** 2
+        for name, source in quoted.written.items()
+    }
+    total_sides, statistical_sides = (
+        np.sqrt(sum((squares[name] for name in names), np.zeros((len(predictions), 2)))).tolist()
+        for names in (squares, quoted.statistical)
+    )
     statistical = sum(
         (quoted.sources[name].variances for name in quoted.statistical), np.zeros(len(predictions))
     )
@@ -185,16 +194,23 @@ def measurement_summaries(
             value=float(quoted.values[index]),
             error=float(quoted.total.widths[index]),
             statistical_error=math.sqrt(statistical[index]),
+            quoted_errors=tuple(total_sides[index]),
+            quoted_statistical_errors=tuple(statistical_sides[index]),
             fitted_error=float(fitted.total.widths[index]),
             prediction=float(predictions[index]),
             blue_pull=quoted.blue.pulls[index],
             pull=fitted.blue.pulls[index],
             left_out=left_out[index],
             x=entry.get("x"),
-            experiment=entry.get("experiment") or re.sub(r"(?<=.)[ _][^ _]+$", "", entry["name"]),
+            experiment=experiment_of(entry),
         )
         for index, entry in enumerate(spec["measurements"])
     )
+
+
+def experiment_of(measurement: Json) -> str:
+    """As it says, or else its name without the last word."""
+    return str(measurement.get("experiment") or re.sub(r"(?<=.)[ _][^ _]+$", "", measurement["name"]))
 
 
 def experiments(inputs: Inputs, measurements: Sequence[MeasurementSummary]) -> tuple[Experiment, ...]:

@@ -22,6 +22,7 @@ from pyhf_gvm.infer.testing.hypotests import cls, hypotest, significance
 from pyhf_gvm.infer.testing.toy_shards import merge_toys, toy_result, toys
 from pyhf_gvm.infer.testing.upper_limits import cls_scan, upper_limit
 from pyhf_gvm.infer.workflows.grid_files import read_grid
+from pyhf_gvm.infer.workflows.paragraphs import method
 from pyhf_gvm.infer.workflows.signal_grids import grid
 from pyhf_gvm.infer.workflows.toy_files import read_toys, write_toys
 
@@ -44,6 +45,7 @@ __all__ = [
     "joint_test",
     "likelihood_scan",
     "merge_toys",
+    "method",
     "read_grid",
     "read_toys",
     "region_limits",

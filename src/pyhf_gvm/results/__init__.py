@@ -1,6 +1,7 @@
 """The types that inference returns: frozen records, which pickle and print as tables."""
 
 from pyhf_gvm.results.average_parts import (
+    ConfidenceSet,
     Experiment,
     LeftOut,
     LinearEstimate,
@@ -27,6 +28,7 @@ from pyhf_gvm.results.impacts import Breakdown, Impact, Impacts, Side
 from pyhf_gvm.results.regions import RegionLimit, RegionLimits, Split
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.studies import Outcome, Sensitivity, SensitivityRow, SettingPoint, SettingScan
+from pyhf_gvm.results.subsets import Comparison
 from pyhf_gvm.results.table import Table
 from pyhf_gvm.results.tensions import EpsilonSelection, Reference, SelectionStep, Tension
 from pyhf_gvm.results.toy_counts import ToyCount
@@ -38,6 +40,8 @@ __all__ = [
     "ChannelYields",
     "ChiSquareTest",
     "ClsScan",
+    "Comparison",
+    "ConfidenceSet",
     "Contours",
     "Coverage",
     "CoverageRow",

@@ -40,24 +40,49 @@ class LinearEstimate:
 
 
 @dataclass(frozen=True, eq=False)
+class ConfidenceSet:
+    """The confidence set that one calibration gives.
+
+    Attributes
+    ----------
+    intervals : list of tuple
+        The low and the high end of each piece.
+    bartlett_factor : float
+        The mean likelihood ratio at the best fit.
+
+    Examples
+    --------
+    >>> import pyhf_gvm as gvm
+    >>> ((low, high),) = gvm.examples.combination().average().observables["mu"].published.intervals
+    >>> print(f"{low:.1f} to {high:.1f}")
+    10.2 to 11.9
+    """
+
+    intervals: list[tuple[float, float]]
+    bartlett_factor: float
+
+
+@dataclass(frozen=True, eq=False)
 class ObservableAverage:
     """The result for one observable.
 
     Attributes
     ----------
     value : float
-        The best fit, with errors on errors.
+        The best fit, with errors on errors and the likelihood of any asymmetric errors.
     intervals : list of tuple
         The low and the high end of each piece of its confidence set.
     bartlett_factor : float
         The mean likelihood ratio, as the calibration gives it at the best fit.
     blue : LinearEstimate
-        The estimate with the errors as quoted.
+        The estimate with the errors as quoted. Asymmetric ones follow PDG's rule.
     fitted : LinearEstimate
         BLUE with each source at its fitted scale. It explains `value`, but its error is not calibrated, so
         quote `intervals`.
     unit : str or None
         The unit.
+    published : ConfidenceSet
+        The set by the Bartlett correction of the method's papers, which a referee may compare with.
 
     Examples
     --------
@@ -74,6 +99,7 @@ class ObservableAverage:
     blue: LinearEstimate
     fitted: LinearEstimate
     unit: str | None
+    published: ConfidenceSet
 
 
 @dataclass(frozen=True)
@@ -87,7 +113,7 @@ class LeftOut:
     blue_errors : dict
         BLUE's error of each.
     values : dict or None
-        The value of each with errors on errors, or None if that was not refitted.
+        The best fit of each, or None if that was not refitted.
 
     Examples
     --------
@@ -115,9 +141,13 @@ class MeasurementSummary:
     value : float
         Its value.
     error : float
-        Its total error, as quoted.
+        Its total error in BLUE, where relative and asymmetric shifts are taken at the average.
     statistical_error : float
         The statistical part of that.
+    quoted_errors : tuple of float
+        Its total error downwards and upwards, as quoted.
+    quoted_statistical_errors : tuple of float
+        The statistical part of those.
     fitted_error : float
         Its total error, with each source at its fitted scale.
     prediction : float
@@ -146,6 +176,8 @@ class MeasurementSummary:
     value: float
     error: float
     statistical_error: float
+    quoted_errors: tuple[float, float]
+    quoted_statistical_errors: tuple[float, float]
     fitted_error: float
     prediction: float
     blue_pull: float | None
@@ -194,6 +226,8 @@ class SourceSummary:
         Its name.
     group : str or None
         Its group.
+    is_statistical : bool
+        Whether it is a statistical error.
     rank : int
         How many parameters describe it.
     lowest_eigenvalue : float
@@ -220,6 +254,7 @@ class SourceSummary:
 
     name: str
     group: str | None
+    is_statistical: bool
     rank: int
     lowest_eigenvalue: float
     leftover: float

@@ -1,6 +1,7 @@
 """The parts of an average as tables for people. Columns for errors on errors appear only if there are any."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pyhf_gvm.results.average_parts import (
 )
 from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.pieces import narrowest
-from pyhf_gvm.results.table import Cell, Rounded, Table, plus_minus, with_error
+from pyhf_gvm.results.table import Cell, Rounded, Table, plus_minus, up_and_down, with_error, with_sides
 
 Observables = Mapping[str, ObservableAverage]
 
@@ -23,37 +24,67 @@ _SHOWN_SCALE_FACTOR = 1.005
 _COLUMNS_ON_A_PAGE = 6
 
 
+class Methods(NamedTuple):
+    """What an average's rows and columns are called, and how its results are rounded."""
+
+    has_epsilon: bool
+    is_asymmetric: bool
+    rounding: str | None
+
+    @property
+    def linear(self) -> str:
+        return "PDG" if self.is_asymmetric else "BLUE"
+
+    @property
+    def fit(self) -> str | None:
+        """None if the best fit is BLUE."""
+        return "GVM" if self.has_epsilon else "likelihood" if self.is_asymmetric else None
+
+    @property
+    def weighted(self) -> list[str]:
+        """Those that have weights, pulls and a breakdown."""
+        return [self.linear, "GVM"] if self.has_epsilon else [self.linear]
+
+    def breakdown_notes(self, estimates: Iterable[LinearEstimate]) -> list[str]:
+        notes = ["GVM: at the fitted scales, before the calibration."] if self.has_epsilon else []
+        if self.is_asymmetric:
+            notes.append("Asymmetric errors follow PDG's rule here.")
+        if any(part < -1e-3 * each.error for each in estimates for part in each.breakdown.values()):
+            notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
+        return notes
+
+
 def result_table(
-    title: str, observables: Observables, has_epsilon: bool, cl: float, notes: list[str]
+    title: str, heading: str, observables: Observables, methods: Methods, cl: float, notes: list[str]
 ) -> Table:
     rows: list[list[Cell]] = []
     has_own_units = len({result.unit for result in observables.values()}) > 1
     for name, result in observables.items():
         label = f"{name} [{result.unit}]" if has_own_units and result.unit else name
-        rows += [[label, *row] for row in _rows_of_result(result, has_epsilon, cl)]
-    return Table(title, ["observable", "method", "result", "low", "high"], rows, notes)
+        rows += [[label, *row] for row in _rows_of_result(result, methods, cl)]
+    return Table(title, [heading, "method", "result", "low", "high"], rows, notes)
 
 
-def _rows_of_result(result: ObservableAverage, has_epsilon: bool, cl: float) -> list[list[Cell]]:
-    """BLUE, PDG's scaled error, and each piece of the confidence set unless that is BLUE's."""
-    blue = result.blue
-    error = narrowest(result.intervals)
-    is_blue = not has_epsilon and np.allclose(
+def _rows_of_result(result: ObservableAverage, methods: Methods, cl: float) -> list[list[Cell]]:
+    """BLUE, PDG's scaled error, and each piece of the confidence sets unless that is BLUE's."""
+    blue, rounding = result.blue, methods.rounding
+    is_blue = not methods.fit and np.allclose(
         np.subtract(result.intervals, blue.value), [-blue.error, blue.error], rtol=2e-3, atol=0
     )
-    ends = [Rounded(end, error) if is_blue else None for end in result.intervals[0]]
-    rows: list[list[Cell]] = [["BLUE", plus_minus(blue.value, blue.error), *ends]]
+    ends = [Rounded(end, blue.error, 0, rounding) if is_blue else None for end in result.intervals[0]]
+    rows: list[list[Cell]] = [[methods.linear, plus_minus(blue.value, blue.error, rounding), *ends]]
     if blue.scale_factor >= _SHOWN_SCALE_FACTOR:
-        scaled = plus_minus(blue.value, blue.error * blue.scale_factor)
+        scaled = plus_minus(blue.value, blue.error * blue.scale_factor, rounding)
         rows.append([f"PDG, S = {blue.scale_factor:.2f}", scaled, None, None])
-    if is_blue:
-        return rows
-    method = "GVM" if has_epsilon else f"{100 * cl:.4g}% CL"
-    for low, high in result.intervals:
-        up, down = (Rounded(x, error, result.value) for x in (high - result.value, result.value - low))
-        sides = f"± {up}" if str(up) == str(down) else f"+{up} −{down}"
-        shown = f"{Rounded(result.value, error)} {sides}" if low <= result.value <= high else "another piece"
-        rows.append([method, shown, Rounded(low, error), Rounded(high, error)])
+    sets = {} if is_blue else {methods.fit or f"{100 * cl:.4g}% CL": result.intervals}
+    if methods.has_epsilon and result.published.intervals != result.intervals:
+        sets["GVM, published"] = result.published.intervals
+    value, error = result.value, narrowest(result.intervals)
+    for method, pieces in sets.items():
+        for low, high in pieces:
+            shown = with_sides(value, value - low, high - value, error, rounding)
+            ends = [Rounded(end, error, 0, rounding) for end in (low, high)]
+            rows.append([method, shown if low <= value <= high else "another piece", *ends])
     return rows
 
 
@@ -65,20 +96,16 @@ def fit_quality_table(tests: Mapping[str, ChiSquareTest]) -> Table:
             test.p_value,
             Rounded(test.sigma, 1),
             test.raw_statistic,
-            test.bartlett,
+            test.bartlett if method == "GVM" else "none",
         )
         for method, test in tests.items()
         if test.ndof
     ]
-    return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "σ", "uncorrected", "Bartlett"], rows)
-
-
-def _methods(has_epsilon: bool) -> list[str]:
-    return ["BLUE", "GVM"] if has_epsilon else ["BLUE"]
+    return Table("Goodness of fit", ["method", "χ²/ndof", "p-value", "σ", "uncorrected", "calibration"], rows)
 
 
 def _estimates(result: ObservableAverage, has_epsilon: bool) -> list[LinearEstimate]:
-    """One for each of the `_methods`."""
+    """One for each of the weighted methods."""
     return [result.blue, result.fitted] if has_epsilon else [result.blue]
 
 
@@ -88,40 +115,40 @@ def _per_observable(observables: Observables, columns: list[str]) -> list[str]:
     return [f"{name}: {column}" for name in observables for column in columns]
 
 
-def breakdown_tables(observables: Observables, has_epsilon: bool, *, by_group: bool) -> list[Table]:
+def breakdown_tables(observables: Observables, methods: Methods, *, by_group: bool) -> list[Table]:
     """As many as it takes for each to fit on a page."""
     names = list(observables)
-    step = _COLUMNS_ON_A_PAGE // len(_methods(has_epsilon))
+    step = _COLUMNS_ON_A_PAGE // len(methods.weighted)
     return [
         _breakdown_table(
             {name: observables[name] for name in names[first : first + step]},
             len(names),
-            has_epsilon,
+            methods,
             by_group,
         )
         for first in range(0, len(names), step)
     ]
 
 
-def _breakdown_table(observables: Observables, of: int, has_epsilon: bool, by_group: bool) -> Table:
+def _breakdown_table(observables: Observables, of: int, methods: Methods, by_group: bool) -> Table:
+    has_epsilon = methods.has_epsilon
     estimates = [each for r in observables.values() for each in _estimates(r, has_epsilon)]
     parts = [each.groups if by_group else each.breakdown for each in estimates]
     rows: list[list[Cell]] = [
-        [name, *(Rounded(part[name], each.error) for part, each in zip(parts, estimates, strict=True))]
+        [
+            name,
+            *(Rounded(part[name], each.error) for part, each in zip(parts, estimates, strict=True)),
+        ]
         for name in sorted(parts[0], key=lambda name: -abs(parts[0][name]))
     ]
     if rows:
         rows.append(["(total)", *(Rounded(each.error, each.error) for each in estimates)])
-    notes = ["GVM: at the fitted scales, before the Bartlett correction."] if has_epsilon else []
-    if any(
-        value < -1e-3 * each.error for p, each in zip(parts, estimates, strict=True) for value in p.values()
-    ):
-        notes.append("A negative entry is an indefinite source that subtracts in quadrature.")
+    notes = methods.breakdown_notes(estimates)
     kind = "group" if by_group else "source"
     columns = [column for name in observables for column in ([name, "GVM"] if has_epsilon else [name])]
     if has_epsilon and of > 1:
-        notes.append("Each observable has a column for BLUE, and one for the GVM.")
-    return Table(f"Error by {kind}", [kind, *(columns if of > 1 else _methods(has_epsilon))], rows, notes)
+        notes.append(f"Each observable has a column for {methods.linear}, and one for the GVM.")
+    return Table(f"Error by {kind}", [kind, *(columns if of > 1 else methods.weighted)], rows, notes)
 
 
 def _span(values: Collection[float]) -> Cell:
@@ -155,9 +182,9 @@ def _hundredths(value: float | None) -> Cell:
 
 
 def measurement_table(
-    measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
+    measurements: Sequence[MeasurementSummary], observables: Observables, methods: Methods
 ) -> Table:
-    methods = _methods(has_epsilon)
+    has_epsilon = methods.has_epsilon
     is_wide = _is_wide(observables, has_epsilon)
     has_weights = not is_wide or all(each.observable for each in measurements)
     rows: list[list[Cell]] = []
@@ -173,10 +200,13 @@ def measurement_table(
         ]
         fitted = [Rounded(each.fitted_error, each.error, each.value)] if has_epsilon else []
         pulls = map(_hundredths, [each.blue_pull, each.pull] if has_epsilon else [each.blue_pull])
-        rows.append([each.name, *with_error(each.value, each.error), *fitted, *pulls, *weights])
-    columns = ["measurement", "value", "error", *(["fitted error"] if has_epsilon else [])]
-    columns += [f"{method} pull" for method in methods]
-    of_weights = [f"{method} weight" for method in methods] if has_weights else []
+        value, error = with_error(each.value, each.error)
+        quoted = [up_and_down(*reversed(each.quoted_errors))] if methods.is_asymmetric else []
+        rows.append([each.name, value, *quoted, error, *fitted, *pulls, *weights])
+    columns = ["measurement", "value", *(["as quoted"] if methods.is_asymmetric else []), "error"]
+    columns += ["fitted error"] if has_epsilon else []
+    columns += [f"{method} pull" for method in methods.weighted]
+    of_weights = [f"{method} weight" for method in methods.weighted] if has_weights else []
     notes = ["A weight is that in the measurement's own observable."] if is_wide and has_weights else []
     return Table(
         "Measurements",
@@ -186,9 +216,9 @@ def measurement_table(
     )
 
 
-def _is_wide(observables: Observables, has_epsilon: bool) -> bool:
+def _is_wide(observables: Observables, has_two_methods: bool) -> bool:
     """Whether columns for each observable would not fit on a page."""
-    return len(observables) > (1 if has_epsilon else 2)
+    return len(observables) > (1 if has_two_methods else 2)
 
 
 def _largest(values: Collection[float]) -> float:
@@ -196,11 +226,11 @@ def _largest(values: Collection[float]) -> float:
 
 
 def left_out_table(
-    measurements: Sequence[MeasurementSummary], observables: Observables, has_epsilon: bool
+    measurements: Sequence[MeasurementSummary], observables: Observables, methods: Methods
 ) -> Table:
     """If it would be too wide, each row has only the observable that moves most."""
     rows: list[list[Cell]] = []
-    is_wide = _is_wide(observables, has_epsilon)
+    is_wide = _is_wide(observables, bool(methods.fit))
     for each in measurements:
         if not (left := each.left_out):
             continue
@@ -209,10 +239,10 @@ def left_out_table(
         for name in names:
             error = left.blue_errors[name]
             row += with_error(left.blue_values[name], error)
-            if has_epsilon:
+            if methods.fit:
                 row.append(Rounded(left.values[name], error) if left.values else None)
         rows.append(row)
-    columns = ["BLUE", "error", "GVM"] if has_epsilon else ["BLUE", "error"]
+    columns = [methods.linear, "error", *filter(None, [methods.fit])]
     columns = ["moves most", *columns] if is_wide else _per_observable(observables, columns)
     return Table("Leaving one out", ["without", *columns], rows)
 

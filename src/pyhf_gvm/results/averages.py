@@ -1,9 +1,9 @@
 """The result of combining measurements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pyhf_gvm.arrays import Array
-from pyhf_gvm.results import average_tables
+from pyhf_gvm.results import average_tables, subsets
 from pyhf_gvm.results.average_parts import (
     Experiment,
     MeasurementSummary,
@@ -11,10 +11,13 @@ from pyhf_gvm.results.average_parts import (
     Pair,
     SourceSummary,
 )
+from pyhf_gvm.results.average_tables import Methods
 from pyhf_gvm.results.estimates import correlation_table
 from pyhf_gvm.results.hypotheses import ChiSquareTest
+from pyhf_gvm.results.method import RECIPE_NAMES
 from pyhf_gvm.results.result import Result
-from pyhf_gvm.results.table import Table
+from pyhf_gvm.results.subsets import Comparison
+from pyhf_gvm.results.table import Paragraph, Table
 from pyhf_gvm.results.tensions import Tension, scale_notes, tension_table
 
 _NAMED_SOURCES, _MOST_CORRELATED, _MOST_DETAILED = 50, 12, 60
@@ -58,8 +61,18 @@ class Average(Result):
         The name of the axis that the measurements lie along.
     notes : tuple of str
         What was done to the inputs, such as a matrix made symmetric, and what was not computed.
+    is_asymmetric : bool
+        Whether asymmetric errors have their likelihood. BLUE is then PDG's average, and not the best fit.
+    method : str
+        A paragraph for a paper, with its references.
     tensions : tuple of Tension
         The tension with each prediction that was named in ``against``.
+    by : dict
+        The `Average` of each subset that was asked for with ``by``.
+    comparisons : tuple of Comparison
+        The correlation and the compatibility of each pair of those.
+    rounding : str or None
+        "pdg" if tables and plots round by PDG's rule.
 
     Examples
     --------
@@ -93,22 +106,29 @@ class Average(Result):
     experiments: tuple[Experiment, ...]
     x_label: str | None
     notes: tuple[str, ...]
+    is_asymmetric: bool
+    method: str
     tensions: tuple[Tension, ...] = ()
+    by: dict[str, Average] = field(default_factory=dict)
+    comparisons: tuple[Comparison, ...] = ()
+    rounding: str | None = None
 
     @property
     def has_epsilon(self) -> bool:
         """Whether any source has an error on its error."""
         return any(source.epsilons for source in self.sources)
 
+    @property
+    def _methods(self) -> Methods:
+        return Methods(self.has_epsilon, self.is_asymmetric, self.rounding)
+
     def _tables(self) -> list[Table]:
-        """The result, then the breakdown, the sources, the measurements and the checks."""
-        has_epsilon = self.has_epsilon
-        names = list(self.observables)
+        """The result, then the breakdown, the sources, the measurements, the checks and the method."""
+        methods, names = self._methods, list(self.observables)
         title = (self.name or "Average") + (f" [{self.unit}]" if self.unit else "")
         sources = [f'"{source.name}"' for source in self.sources[:_NAMED_SOURCES]]
         notes = [
-            "BLUE: one standard deviation."
-            + (f" GVM: the {100 * self.cl:.4g}% confidence set." if has_epsilon else ""),
+            *self._legend(),
             f"Sources read: {', '.join(sources + (['…'] if len(self.sources) > _NAMED_SOURCES else []))}.",
             *scale_notes({source.name: source.scale_count for source in self.sources if source.scale_count}),
             *self.notes,
@@ -118,10 +138,12 @@ class Average(Result):
         if len(names) > _MOST_CORRELATED:
             omitted = "correlations" if detailed else "correlations and breakdowns"
             notes.append(f"The {omitted} are in the JSON form only.")
-        tests = {"BLUE": self.blue_goodness_of_fit} | ({"GVM": self.goodness_of_fit} if has_epsilon else {})
-        of_correlations = "Correlations" + (" at the fitted scales" if has_epsilon else "")
+        tests = {methods.linear: self.blue_goodness_of_fit}
+        tests |= {methods.fit: self.goodness_of_fit} if methods.fit else {}
+        of_correlations = "Correlations" + (" at the fitted scales" if self.has_epsilon else "")
         tables = [
-            average_tables.result_table(title, results, has_epsilon, self.cl, notes),
+            average_tables.result_table(title, "observable", results, methods, self.cl, notes),
+            *self._subset_tables(),
             average_tables.fit_quality_table(tests),
             tension_table(list(self.tensions)),
             *(
@@ -129,11 +151,40 @@ class Average(Result):
                 if len(names) <= _MOST_CORRELATED
                 else []
             ),
-            *average_tables.breakdown_tables(detailed, has_epsilon, by_group=False),
-            *average_tables.breakdown_tables(detailed, has_epsilon, by_group=True),
+            *([] if self.by else average_tables.breakdown_tables(detailed, methods, by_group=False)),
+            *average_tables.breakdown_tables(detailed, methods, by_group=True),
             average_tables.source_table(self.sources),
-            average_tables.measurement_table(self.measurements, self.observables, has_epsilon),
-            average_tables.left_out_table(self.measurements, self.observables, has_epsilon),
-            average_tables.pair_table(self.pairs, has_epsilon),
+            average_tables.measurement_table(self.measurements, self.observables, methods),
+            average_tables.left_out_table(self.measurements, self.observables, methods),
+            average_tables.pair_table(self.pairs, self.has_epsilon),
         ]
-        return [table for table in tables if table.rows]
+        return [*(table for table in tables if table.rows), Paragraph("Method", [], [], [self.method])]
+
+    def _legend(self) -> list[str]:
+        level = f"the {100 * self.cl:.4g}% confidence set"
+        linear = "BLUE: one standard deviation."
+        if self.is_asymmetric:
+            linear = "PDG: BLUE with PDG's rule for asymmetric errors, for comparison."
+        if not self.has_epsilon:
+            return [linear + (f" Likelihood: {level}." if self.is_asymmetric else "")]
+        published = (
+            [] if self.bartlett == "published" else [f"GVM, published: by {RECIPE_NAMES['published']}."]
+        )
+        return [f"{linear} GVM: {level}, by {RECIPE_NAMES[self.bartlett]}.", *published]
+
+    def _subset_tables(self) -> list[Table]:
+        """For each observable, the results and the breakdowns side by side. Then how the subsets agree."""
+        tables, methods = [], self._methods
+        for name, whole in self.observables.items() if self.by else ():
+            results = {"(all)": whole}
+            results |= {
+                subset: each.observables[name] for subset, each in self.by.items() if name in each.observables
+            }
+            title = name + (f" [{whole.unit}]" if whole.unit else "")
+            tables.append(
+                average_tables.result_table(f"{title} by subset", "subset", results, methods, self.cl, [])
+            )
+            tables.append(
+                subsets.breakdown_table(f"Error of {title} by source", results, self.sources, methods)
+            )
+        return [*tables, subsets.comparison_table(self.comparisons, methods)]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.results.method import RECIPE_NAMES
 from pyhf_gvm.results.pieces import half_width, narrowest
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Cell, Rounded, Table, up_and_down, with_error, with_interval
@@ -233,7 +234,7 @@ class FitResult(Result):
                 squares = (term.pull_squared, term.unbiased_scale, term.scale)
                 scales.append([term.name, term.epsilon, term.size, *(Rounded(x**0.5, 1) for x in squares)])
             header = ["term", "ε", "parameters", "pull size", "fitted / nominal width", "√ŝ"]
-            legend = f"√ŝ is that width before its bias is removed. Bartlett recipe: {self.bartlett}."
+            legend = f"√ŝ is that width before its bias is removed. With {RECIPE_NAMES[self.bartlett]}."
             tables.append(Table("Errors on errors", header, scales, [legend]))
         return tables
 
@@ -339,7 +340,7 @@ class Intervals(Result):
         rows = []
         for each in self.intervals:
             rows += [[*row, with_interval(each.value, each.pieces)] for row in each._tables()[0].rows]
-        notes = [f"Bartlett recipe: {first.bartlett}."]
+        notes = [f"With {RECIPE_NAMES[first.bartlett]}."]
         notes += [f"An end of {each.parameter} is its bound." for each in self.intervals if each.at_bound]
         notes += [
             f"{each.parameter}: {' '.join(toy_notes(each.toys, each.half_width_error))}"
@@ -419,4 +420,4 @@ class LikelihoodScan(Result):
 
 def correction_note(bartlett: str, factor: float) -> str:
     """How a result was corrected, for a table's foot."""
-    return f"Bartlett factor {factor:.4g} ({bartlett})."
+    return "No correction for ε." if factor == 1 else f"Factor {factor:.4g} from {RECIPE_NAMES[bartlett]}."

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pyhf_gvm.results.estimates import Interval, Strain
 from pyhf_gvm.results.hypotheses import BAND_COLUMNS, ChiSquareTest
+from pyhf_gvm.results.method import RECIPE_NAMES
 from pyhf_gvm.results.pieces import narrowest
 from pyhf_gvm.results.result import Result
 from pyhf_gvm.results.table import Cell, Rounded, Table, stated, with_error
@@ -282,7 +283,7 @@ class SettingScan(Result):
                     )
         title = f"{self.parameter} against {self.symbol}: {100 * self.cl:.4g}% confidence sets"
         columns = ["source", self.symbol, "value", "low", "high", "χ²", "ndof", "p-value", "scales"]
-        sets = Table(title, columns, rows, [f"Bartlett correction: {self.bartlett}.", *self.notes])
+        sets = Table(title, columns, rows, [f"With {RECIPE_NAMES[self.bartlett]}.", *self.notes])
         return [sets] if self.target == "interval" else [self._outcomes(), sets]
 
     def _outcomes(self) -> Table:

@@ -5,6 +5,7 @@ import html
 import io
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -43,17 +44,26 @@ class Rounded:
     error: float
     beside: float = 0.0
     """The value that this number is an error of, so that both are written in one notation."""
+    rounding: str | None = None
+    """With "pdg", it is shown to the one or two digits of `error` that PDG's rule keeps."""
 
     def __str__(self) -> str:
         if not (0 < self.error < math.inf and math.isfinite(self.value)):
             return f"{self.value:.6g}"
         first = math.floor(math.log10(abs(self.value))) if self.value else -math.inf
         last = int(min(math.floor(math.log10(self.error)) - 2, max(first - 2, -2)))
+        last = _last_by_pdgs_rule(self.error) if self.rounding == "pdg" else last
         # An exponent shortens only a number that starts with many zeros, not 137.035999187.
         is_ordinary = max(abs(self.value), abs(self.beside)) >= 1e-3
         if (-16 if is_ordinary else -8) <= last <= 4:
             return f"{round(self.value, -last) + 0.0:.{max(-last, 0)}f}"
-        return f"{self.value:.{int(min(max(first - last, 2), 16))}e}"
+        return f"{self.value:.{int(min(max(first - last, 0 if self.rounding else 2), 16))}e}"
+
+
+def _last_by_pdgs_rule(error: float) -> int:
+    """The last digit's power of ten. 0.354 becomes 0.35, 0.355 becomes 0.4, and 0.95 becomes 1.0."""
+    digits, exponent = f"{error:.2e}".split("e")
+    return int(exponent) - (float(digits) < 3.55)
 
 
 def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
@@ -61,8 +71,14 @@ def with_error(value: float, error: float) -> tuple[Rounded, Rounded]:
     return Rounded(value, error), Rounded(error, error, value)
 
 
-def plus_minus(value: float, error: float) -> str:
-    return "{} ± {}".format(*with_error(value, error))
+def plus_minus(value: float, error: float, rounding: str | None = None) -> str:
+    return with_sides(value, error, error, error, rounding)
+
+
+def with_sides(value: float, down: float, up: float, error: float, rounding: str | None = None) -> str:
+    """All three to the digits that `error` sets."""
+    centre, above, below = (str(Rounded(x, error, value, rounding)) for x in (value, up, down))
+    return f"{centre} ± {above}" if above == below else f"{centre} +{above} −{below}"
 
 
 def stated(name: str, value: float, error: float) -> str:
@@ -73,11 +89,10 @@ def up_and_down(up: float, down: float) -> str:
     return "+{} −{}".format(*(Rounded(side, (up + down) / 2) for side in (up, down)))
 
 
-def with_interval(value: float, pieces: Sequence[tuple[float, float]]) -> str:
+def with_interval(value: float, pieces: Sequence[tuple[float, float]], rounding: str | None = None) -> str:
     """A value and its distances to the ends of the piece that holds it."""
     low, high = piece_around(value, pieces)
-    centre, up, down = (str(Rounded(x, (high - low) / 2, value)) for x in (value, high - value, value - low))
-    text = f"{centre} ± {up}" if up == down else f"{centre} +{up} −{down}"
+    text = with_sides(value, value - low, high - value, (high - low) / 2, rounding)
     return text + (f" (1 of {len(pieces)} pieces)" if len(pieces) > 1 else "")
 
 
@@ -276,6 +291,25 @@ class Table:
         return [
             [pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)] for row in rows
         ]
+
+
+class Paragraph(Table):
+    """Running text among tables. It has only a title and notes."""
+
+    def text(self) -> str:
+        lines = (textwrap.fill(printable(note), 110, break_on_hyphens=False) for note in self.notes)
+        return "\n".join([self.title, *lines])
+
+    def markdown(self) -> str:
+        return "\n\n".join([f"**{self.title}**", *map(_markdown, self.notes)])
+
+    def latex(self) -> str:
+        return "\n".join([rf"\paragraph{{{self.title}}}", *map(_latex, self.notes)])
+
+    def csv(self) -> str:
+        return _csv([[note] for note in self.notes])
+
+    __str__ = text
 
 
 def render(tables: Sequence[Table], table_format: str = "text") -> str:

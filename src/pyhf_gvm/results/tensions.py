@@ -137,7 +137,7 @@ class SelectionStep:
     ----------
     source : str or None
         That source. It is None for the fit as it stands.
-    goodness_of_fit : ChiSquareTest
+    goodness_of_fit : ChiSquareTest or Tension
         The test of the fit.
     interval : Interval
         The one-sigma set.
@@ -154,7 +154,7 @@ class SelectionStep:
     """
 
     source: str | None
-    goodness_of_fit: ChiSquareTest
+    goodness_of_fit: ChiSquareTest | Tension
     interval: Interval
     candidates: dict[str, float] = field(hash=False)
 

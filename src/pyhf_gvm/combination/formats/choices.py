@@ -18,6 +18,7 @@ class Choices(NamedTuple):
     """None if the user has not said."""
     correlated_bins: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    value: str | None = None
 
     @classmethod
     def of(
@@ -28,15 +29,18 @@ class Choices(NamedTuple):
         correlated: Patterns | None,
         correlated_bins: Patterns,
         ignore: Patterns,
+        value: str | None,
     ) -> Choices:
         if less_than not in (None, "zero", "bound"):
             raise InputError(f'less_than is "{less_than}", but must be "zero" or "bound".')
-        if shifts_at not in (None, "fitted", "measured"):
-            raise InputError(f'shifts_at is "{shifts_at}", but must be "fitted" or "measured".')
+        if shifts_at not in (None, "fitted", "measured", "pdg"):
+            raise InputError(f'shifts_at is "{shifts_at}", but must be "fitted", "measured" or "pdg".')
         across = None
         if correlated is not None or correlated_bins:
             across = tuple(pattern for pattern in _listed(correlated or ()) if pattern != "none")
-        return cls(less_than, shifts_at, _listed(columns), across, _listed(correlated_bins), _listed(ignore))
+        return cls(
+            less_than, shifts_at, _listed(columns), across, _listed(correlated_bins), _listed(ignore), value
+        )
 
 
 def _listed(patterns: Patterns | int) -> tuple[str, ...]:

@@ -61,6 +61,4 @@ def _source(systematic: Json, folder: PurePath) -> dict[str, Any]:
     error_on_error = systematic.get("error-on-error", {})
     if epsilon := error_on_error.get("value", 0):
         source["epsilon"] = epsilon[0] if isinstance(epsilon, list) and len(epsilon) == 1 else epsilon
-    is_independent = error_on_error.get("type") == "independent"
-    source["independent"] = is_independent
-    return source
+    return source if error_on_error.get("type") == "independent" else source | {"independent": False}

@@ -180,7 +180,11 @@ def intervals_of(
 
 
 def confidence_sets(
-    fitter: Fitter, names: Sequence[str], cl: float | None, calibration: Calibration
+    fitter: Fitter,
+    names: Sequence[str],
+    cl: float | None,
+    calibration: Calibration,
+    best: Minimum | None = None,
 ) -> tuple[dict[str, Interval], Minimum]:
     """`confidence_set` for each, and the best fit."""
 
@@ -188,14 +192,15 @@ def confidence_sets(
         found, search = confidence_set(fitter, name, cl, calibration, best)
         return found, search.best
 
-    return _for_each(names, find)
+    return _for_each(names, find, best)
 
 
 def _for_each(
-    names: Sequence[str], find: Callable[[str, Minimum | None], tuple[Interval, Minimum]]
+    names: Sequence[str],
+    find: Callable[[str, Minimum | None], tuple[Interval, Minimum]],
+    best: Minimum | None = None,
 ) -> tuple[dict[str, Interval], Minimum]:
     sets: dict[str, Interval] = {}
-    best = None
     while missing := [name for name in names if name not in sets]:
         found, lowest = find(missing[0], best)
         if lowest is not best:

@@ -107,8 +107,9 @@ _PASSAGES = {
         """,
     "bartlett": """
         bartlett : {"adjusted", "conditional", "published", "none", "toys"}, default "adjusted"
-            How p-values allow for ε. The default covers best. "conditional" and "published" are Bartlett's
-            first-order factors, and "toys" checks the default with toys. Without ε they are all the same.
+            How p-values allow for ε. The default is this package's own, and covers best. "published" is the
+            papers' Bartlett factor, "conditional" a variant of it, and "toys" checks the default with toys.
+            Without ε they are all the same.
         """,
     "optimizer": """
         optimizer : {"newton", "minuit"}, default "newton"

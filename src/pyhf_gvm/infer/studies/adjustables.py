@@ -5,6 +5,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.errors import InputError
+from pyhf_gvm.infer.profiling.fit_quality import fit_test
+from pyhf_gvm.infer.profiling.setup import Method
+from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.tensions import Tension
 from pyhf_gvm.spec import edits
 from pyhf_gvm.spec.compiled import CompiledModel
@@ -110,3 +113,23 @@ class _Workspace:
     def compiled(self) -> tuple[CompiledModel, Array]:
         model = self.model.with_terms(stored_terms(self.spec))
         return model, data_of(self.spec, model)
+
+
+def without_predictions(subject: Adjustable, against: Patterns) -> Adjustable:
+    return _comparable(subject).without(against) if against else subject
+
+
+def agreement(subject: Adjustable, against: Patterns, method: Method) -> Tension | ChiSquareTest:
+    """The tension with these predictions, or else the goodness of fit."""
+    if against:
+        toys = method.toys
+        return _comparable(subject).tension(against, bartlett=method.recipe, ntoys=toys.ntoys, seed=toys.seed)
+    model, data = subject.compiled()
+    fitter, calibration, _ = method.set_up(data, model)
+    return fit_test(fitter, fitter.best(), calibration)
+
+
+def _comparable(subject: Adjustable) -> Comparable:
+    if not isinstance(subject, Comparable):
+        raise InputError('"against" is for the measurements of a combination. For a workspace, leave it out.')
+    return subject

@@ -11,9 +11,8 @@ from pyhf_gvm.infer.profiling.arguments import (
     probability,
     with_shared_docs,
 )
-from pyhf_gvm.infer.profiling.fit_quality import fit_test
-from pyhf_gvm.infer.profiling.setup import Method, Setup
-from pyhf_gvm.infer.studies.adjustables import Adjustable, as_adjustable
+from pyhf_gvm.infer.profiling.setup import Method
+from pyhf_gvm.infer.studies.adjustables import Adjustable, agreement, as_adjustable, without_predictions
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.results.tensions import EpsilonSelection, SelectionStep
 from pyhf_gvm.spec.names import Patterns
@@ -31,6 +30,7 @@ def select_epsilon(
     epsilon: float = 0.3,
     *,
     level: float = 0.05,
+    against: Patterns = (),
     parameter: str | None = None,
     measurement: str | None = None,
     bartlett: str = DEFAULT_RECIPE,
@@ -55,6 +55,8 @@ def select_epsilon(
         What a chosen source is given.
     level : float, default 0.05
         The p-value of the fit at which to stop.
+    against : str or list of str, optional
+        For a combination: measurements that are predictions. The test is then the tension with them.
     $parameter
     $measurement
     $bartlett
@@ -85,7 +87,7 @@ def select_epsilon(
     level = probability("level", level)
     epsilon = check_epsilon(epsilon)
     remaining = adjustable.select(sources)
-    steps = [_step(None, adjustable, method, parameter, {})]
+    steps = [_step(None, adjustable, method, parameter, against, {})]
     failures = []
     if not steps[0].goodness_of_fit.ndof:
         raise InputError(doubts.NO_DEGREES_OF_FREEDOM)
@@ -93,8 +95,7 @@ def select_epsilon(
         tensions = {}
         for name in remaining:
             try:
-                fitter, calibration, _ = _set_up(adjustable.with_epsilon({name: epsilon}), method)
-                tensions[name] = fit_test(fitter, fitter.best(), calibration).sigma
+                tensions[name] = agreement(adjustable.with_epsilon({name: epsilon}), against, method).sigma
             except (FitError, InputError) as error:
                 failures.append(f'"{name}" could not be tried: {error}')
         remaining = sorted(tensions, key=lambda name: tensions[name])
@@ -102,14 +103,9 @@ def select_epsilon(
             break
         ranked = {name: tensions[name] for name in remaining}
         adjustable = adjustable.with_epsilon({remaining[0]: epsilon})
-        steps.append(_step(remaining.pop(0), adjustable, method, parameter, ranked))
+        steps.append(_step(remaining.pop(0), adjustable, method, parameter, against, ranked))
     found = doubts.one_of_each_kind(*(step.goodness_of_fit.doubts + step.interval.doubts for step in steps))
     return reported(EpsilonSelection(epsilon, level, tuple(steps), doubts=found + failures))
-
-
-def _set_up(subject: Adjustable, method: Method) -> Setup:
-    model, data = subject.compiled()
-    return method.set_up(data, model)
 
 
 def _step(
@@ -117,8 +113,10 @@ def _step(
     subject: Adjustable,
     method: Method,
     parameter: str | None,
+    against: Patterns,
     candidates: dict[str, float],
 ) -> SelectionStep:
-    fitter, calibration, _ = _set_up(subject, method)
-    interval, search = confidence_set(fitter, parameter, None, calibration)
-    return SelectionStep(source, fit_test(fitter, search.best, calibration), interval, candidates)
+    model, data = without_predictions(subject, against).compiled()
+    fitter, calibration, _ = method.set_up(data, model)
+    interval, _ = confidence_set(fitter, parameter, None, calibration)
+    return SelectionStep(source, agreement(subject, against, method), interval, candidates)

@@ -16,15 +16,13 @@ from pyhf_gvm.infer.profiling.fit_quality import fit_test
 from pyhf_gvm.infer.profiling.fitted_terms import strains
 from pyhf_gvm.infer.profiling.setup import Method, Procedure, Setup
 from pyhf_gvm.infer.studies import claims
-from pyhf_gvm.infer.studies.adjustables import Adjustable, Comparable
+from pyhf_gvm.infer.studies.adjustables import Adjustable, agreement, without_predictions
 from pyhf_gvm.infer.studies.measures import MEASURES, Question
 from pyhf_gvm.infer.testing.hypotests import discovery, hypothesis_test
 from pyhf_gvm.infer.testing.upper_limits import find_limit
 from pyhf_gvm.parallel.execution import run_tasks
-from pyhf_gvm.results.hypotheses import ChiSquareTest
 from pyhf_gvm.results.result import reported
 from pyhf_gvm.results.studies import SCAN_TARGETS, Outcome, SettingPoint, SettingScan
-from pyhf_gvm.results.tensions import Tension
 from pyhf_gvm.spec.names import Patterns
 
 log = logging.getLogger(__name__)
@@ -142,7 +140,7 @@ class _Job:
             quality = fit_test(setup.fitter, search.best, setup.calibration)
             outcome, found = None, quality.doubts
             if self.goal.target == "tension":
-                test = self._tension(subject) if self.goal.against else quality
+                test = agreement(subject, self.goal.against, self.method) if self.goal.against else quality
                 outcome = Outcome(test.sigma)
                 found = test.doubts
             elif self.goal.target != "interval":
@@ -153,19 +151,8 @@ class _Job:
             return error
 
     def _set_up(self, subject: Adjustable) -> Setup:
-        if self.goal.against:
-            subject = _comparable(subject).without(self.goal.against)
-        model, data = subject.compiled()
+        model, data = without_predictions(subject, self.goal.against).compiled()
         return self.method.set_up(data, replace(model, poi_name=self.goal.parameter or model.poi_name))
-
-    def _tension(self, subject: Adjustable) -> Tension | ChiSquareTest:
-        if not self.goal.against:
-            fitter, calibration, _ = self._set_up(subject)
-            return fit_test(fitter, fitter.best(), calibration)
-        recipe, toys = self.method.recipe, self.method.toys
-        return _comparable(subject).tension(
-            self.goal.against, bartlett=recipe, ntoys=toys.ntoys, seed=toys.seed
-        )
 
     def _outcome(self, setup: Setup) -> tuple[Outcome, list[str]]:
         if self.goal.target == "significance":
@@ -188,7 +175,7 @@ class _Job:
         def value_at(setting: float) -> float:
             subject = self.vary(names, setting)
             if self.goal.target == "tension":
-                return self._tension(subject).sigma
+                return agreement(subject, self.goal.against, self.method).sigma
             fitter, calibration, _ = self._set_up(subject)
             return MEASURES[self.goal.target](fitter, calibration, self.goal.question).value
 
@@ -198,9 +185,3 @@ class _Job:
             for claim, each in thresholds.items()
         }
         return {claim: setting for claim, setting in found.items() if setting is not None}
-
-
-def _comparable(subject: Adjustable) -> Comparable:
-    if not isinstance(subject, Comparable):
-        raise InputError('"against" is for the measurements of a combination. For a workspace, leave it out.')
-    return subject

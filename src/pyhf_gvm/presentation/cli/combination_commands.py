@@ -5,35 +5,34 @@ from typing import Any
 
 import click
 
-from pyhf_gvm.combination.combination import Combination
-from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.writing import json_text
 from pyhf_gvm.presentation.cli import options
 from pyhf_gvm.presentation.cli.input_files import Source
 from pyhf_gvm.presentation.cli.output import Output, emit
+from pyhf_gvm.presentation.cli.value_types import Assignment, as_groups
+from pyhf_gvm.spec.names import Groups
 
 log = logging.getLogger(__name__)
 
 
-def _combination(source: Source) -> Combination:
-    subject = source.read()
-    if not isinstance(subject, Combination):
-        with source.named():
-            raise InputError(
-                "this is a workspace, not a combination. Use `pyhf-gvm interval` or `fit` on it."
-            )
-    return subject
-
-
-_without_option = click.option(
-    "--without", metavar="NAME", multiple=True, help="Leave out measurements. Repeatable; wildcards."
-)
+def _as_subsets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> str | Groups | None:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    pairs = tuple(Assignment(click.STRING).convert(each, param, ctx) for each in given)
+    return as_groups(ctx, param, pairs) or None
 
 
 @click.command()
 @options.combination_options
-@_without_option
 @options.against_option
+@click.option(
+    "--by",
+    metavar="HEADING",
+    multiple=True,
+    callback=_as_subsets,
+    help="Average each experiment, or each entry of any such column, too. Or list each, as in 'CMS=c*,d'.",
+)
+@click.option("--round", "rounding", type=click.Choice(["pdg"]), help="Round tables and plots by PDG's rule.")
 @options.cl_option
 @options.bartlett_option
 @click.option(
@@ -43,22 +42,20 @@ _without_option = click.option(
 )
 @options.run_options
 @options.output_options(default="text", plot="the measurements and their average")
-def average(source: Source, output: Output, without: tuple[str, ...], **how: Any) -> None:
+def average(source: Source, output: Output, **how: Any) -> None:
     """Combine measurements, with errors on errors, with plain BLUE and with PDG's scale factor.
 
     The files may be ours, tables, HEPData's, xFitter's, HAverager's or Convino's.
     """
-    combination = _combination(source)
+    combination = source.read_combination()
     with source.named():
         source.require_free_parameters()
-        combination = combination.without(without) if without else combination
         result = combination.average(**how)
     output.write(result, result.tables, lambda plot: plot.measurements(result, style=source.style))
 
 
 @click.command()
 @options.combination_options
-@_without_option
 @options.against_option
 @click.option(
     "--pairs",
@@ -70,12 +67,12 @@ def average(source: Source, output: Output, without: tuple[str, ...], **how: Any
 @options.bartlett_option
 @options.run_options
 @options.output_options(default="text")
-def tension(source: Source, output: Output, without: tuple[str, ...], **how: Any) -> None:
+def tension(source: Source, output: Output, **how: Any) -> None:
     """Give the tension in σ: of the fit and its worst pairs, or with the measurements named in --against."""
-    combination = _combination(source)
+    combination = source.read_combination()
     with source.named():
         source.require_free_parameters()
-        result = (combination.without(without) if without else combination).tension(**how)
+        result = combination.tension(**how)
     output.write(result, result.tables)
 
 
@@ -103,7 +100,7 @@ def convert(
     output_file: str | None,
 ) -> None:
     """Turn a combination into a workspace."""
-    combination = _combination(source)
+    combination = source.read_combination()
     with source.named():
         workspace = (
             combination.spec

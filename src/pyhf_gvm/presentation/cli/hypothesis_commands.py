@@ -60,17 +60,29 @@ def limit(source: Source, output: Output, level: float, **how: Any) -> None:
 @options.calctype_option
 @options.bartlett_option
 @options.run_options
+@options.against_option
 @click.option("--against-zero", is_flag=True, help="For a combination: do test its average against 0.")
 @options.output_options()
-def significance(source: Source, output: Output, against_zero: bool, **how: Any) -> None:
-    """Compute the observed and expected discovery significance."""
+def significance(
+    source: Source, output: Output, against: tuple[str, ...], against_zero: bool, **how: Any
+) -> None:
+    """Compute the observed and expected discovery significance. With --against, it is the `tension`."""
+    if against:
+        if against_zero or how.pop("calctype") != "asymptotics":
+            raise click.UsageError("--against takes no --against-zero or --calctype.")
+        combination = source.read_combination()
+        with source.named():
+            source.require_free_parameters()
+            tension = combination.tension(against, **how)
+        output.write(tension, tension.tables)
+        return
     subject = source.read()
     with source.named():
         if isinstance(subject, Combination) and not against_zero:
             raise InputError(
                 "on a combination this would test the average against 0. If you mean that, add "
-                "--against-zero. For how far the measurements are from each other or from a prediction, use "
-                "`pyhf-gvm tension`."
+                "--against-zero. To test against a prediction, name it in --against. For how far the "
+                "measurements are from each other, use `pyhf-gvm tension`."
             )
         result = infer.significance(*source.compile(subject), **how)
     output.write(result, result.tables)

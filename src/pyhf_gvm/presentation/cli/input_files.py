@@ -18,7 +18,7 @@ from pyhf_gvm.files.digest import digest
 from pyhf_gvm.files.documents import read_document
 from pyhf_gvm.files.reading import display_name, display_names
 from pyhf_gvm.infer.workflows.preparation import Preparation
-from pyhf_gvm.presentation.cli.output import record_input
+from pyhf_gvm.presentation.cli.output import record_input, record_model
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs
 from pyhf_gvm.presentation.style import Style
 from pyhf_gvm.spec.compiled import CompiledModel
@@ -31,7 +31,7 @@ from pyhf_gvm.spec.workspaces import compile_workspace, workspace_in
 
 _READING_AND_PATCHING = (
     *("file", "more_files", "less_than", "shifts_at", "column", "correlated", "correlated_bins", "ignore"),
-    *("measurement", "poi", "patch", "patchset", "patch_name"),
+    *("value", "without", "measurement", "poi", "patch", "patchset", "patch_name"),
 )
 
 
@@ -71,6 +71,8 @@ class Source:
     epsilon: Mapping[str, Any] = field(default_factory=dict)
     independent: bool | None = None
     more_files: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    value: str | None = None
     less_than: Any = None
     shifts_at: str | None = None
     column: tuple[str, ...] = ()
@@ -143,6 +145,7 @@ class Source:
             model, data = compile_workspace(self.as_workspace(subject, every_source=every_source))
         else:
             model, data = subject.compiled(self.poi)
+        record_model(model)
         return data, model
 
     @property
@@ -179,6 +182,7 @@ class Source:
             self.correlated or None,
             self.correlated_bins,
             self.ignore,
+            self.value,
         )
         subject, is_combination = loading.read_input(self.files, choices, other_files.append)
         if is_combination:
@@ -188,8 +192,13 @@ class Source:
             protect_inputs("matrix or data", other_files)
             with self.named():
                 subject = Combination(subject)
+                subject = subject.without(self.without) if self.without else subject
             return self._edited_combination(subject)
         with self.named():
+            if self.without or self.value:
+                raise InputError(
+                    "--without and --value are for combinations. To leave out channels, use --mask."
+                )
             document = subject
             subject = workspace_in(subject, self.measurement)
         record_input("workspace", self.file, digest(document))
@@ -199,6 +208,14 @@ class Source:
         preparation = self.preparation(self._signal(subject))
         with self.named():
             return preparation.applied_to(subject)
+
+    def read_combination(self) -> Combination:
+        if not isinstance(subject := self.read(), Combination):
+            with self.named():
+                raise InputError(
+                    "this is a workspace, not a combination. Use `pyhf-gvm interval` or `fit` on it."
+                )
+        return subject
 
     def preparation(self, first: Sequence[tuple[str, Patch]] = ()) -> Preparation:
         """The edits, read from their files. The patches in `first` come before those of -p."""
@@ -232,7 +249,7 @@ class Source:
         with self.named():
             if self.mask or "mask" in settings:
                 raise InputError(
-                    "a combination has no channels to mask. Leave measurements out with `average --without`."
+                    "a combination has no channels to mask. Leave measurements out with --without."
                 )
             options = (self.patch, self.patchset, self.measurement, self.asimov_fit, self.inject is not None)
             if any(options) or settings.keys() & {"covariances", "correlations"}:

@@ -90,7 +90,7 @@ epsilon_option = click.option(
 independent_option = click.option(
     "--independent/--dependent",
     default=None,
-    help="For --epsilon: a scale for each component or uncorrelated block of a match, or one for all.",
+    help="For --epsilon: a scale for each component of a match, or each measurement; or one for all.",
 )
 _FILES = stacked(click.argument("file", default="-"), click.argument("more_files", nargs=-1))
 
@@ -100,15 +100,22 @@ def _reading_options(*, hidden: bool) -> Decorator:
     repeatable: dict[str, Any] = {"metavar": "NAME", "multiple": True, "hidden": hidden}
     return stacked(
         click.option(
+            "--without", metavar="NAME", multiple=True, help="Leave out measurements. Repeatable; wildcards."
+        ),
+        click.option(
+            "--value", metavar="HEADING", hidden=hidden, help="A table's column, or row, of values."
+        ),
+        click.option(
             "--less-than",
             type=click.Choice(["zero", "bound"]),
             help='How to read "<0.01" in a table of measurements.  [default: refuse it]',
         ),
         click.option(
             "--shifts-at",
-            type=click.Choice(["fitted", "measured"]),
+            type=click.Choice(["fitted", "measured", "pdg"]),
             hidden=hidden,
-            help="The values at which relative and asymmetric shifts are taken.  [default: fitted]",
+            help="Where relative shifts are taken. measured makes asymmetric ones symmetric, and pdg gives "
+            "them PDG's rule in place of their likelihood.  [default: fitted]",
         ),
         click.option(
             "--column", help="A HEPData column, by name or number. Repeatable; wildcards.", **repeatable

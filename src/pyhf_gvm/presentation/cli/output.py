@@ -13,16 +13,18 @@ import numpy as np
 
 from pyhf_gvm.errors import GVMError, InputError, import_extra
 from pyhf_gvm.files.writing import json_text, write_whole
+from pyhf_gvm.infer import method
 from pyhf_gvm.presentation import plot
 from pyhf_gvm.presentation.cli.overwriting import protect_inputs, require_distinct_destinations
 from pyhf_gvm.results.hypotheses import HypotestResult
 from pyhf_gvm.results.table import Table, render
+from pyhf_gvm.spec.compiled import CompiledModel
 
 FORMATS = ("json", "text", "markdown", "latex", "csv")
 _PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 _READ_BY_PEOPLE = 5_000_000
 """Longer JSON is not indented, which would take five times as long."""
-_INPUTS = "pyhf_gvm.inputs"
+_INPUTS, _MODEL = "pyhf_gvm.inputs", "pyhf_gvm.model"
 # These say where the work is done and where it goes. They do not change a result.
 _NOT_SETTINGS = {
     "file",
@@ -68,7 +70,7 @@ class Output:
         `known` replaces entries of the provenance that come from a file, not from an option.
         """
         if self.as_json or self.format == "json":
-            whole = plain(document) | {"provenance": provenance() | known}
+            whole = plain(document) | _method() | {"provenance": provenance() | known}
             compact = json_text(whole, indent=None)
             emit(compact if len(compact) > _READ_BY_PEOPLE else json_text(whole), self.output_file)
         else:
@@ -137,6 +139,18 @@ def record_input(role: str, file: str, sha256: str) -> None:
     protect_inputs(role, [file])
     inputs = click.get_current_context().meta.setdefault(_INPUTS, [])
     inputs.append({"role": role, "file": file, "sha256": sha256})
+
+
+def record_model(model: CompiledModel) -> None:
+    """Note the model that the running command's result is of."""
+    click.get_current_context().meta[_MODEL] = model
+
+
+def _method() -> dict[str, str]:
+    """The paragraph for a paper, if the running command fits a model."""
+    context = click.get_current_context()
+    options = {key: context.params[key] for key in ("bartlett", "calctype") if key in context.params}
+    return {"method": method(context.meta[_MODEL], **options)} if options and _MODEL in context.meta else {}
 
 
 def provenance() -> dict[str, Any]:

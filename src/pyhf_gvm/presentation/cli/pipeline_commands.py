@@ -157,10 +157,16 @@ def hepdata(files: tuple[str, ...], settings: str | None, output_file: str) -> N
 @options.bartlett_option
 @options.toy_options
 @options.group_option
+@options.against_option
 @click.option("--title", help="The page's heading.  [default: from the file's name]")
 @options.output_file_option
 def report(
-    source: Source, output_file: str | None, title: str | None, group: dict[str, list[str]], **how: Any
+    source: Source,
+    output_file: str | None,
+    title: str | None,
+    group: dict[str, list[str]],
+    against: tuple[str, ...],
+    **how: Any,
 ) -> None:
     """Write one HTML page on what errors on errors change, and why."""
     import_extra("matplotlib", "plot")
@@ -168,12 +174,12 @@ def report(
     from pyhf_gvm.presentation.report.workspace_page import workspace_report
 
     check_destination(output_file)
-    subject = source.read()
+    subject = source.read_combination() if against else source.read()
     title = title or f"Errors on errors in {Path(display_name(source.file)).name}"
     with source.named():
         if isinstance(subject, Combination):
             source.require_free_parameters()
-            page = combination_report(title, subject, source.poi, source.style, **how)
+            page = combination_report(title, subject, source.poi, against, source.style, **how)
         else:
             page = workspace_report(
                 title, *source.compile(subject), source.style, source.groups(group), **how

@@ -196,6 +196,7 @@ def scan(
 @click.option(
     "--level", type=options.PROBABILITY, default=0.05, show_default=True, help="The p-value at which to stop."
 )
+@options.against_option
 @options.parameter_option
 @options.bartlett_option
 @options.run_options

@@ -116,7 +116,7 @@ def _write(drawn: ToySet, result: HypotestResult | None, output: Output) -> None
 @options.run_options
 @options.output_options()
 def coverage(source: Source, output: Output, **how: Any) -> None:
-    """Measure with toys how well each Bartlett recipe covers."""
+    """Measure with toys how well each calibration covers."""
     with source.compiled() as (data, model):
         result = infer.coverage(data, model, **how)
     output.write(result, result.tables)

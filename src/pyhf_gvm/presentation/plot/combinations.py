@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pyhf_gvm.presentation.plot.canvas import (
     BLUE,
+    GREEN,
     GREY,
     ORANGE,
     RED,
@@ -24,11 +25,17 @@ from pyhf_gvm.presentation.plot.canvas import (
     new_figure,
 )
 from pyhf_gvm.presentation.plot.planes import ellipses
-from pyhf_gvm.presentation.plot.spectra import PREDICTION_COLOURS, quantity, spectrum
+from pyhf_gvm.presentation.plot.spectra import (
+    PREDICTION_COLOURS,
+    fit_name,
+    quantity,
+    spectrum,
+    state_epsilons,
+)
 from pyhf_gvm.presentation.plot.styling import label, styled, with_math, with_unit
 from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.averages import Average, MeasurementSummary
-from pyhf_gvm.results.table import Rounded, with_interval
+from pyhf_gvm.results.table import with_interval, with_sides
 from pyhf_gvm.spec.validation import require_known
 
 _GVM = "Errors on errors"
@@ -88,12 +95,13 @@ def measurements(average: Average, *, observable: str | None = None, style: Styl
         for name in ([observable] if observable else average.observables)
     }
     heights = [len(own) + len(_averages(average, name)) for name, own in panels.items()]
-    width = 7.2 + name_inches([_GVM, *(each.name for each in members)])
+    width = 7.2 + name_inches([_GVM, *average.by, *(each.name for each in members)])
     height = _ROW_INCHES * sum(heights) + 0.7 * len(panels) + 0.9
     figure, grid = new_figure(width, height, len(panels), height_ratios=heights, squeeze=False)
     for axes, (name, own) in zip(grid[:, 0], panels.items(), strict=True):
         _panel(axes, average, name, own, style)
     legend_above(figure, 3)
+    state_epsilons(figure, average)
     return figure
 
 
@@ -107,24 +115,32 @@ class _Row(NamedTuple):
 def _averages(average: Average, name: str) -> list[_Row]:
     result = average.observables[name]
     value, error, factor = result.blue.value, result.blue.error, result.blue.scale_factor
-    rows = [_Row("BLUE", value, [(value - error, value + error)], BLUE)]
+    parts = {
+        subset: each.observables[name] for subset, each in average.by.items() if name in each.observables
+    }
+    rows = [_Row(subset, each.value, each.intervals, GREEN) for subset, each in parts.items()]
+    rows.append(
+        _Row("PDG" if average.is_asymmetric else "BLUE", value, [(value - error, value + error)], BLUE)
+    )
     if round(factor, 2) > 1:
         rows.append(
             _Row(f"PDG, S = {factor:.2f}", value, [(value - factor * error, value + factor * error)], GREY)
         )
-    return rows + ([_Row(_GVM, result.value, result.intervals, RED)] if average.has_epsilon else [])
+    if title := fit_name(average):
+        rows.append(_Row(title.capitalize(), result.value, result.intervals, RED))
+    return rows
 
 
 def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSummary], style: Style) -> None:
     result = average.observables[name]
     averages = _averages(average, name)
     name_rows(axes, [*(m.name for m in members), *(row.name for row in averages)], partial(label, style))
-    _points(axes, members, [each.value for each in members])
+    _points(axes, members, [each.value for each in members], average.has_epsilon)
     axes.axhline(len(members) - 0.5, color="black", linewidth=0.8)
     for low, high in result.intervals:
         title = f"{100 * average.cl:.3g}% interval"
         axes.axvspan(
-            low, high, color=RED if average.has_epsilon else BLUE, alpha=0.15, linewidth=0, label=title
+            low, high, color=RED if fit_name(average) else BLUE, alpha=0.15, linewidth=0, label=title
         )
     for tension, colour in zip(average.tensions, cycle(PREDICTION_COLOURS)):
         for each in (each for each in tension.against if each.observable == name):
@@ -132,18 +148,16 @@ def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSum
             axes.axvspan(
                 each.value - each.error, each.value + each.error, color=colour, alpha=0.3, lw=0, label=title
             )
-    texts = [
-        (
-            f"{Rounded(each.value, result.blue.error)} ± "
-            f"{Rounded(each.error, result.blue.error, each.value)}",
-            "black",
+    texts = []
+    for each in members:
+        error = (
+            sum(each.quoted_errors) / 2 if average.rounding or average.is_asymmetric else result.blue.error
         )
-        for each in members
-    ]
+        texts.append((with_sides(each.value, *each.quoted_errors, error, average.rounding), "black"))
     for y, row in enumerate(averages, len(members)):
         axes.plot(row.value, y, "D", color=row.colour)
         axes.plot(np.transpose(row.pieces), [y, y], "|-", color=row.colour)
-        texts.append((with_interval(row.value, row.pieces), row.colour))
+        texts.append((with_interval(row.value, row.pieces, average.rounding), row.colour))
     _label_values(axes, quantity(average, name, style), style.units.get(name, result.unit))
     for y, (text, colour) in enumerate(texts):
         axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center", color=colour, fontsize=10)
@@ -170,17 +184,17 @@ def _label_values(axes: Axes, name: str, unit: str | None) -> None:
     axes.set_xlabel(shifted + (f" [{scaled_unit}]" if scaled_unit else ""))
 
 
-def _points(axes: Axes, members: list[MeasurementSummary], values: list[float]) -> None:
+def _points(axes: Axes, members: list[MeasurementSummary], values: list[float], has_epsilon: bool) -> None:
     rows = range(len(members))
-    if any(abs(each.fitted_error - each.error) > 1e-3 * each.error for each in members):
-        fitted = [each.fitted_error for each in members]
+    quoted = np.transpose([each.quoted_errors for each in members])
+    inner = np.transpose([each.quoted_statistical_errors for each in members])
+    if has_epsilon:
+        fitted = quoted * [each.fitted_error / each.error for each in members]
         axes.errorbar(values, rows, xerr=fitted, fmt="none", color=ORANGE, linewidth=5, label="fitted error")
-    quoted = [each.error for each in members]
     axes.errorbar(
         values, rows, xerr=quoted, fmt="o", color="black", markersize=5, linewidth=1, label="total error"
     )
-    if any(0 < each.statistical_error < 0.999 * each.error for each in members):
-        inner = [each.statistical_error for each in members]
+    if ((inner > 0) & (inner < 0.999 * quoted)).any():
         axes.errorbar(
             values, rows, xerr=inner, fmt="none", color="black", linewidth=2, capsize=4, label="statistical"
         )
@@ -192,7 +206,8 @@ def _residuals(average: Average) -> Figure:
     figure, axes = new_figure(6 + name_inches(names), _ROW_INCHES * len(members) + 1.3)
     name_rows(axes, names)
     axes.axvline(0, color=RED)
-    _points(axes, members, [each.value - each.prediction for each in members])
+    _points(axes, members, [each.value - each.prediction for each in members], average.has_epsilon)
     axes.set_xlabel(literal("measurement − fit" + (f" [{average.unit}]" if average.unit else "")))
+    state_epsilons(figure, average)
     legend_above(figure, 3)
     return figure

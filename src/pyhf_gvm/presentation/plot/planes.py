@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.presentation.plot.canvas import BLUE, RED, name_inches, new_figure
-from pyhf_gvm.presentation.plot.spectra import EXPERIMENT_COLOURS, quantity
+from pyhf_gvm.presentation.plot.spectra import EXPERIMENT_COLOURS, fit_name, quantity, state_epsilons
 from pyhf_gvm.presentation.plot.styling import label, styled, with_unit
 from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.averages import Average
@@ -68,15 +68,15 @@ def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
         own = sorted(
             (measured[name] for name in experiment.measurements), key=lambda m: m.observable != names[0]
         )
-        sides = [(m.value, m.error, m.error) for m in own]
+        sides = [(m.value, *m.quoted_errors) for m in own]
         title = label(style, experiment.name)
         if len(own) == 2:
             _ellipse(axes, sides, experiment.correlation, color=colour, linestyle=dashes, label=title)
         else:
             span = axes.axvspan if own[0].observable == names[0] else axes.axhspan
             span(
-                own[0].value - own[0].error,
-                own[0].value + own[0].error,
+                own[0].value - own[0].quoted_errors[0],
+                own[0].value + own[0].quoted_errors[1],
                 facecolor=(colour, 0.08),
                 edgecolor=colour,
                 linestyle=dashes,
@@ -84,13 +84,14 @@ def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
             )
     results = list(average.observables.values())
     sides = [(each.blue.value, each.blue.error, each.blue.error) for each in results]
-    _ellipse(axes, sides, average.blue_correlation[0, 1], color=BLUE, linewidth=2.5, label="BLUE")
-    if average.has_epsilon:
+    title = "PDG" if average.is_asymmetric else "BLUE"
+    _ellipse(axes, sides, average.blue_correlation[0, 1], color=BLUE, linewidth=2.5, label=title)
+    if fit_name(average):
         pieces = [piece_around(r.value, r.intervals) for r in results]
         sides = [
             (r.value, r.value - low, high - r.value) for r, (low, high) in zip(results, pieces, strict=True)
         ]
-        _ellipse(axes, sides, average.correlation[0, 1], color=RED, linewidth=2.5, label="errors on errors")
+        _ellipse(axes, sides, average.correlation[0, 1], color=RED, linewidth=2.5, label=fit_name(average))
     for tension in average.tensions:
         by_observable = {each.observable: each for each in tension.against}
         if by_observable.keys() >= set(names):
@@ -100,6 +101,7 @@ def ellipses(average: Average, *, style: Style = PLAIN) -> Figure:
     for set_label, name, result in zip((axes.set_xlabel, axes.set_ylabel), names, results, strict=True):
         set_label(with_unit(quantity(average, name, style), style.units.get(name, result.unit)))
     figure.legend(loc="outside right center", frameon=False)
+    state_epsilons(figure, average)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from itertools import cycle, product
 from typing import Any, NamedTuple
@@ -22,19 +23,34 @@ from pyhf_gvm.presentation.plot.canvas import (
     RED,
     SKY,
     legend_above,
+    literal,
     new_figure,
 )
 from pyhf_gvm.presentation.plot.styling import label, styled, with_math, with_unit
 from pyhf_gvm.presentation.style import PLAIN, Style
 from pyhf_gvm.results.average_parts import MeasurementSummary
 from pyhf_gvm.results.averages import Average
+from pyhf_gvm.results.method import stated_epsilons
+from pyhf_gvm.results.table import printable
 
 EXPERIMENT_COLOURS = ("black", GREEN, ORANGE, PINK, SKY, GREY)
 PREDICTION_COLOURS = (GREEN, PINK, SKY)
 _MARKERS = "os^v"
+_MOST_NAMED_SOURCES = 3
 _MOST_NAMED_TICKS, _MOST_EXPERIMENTS = 30, 12
 _LOGARITHMIC = 100
 """Positive values that span more than this ratio get a logarithmic axis."""
+
+
+def fit_name(average: Average) -> str | None:
+    """None if the best fit is BLUE."""
+    return "errors on errors" if average.has_epsilon else "likelihood" if average.is_asymmetric else None
+
+
+def state_epsilons(figure: Figure, average: Average) -> None:
+    if epsilons := {each.name: list(each.epsilons.values()) for each in average.sources if each.epsilons}:
+        text = textwrap.fill(printable(stated_epsilons(epsilons, _MOST_NAMED_SOURCES)), 90)
+        figure.supxlabel("\n".join(map(literal, text.split("\n"))), fontsize=10, x=0.99, ha="right")
 
 
 def quantity(average: Average, name: str, style: Style) -> str:
@@ -118,6 +134,7 @@ def spectrum(average: Average, *, log: bool | None = None, style: Style = PLAIN)
     upper.set_ylabel(with_unit(with_math(average.name or "value"), average.unit))
     lower.set_ylabel(f"ratio to {of}" if is_ratio else f"minus {of}")
     legend_above(figure, 3)
+    state_epsilons(figure, average)
     figure.align_ylabels()
     return figure
 
@@ -143,8 +160,8 @@ def _bins(axes: Axes, average: Average, places: _Places, offsets: Array, divisor
     value, low, high = ((np.array(rows)[:, 1:].T) - offsets[own]) / divisors[own]
     centres = places.centres[own]
     half_widths = places.half_widths[own]
-    colour = RED if average.has_epsilon else BLUE
-    title = f"{'errors on errors' if average.has_epsilon else 'BLUE'}, {100 * average.cl:.3g}%"
+    colour = RED if fit_name(average) else BLUE
+    title = f"{fit_name(average) or 'BLUE'}, {100 * average.cl:.3g}%"
     boxes = axes.bar(
         centres, high - low, 2 * half_widths, low, color=colour, alpha=0.25, linewidth=0, label=title
     )
@@ -184,17 +201,17 @@ def _points(
     if len(set(names)) > min(_MOST_EXPERIMENTS, len(members) - 1):
         names = np.full(len(members), "measurements")
     experiments = list(dict.fromkeys(names.tolist()))
-    values, errors, inner = np.transpose(
-        [(each.value, each.error, each.statistical_error) for each in members]
-    )
+    values = np.array([each.value for each in members])
+    errors = np.transpose([each.quoted_errors for each in members])
+    inner = np.transpose([each.quoted_statistical_errors for each in members])
     looks = cycle(product(_MARKERS, EXPERIMENT_COLOURS))
     for number, (name, (marker, colour)) in enumerate(zip(experiments, looks, strict=False)):
         own = names == name
         aside = (2 * number + 1) / len(experiments) - 1 if has_bins else 0
         x = (places.centres + 0.7 * aside * places.half_widths)[own]
         y = ((values - offsets) / divisors)[own]
-        total = (errors / divisors)[own]
-        statistical = (inner / divisors)[own]
+        total = (errors / divisors)[:, own]
+        statistical = (inner / divisors)[:, own]
         axes.errorbar(
             x, y, total, fmt=marker, color=colour, markersize=4, linewidth=1, label=label(style, name)
         )

@@ -11,21 +11,25 @@ from pyhf_gvm.presentation.report.explanations import WITH, WITHOUT
 from pyhf_gvm.presentation.report.page import Page
 from pyhf_gvm.presentation.style import Style
 from pyhf_gvm.results.averages import Average
+from pyhf_gvm.results.method import RECIPE_NAMES
 from pyhf_gvm.results.table import with_interval
+from pyhf_gvm.results.tensions import tension_table
+from pyhf_gvm.spec.names import Patterns
 from pyhf_gvm.spec.workspaces import compile_workspace
 
 _SCANNED = 8
 
 
 def combination_report(
-    title: str, combination: Combination, poi: str | None, style: Style, **how: Any
+    title: str, combination: Combination, poi: str | None, against: Patterns, style: Style, **how: Any
 ) -> Page:
     """`poi` is the observable to scan, by default the first. `how` holds `bartlett`, `ntoys` and `seed`."""
+    average = combination.average(against=against, **how)
+    combination = combination.without(against) if against else combination
     model, data = combination.compiled(poi)
     page = Page(title)
     bartlett = how["bartlett"]
     poi = str(model.poi_name)
-    average = combination.average(**how)
     for doubt in average.doubts:
         page.warning(doubt)
     scales = {
@@ -33,10 +37,12 @@ def combination_report(
         for source in average.sources
         for name, scale in source.unbiased_scales.items()
     }
+    as_quoted = combination.with_epsilon_factor(0).average(leave_one_out=False) if scales else average
     with page.section("What changes, and why" if scales else "Result"):
-        _estimates(page, average, has_epsilon=bool(scales))
+        _estimates(page, as_quoted, average)
+        page.tables([tension_table(list(average.tensions))] if against else [])
         if scales:
-            page.text(explanations.fit_quality(average.blue_goodness_of_fit, average.goodness_of_fit))
+            page.text(explanations.fit_quality(as_quoted.goodness_of_fit, average.goodness_of_fit))
             page.bullets(explanations.reasons(scales, bartlett, average.observables[poi].bartlett_factor))
         else:
             page.text(explanations.NO_EPSILON)
@@ -44,7 +50,7 @@ def combination_report(
     with page.section("Likelihood"):
         sections.add_likelihood_scan(page, data, model, style, **how)
     with page.section("Tables"):
-        page.tables(average.tables())
+        page.tables(average.tables()[:-1])
     with page.section("Dependence on ε"):
         page.text("The result as ε grows for one source at a time, while the others keep theirs.")
         sizes = average.observables[poi].blue.breakdown
@@ -61,16 +67,22 @@ def combination_report(
         sections.add_sensitivity(
             page, infer.sensitivity(*without_epsilon(data, model), bartlett=bartlett), style
         )
+    with page.section("Method"):
+        page.text(average.method)
     return page
 
 
-def _estimates(page: Page, average: Average, *, has_epsilon: bool) -> None:
+def _estimates(page: Page, as_quoted: Average, average: Average) -> None:
     unit = f" {average.unit}" if average.unit else ""
     for name, result in average.observables.items():
-        blue = result.blue
-        before = (blue.value, [(blue.value - blue.error, blue.value + blue.error)])
+        before = (as_quoted.observables[name].value, as_quoted.observables[name].intervals)
         after = (result.value, result.intervals)
-        shown = {f"{WITHOUT} (BLUE)": before} | ({WITH: after} if has_epsilon else {})
+        shown = {WITHOUT if average.is_asymmetric else f"{WITHOUT} (BLUE)": before}
+        if average.has_epsilon:
+            shown |= {
+                WITH: after,
+                f"The same, by {RECIPE_NAMES['published']}": (result.value, result.published.intervals),
+            }
         page.cards({label: f"{name} = {with_interval(*estimate)}{unit}" for label, estimate in shown.items()})
-        if has_epsilon:
+        if average.has_epsilon:
             page.text(explanations.what_changes(name, before, after))

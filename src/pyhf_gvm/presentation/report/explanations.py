@@ -7,17 +7,18 @@ from pyhf_gvm.errors import some_of
 from pyhf_gvm.infer.profiling.doubts import NO_DEGREES_OF_FREEDOM
 from pyhf_gvm.infer.studies.claims import EVIDENCE
 from pyhf_gvm.results.hypotheses import ChiSquareTest, Limit, Significance
+from pyhf_gvm.results.method import RECIPE_NAMES
 from pyhf_gvm.results.pieces import Piece, half_width
 from pyhf_gvm.results.studies import Sensitivity
 
 WITHOUT, WITH = "Errors as quoted", "With errors on errors"
 NO_EPSILON = (
     "No uncertainty has an error on its error, so these are the usual results. "
-    "The last section ranks the systematics for which one would matter; set it with --epsilon NAME=0.3."
+    "A later section ranks the systematics for which one would matter; set it with --epsilon NAME=0.3."
 )
 SCAN = (
     "The confidence set is where the curve lies below a threshold. With errors on errors the ratio does not "
-    "follow χ², so the Bartlett correction moves the thresholds."
+    "follow χ², so the calibration moves the thresholds."
 )
 SENSITIVITY = "Starting from the errors as quoted, each systematic in turn gets a trial error on its error."
 _STRETCHED = 1.2
@@ -119,10 +120,10 @@ def reasons(scales: Mapping[str, float], bartlett: str, factor: float) -> list[s
             f"The data scatter less than these quoted sizes would make them: {some_of(smaller)}."
         )
     if bartlett == "none":
-        return [*sentences, "The Bartlett correction is off, so the interval is likely too narrow."]
+        return [*sentences, "The calibration is off, so the interval is likely too narrow."]
     return [
         *sentences,
-        f"The fitted sizes are themselves uncertain. The Bartlett correction "
-        f"({bartlett}) allows for that: it divides the likelihood ratio by {factor:.3f} at the best fit, "
+        f"The fitted sizes are themselves uncertain. To allow for that, {RECIPE_NAMES[bartlett]} "
+        f"divides the likelihood ratio by {factor:.3f} at the best fit, "
         f"which alone changes the interval by about {100 * (math.sqrt(factor) - 1):+.1f}%.",
     ]

@@ -50,6 +50,8 @@ def workspace_report(
         if applies:
             with report.page.section(heading):
                 add()
+    with report.page.section("Method"):
+        report.page.text(infer.method(model, bartlett=how["bartlett"]))
     return report.page
 
 

@@ -43,7 +43,7 @@ def to_hs3(spec: Json, measurement: str | int | None = None, *, for_root: bool =
         )
     if has_epsilon:
         log.warning(
-            "ROOT will have this likelihood, but not the Bartlett correction or toys of v. Its intervals "
+            "ROOT will have this likelihood, but not our calibration or toys of v. Its intervals "
             'will be those of bartlett="none", which are too narrow.'
         )
     return document
