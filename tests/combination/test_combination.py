@@ -65,7 +65,11 @@ def test_the_ways_to_write_one_source_agree():
         {"shifts": tuple(shifts), "correlation": np.triu(rho)},
         {"shifts": shifts, "correlation": [[1], [0.5, 1], [0.5, 0.5, 1]]},
         {"shifts": shifts / VALUES, "correlation": 0.5, "relative": True, "shifts_at": "measured"},
-        {"shifts": [{"up": 1.5, "down": -0.5}, {"up": -1.6, "down": 0}, 0.6], "correlation": 0.5},
+        {
+            "shifts": [{"up": 1.5, "down": -0.5}, {"up": -1.6, "down": 0}, 0.6],
+            "correlation": 0.5,
+            "shifts_at": "measured",
+        },
         {"covariance": covariance_of(THEORY)},
     ):
         assert summary(combine(STAT, {"name": "theory", "samples": 9, **form})) == pytest.approx(expected)

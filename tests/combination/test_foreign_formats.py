@@ -188,6 +188,48 @@ def test_a_total_is_not_counted_twice(folder):
         Combination.load("table.yaml", **PICKED, ignore="stat")
 
 
+def two_points(folder, columns, rows, keys="", steering=None):
+    """Of one bin, at 100 and at 110."""
+    count = columns.count(",") + 1
+    (folder / "a.dat").write_text(
+        f"&Data NData=2 NColumn={count + 2} ColumnType='Bin','Sigma',{count}*'Error' Percent={count}*F\n"
+        f" {keys} ColumnName='x','xs',{columns} TheorExpr='a\n +b' &End\n1 100 {rows[0]}\n1 110 {rows[1]}\n"
+    )
+    (folder / "s.txt").write_text(f"&InFiles InputFileNames='a.dat' &End\n&Systematics {steering} &End")
+    return blue_of(Combination.load("s.txt" if steering else "a.dat"))[0]
+
+
+def gls_at(shifts):
+    covariance = np.eye(2) + np.outer(shifts, shifts)
+    weights = np.linalg.solve(covariance, np.ones(2))
+    return weights @ [100, 110] / weights.sum(), weights.sum() ** -0.5
+
+
+@pytest.mark.parametrize(
+    ("column", "keys", "steering", "power", "factor"),
+    [
+        ("n:A", "", None, 0, 1),
+        ("n:M", "", None, 1, 1),
+        ("n:P", "", None, 0.5, 1),
+        ("n:M", "ForceAdditive=T", None, 0, 1),
+        ("n:M:D", "SystScales(2)=3", None, 1, 3),
+        ("n:A", "", "ListOfSources='n:M'", 1, 1),
+        ("n", "", "Chi2SettingsName='CorSysScale' Chi2Settings='Linear'", 1, 1),
+        ("n", "", "ListOfSources='n' PriorScaleName='n' PriorScaleFactor=4.", 0, 0.5),
+        ("n", "", "ScaleByNameName='n' ScaleByNameFactor=4.", 0, 1),
+    ],
+)
+def test_xfitters_scalings(folder, column, keys, steering, power, factor):
+    found = two_points(folder, f"'stat','{column}'", ["1 10", "1 11"], keys, steering)
+    shifts = factor * np.array([10, 11]) * (found[0] / np.array([100, 110])) ** power
+    assert found == pytest.approx(gls_at(shifts), abs=1e-3)
+
+
+def test_xfitters_list_of_epsilons(folder):
+    two_points(folder, "'stat','n','m'", ["1 2 3", "1 3 1"], "", "ListOfSources='m','n' Epsilon=0.4,0")
+    assert [each.epsilons for each in Combination.load("s.txt").average().sources] == [{}, {}, {"m": 0.4}]
+
+
 def test_xfitters_epsilon_is_read_and_the_translation_can_be_saved():
     assert answer("average", "steering", "--json")["sources"][2]["epsilons"] == {"lumi": 0.7}
     succeeds("convert", "steering", "--as-combination", "-o", "ours.json")
@@ -205,13 +247,7 @@ def test_xfitters_epsilon_is_read_and_the_translation_can_be_saved():
         ("steering", "steering", "lumi:", "lumy:", 'no source "lumy"'),
         ("steering", "steering", "NInputFiles = 2", "CorrFileNames = 'a'", "CorrFileNames is not supported"),
         ("ee.dat", "ee.dat", "NData = 2", "NData = 3", "NData is 3, but there are 2 points"),
-        (
-            "ee.dat",
-            "ee.dat",
-            "NData = 2",
-            "SystScales = 2, NData = 2",
-            '"systscales" of &Data is not supported',
-        ),
+        ("ee.dat", "ee.dat", "NData = 2", "Scales = 2, NData = 2", '"scales" of &Data is not supported'),
         ("ee.dat", "ee.dat", "5*'Error'", "999999*'Error'", "the limit"),
         ("ee.dat", "ee.dat", "3*F, ", "", "Percent has 2 entries for 5"),
         ("ee.dat", "ee.dat", "0.4 5.0 9.", "0.4 5.0", "line 11: a point must have 7"),

@@ -134,7 +134,6 @@ def test_a_bound_is_read_only_as_chosen(load, choice, shift):
     ("old", "new", "message"),
     [
         ("correlation", "corelation", 'Did you mean "correlation"'),
-        ("value", "mass", 'no row starts with "value"'),
         ("10.5", "", '"A 1" has no value'),
         ("10.5", "10,5", "more cells than the header"),
         ("stat,0.5", "stat,0,5", "If 0,5 is one number"),
@@ -143,7 +142,7 @@ def test_a_bound_is_read_only_as_chosen(load, choice, shift):
         ("stat,0.5,0.4,0.3,0,", "stat 5 4 3", "all in one cell"),
         ("stat", "", "no name"),
         ("stat", "total", "named like a total"),
-        ("stat", "value", "both give the values"),
+        ("stat", "value", "is a setting, so it takes no value"),
         ("0.4", "0.4 GeV", 'measurement "B": "0.4 GeV" has a unit, but the value has none'),
         ("0.4", "NaN", '"NaN" is not a number'),
         ("0.4", "+0.4/+0.2", "same sign"),

@@ -28,13 +28,13 @@ VARIANCES = np.square(STAT) + np.square(SYST)
 def load(request, tmp_path):
     """Loads rows that are separated by |, under a header unless they have one."""
 
-    def loaded(rows, header="name,A,B,C", caption=""):
+    def loaded(rows, header="name,A,B,C", caption="", **options):
         cells = list(csv.reader([header, *rows.split("|")]))
         cells = [row + [""] * (len(cells[0]) - len(row)) for row in cells]
         stream = io.StringIO()
         csv.writer(stream).writerows(zip(*cells, strict=True) if "measurement" in request.param else cells)
         (tmp_path / "table.csv").write_text(f"{caption}\n{stream.getvalue()}", encoding="utf-8")
-        return Combination.load(tmp_path / "table.csv", shifts_at="measured")
+        return Combination.load(tmp_path / "table.csv", shifts_at="measured", **options)
 
     return loaded
 
@@ -111,13 +111,9 @@ def test_published_averages(shared_data, name, sources, result):
         "#,1,2,3",
         "N events,120,4500,33",
         "run,1,2,2",
-        "√s [TeV],1.96,7,13",
-        "sqrt(s),1.96,7,13",
         "E_cm (GeV),161,172,183",
-        "Luminosity [fb^-1],8.8,4.6,16.8",
-        "L (fb⁻¹),8.8,4.6,16.8",
-        "int. lumi,8.8,4.6,16.8",
-        "energy [TeV],1.96,7,13",
+        "when,2012,2022,2024",
+        "exposure,12,340,55",
         "pull,0.3,1.2,-0.8",
         "chi2,0.09,1.4,0.64",
         "χ²/ndf,0.09,1.4,0.64",
@@ -138,6 +134,64 @@ def test_what_describes_a_measurement_is_ignored(load, row):
     assert combination.sources == ("stat", "syst")
     assert_reads(combination)
     assert row.startswith("#") or f'"{row.split(",")[0]}"' in combination.notes[0]
+
+
+@pytest.mark.parametrize("row", ["Nf,4,3,2", "z,0.023,0.5,0.011", "√s [TeV],1.96,7,13", "lumi,8.8,4.6,16.8"])
+def test_what_stands_before_the_value_describes_it(load, row):
+    combination = load(f"{row}|{BASE}")
+    assert_reads(combination)
+    heading, first, *_ = row.split(",")
+    assert combination.spec["measurements"][0]["labels"][heading] == first
+
+
+def test_a_unit_of_another_kind_describes_a_measurement(load):
+    assert_reads(load(f"{IN_GEV}|Luminosity [fb^-1],8.8,4.6,16.8"))
+
+
+@pytest.mark.parametrize("heading", ["m_W [GeV]", "σ [pb]", "Δm", "tau_n (ns)"])
+def test_the_values_are_what_the_errors_follow(load, heading):
+    combination = load(f"year,2012,2022,2024|{BASE.replace('value', heading)}")
+    assert_reads(combination)
+    assert combination.spec["name"] == heading.split()[0]
+    assert_reads(
+        load(f"z,0.5,0.1,0.2|{heading},80.360(20),80.410(35),80.330(38)"), np.square([0.02, 0.035, 0.038])
+    )
+
+
+def test_the_values_can_be_named(load):
+    rows = f"z,0.5,0.1,0.2|{BASE.replace('value', 'σ [pb]')}"
+    with pytest.raises(InputError, match=r'could be "z", "σ \[pb\]". Name them with --value'):
+        load(rows)
+    assert_reads(load(rows, value="σ"))
+    with pytest.raises(InputError, match='nothing is headed "mass"'):
+        load(rows, value="mass")
+    both = f"width,2.1,2.2,2.0|width error,0.1,0.1,0.3|mass,80.36,80.41,80.33|mass error,{TOTAL}"
+    assert_reads(load(both, value="mass"), np.square([0.02, 0.035, 0.038]))
+    assert_reads(load(both, value="width"), np.square([0.1, 0.1, 0.3]), [2.1, 2.2, 2.0])
+    with pytest.raises(InputError, match=r'"mass": its heading does not say|far larger'):
+        load(both.replace("width error", "error"))
+
+
+@pytest.mark.parametrize("answers", ["yes,no,Yes", "1,0,1", "x,,x", "TRUE,FALSE,TRUE"])
+def test_measurements_that_are_not_used(load, answers):
+    assert load(f"{BASE}|used,{answers}").measurements == ("A", "C")
+    with pytest.raises(InputError, match='"active" may say which measurements to use'):
+        load(f"{BASE}|active,{answers}")
+    assert_reads(load(f"{BASE}|# active,{answers}"))
+
+
+def test_a_name_that_repeats_is_completed_by_a_label(load):
+    combination = load(f"channel,ee,μμ,ee|{BASE}", "experiment,CDF,CDF,D0")
+    assert combination.measurements == ("CDF ee", "CDF μμ", "D0 ee")
+    assert list(combination.average(by="Experiment").by) == ["CDF", "D0"]
+    assert list(combination.average(by="channel").by) == ["ee", "μμ"]
+
+
+@pytest.mark.parametrize("column", ["mass", "correction", "redshift"])
+def test_an_unknown_last_column_in_a_list_of_measurements_is_refused(tmp_path, column):
+    (tmp_path / "t.csv").write_text(f"name,value,stat,{column}\nA,1.5,0.2,0.15\nB,1.2,0.3,0.25\n")
+    with pytest.raises(InputError, match=f'"{column}": its heading does not say .* put "# "'):
+        Combination.load(tmp_path / "t.csv")
 
 
 @pytest.mark.parametrize(
@@ -167,8 +221,8 @@ def test_what_describes_a_measurement_is_ignored(load, row):
     ],
 )
 def test_a_source_may_have_any_name(load, name):
-    combination = load(f"{IN_GEV}|{name},0.004,0.011,0.002")
-    assert combination.sources == ("stat", "syst", name)
+    combination = load(f"{IN_GEV.replace('|syst', f'|{name},0.004,0.011,0.002|syst')}")
+    assert combination.sources == ("stat", name, "syst")
     assert_reads(combination, VARIANCES + np.square([0.004, 0.011, 0.002]))
 
 
@@ -264,11 +318,8 @@ def test_the_sides_keep_their_signs_and_settings(load):
     assert source == {"name": "JES", "shifts": shifts, "correlation": 1, "epsilon": 0.3}
 
 
-@pytest.mark.parametrize(
-    "names", [("high pT", "low pT"), ("mu+ efficiency", "mu- efficiency"), ("up quark", "down quark")]
-)
-def test_names_that_only_look_like_two_sides(load, names):
-    assert_reads(load(BASE.replace("stat", names[0]).replace("syst", names[1])))
+def test_names_that_only_look_like_two_sides(load):
+    assert_reads(load(BASE.replace("stat", "high pT").replace("syst", "low pT")))
 
 
 @pytest.mark.parametrize(
@@ -355,35 +406,31 @@ def test_a_total_in_the_cell_of_the_value(load):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (f"{BASE}|when,2012,2022,2024", '"when": .*look like years'),
-        (f"{BASE}|source,1203.0293,2403.15085,2412.13872", "look like arXiv numbers"),
-        (f"{BASE}|entry,1,2,3", "count the measurements"),
-        (f"{BASE}|beam energy,7,8,13", "collision energies"),
-        (f"{BASE}|reference,0.01,0.02,0.01", "does not say whether it is an error"),
-        (f"{BASE}|mass,0.01,0.02,0.01", "does not say whether it is an error"),
-        (f"{BASE}|lumi,8.8,4.6,16.8", "integrated luminosity"),
-        (f"{BASE}|previous,80.37,80.42,80.35", "look like values"),
+        (f"{BASE}|z,0.01,0.02,0.01", '"z": its heading does not say whether it is an error'),
+        ("value,247.2,249.9,248.0|stat,3.9,0.3,1.4|flavours,4,4,3", "does not say whether it is an error"),
+        (f"{BASE}|lumi,8.8,4.6,16.8", "far larger"),
+        (f"{BASE}|previous,80.37,80.42,80.35", "far larger"),
         (f"{BASE}|citations,12,340,55.5", '"citations"'),
-        (f"{BASE}|theory prediction,80.35,80.35,80.35", "look like values"),
-        (f"{BASE}|background events,12,340,55", "look like counts"),
-        (f"{BASE}|scale factor,1.0,1.3,1.1", "look like factors"),
-        (f"{BASE}|correction,0.01,-0.02,0.01", "does not say whether it is an error"),
-        (f"{VALUE_ROW}|error,{TOTAL}|{SYST_ROW}", 'may or may not include "syst"'),
-        ("value,80.3602,80.4105,80.3312|stat,12,21,33", "may be in another unit"),
-        ("value,172.5,172.9,173.1|stat (MeV),300,450,500", "values have none"),
-        (f"{IN_GEV}|error ×1000,1.25,2.11,3.02", "not clear as a unit"),
-        (f"{VALUE_ROW}|error,0.1,0.1,0.2|theory,0.1,0.1,0.2", 'equals "theory" alone'),
-        (f"{VALUE_ROW}|error+,{TOTAL}|error-,0.02,,0.04", "0.035 has no other side"),
-        (f"{BASE}|exposure,12,340,55", "far larger"),
-        (f"{BASE}|correlation,0.3,0.5,0.1", "named like a setting"),
+        (f"{BASE}|scale factor,1.0,1.3,1.1", "far larger"),
+        (f"{VALUE_ROW}|error,{TOTAL}|{SYST_ROW}", 'not the sum in quadrature of "syst"'),
+        ("value,80.3602,80.4105,80.3312|stat,12,21,33", "may have another unit"),
+        ("value,172.5,172.9,173.1|stat (MeV),300,450,500", "may have another unit"),
+        (f"{IN_GEV}|error ×1000,1.25,2.11,3.02", "no 1σ error"),
+        (f"{VALUE_ROW}|error+,{TOTAL}|error-,0.02,,0.04", "0 if the error is one-sided"),
+        (f"{BASE}|up quark,0.01,0.02,0.01|down quark,0.02,0.01,0.01", "one error or two"),
+        (f"{BASE}|W+ error,0.01,0.02,0.01|W+ jets,0.02,0.01,0.01|W- jets,0.01,0.01,0.02", "one error or two"),
+        (f"{BASE}|correlation,0.3,0.5,0.1", "no 1σ error"),
         (f"{BASE}|pile-up,~0.01,small,small", "not a number"),
-        (f"{BASE}|drift,TBD,TBD,TBD", 'not a number. If "drift" is not an error'),
-        (f"{VALUE_ROW}|variance,4e-4,9e-4,1e-3", "not one standard deviation"),
-        (f"{VALUE_ROW}|error (95% CL),0.04,0.07,0.08", "not one standard deviation"),
+        (f"{BASE}|drift,TBD,TBD,TBD", 'not a number.* put "# "'),
+        (f"{VALUE_ROW}|variance,4e-4,9e-4,1e-3", "no 1σ error"),
+        (f"{VALUE_ROW}|error (95% CL),0.04,0.07,0.08", "no 1σ error"),
         (f"{VALUE_ROW}|rel. error,0.02,0.04,0.05", "fractions or percentages"),
-        ("value,80.3602,80.4105,80.33|stat [MeV],12,21,33", "values have none"),
-        (f"{VALUE_ROW}|stat [GeV],0.012,0.021,0.033|syst [MeV],16,28,19", "values have none"),
-        ("value [GeV],80.36,80.41,80.33|stat [MeV],12,21,33|syst,1.6,2.8,1.9", '"syst": it has no unit'),
+        ("value,80.3602,80.4105,80.33|stat [MeV],12,21,33", "Give each heading its unit"),
+        (f"{VALUE_ROW}|stat [GeV],0.012,0.021,0.033|syst [MeV],16,28,19", "Give each heading its unit"),
+        (
+            "value [GeV],80.36,80.41,80.33|stat [MeV],12,21,33|syst,1.6,2.8,1.9",
+            '"syst": some numbers have no unit',
+        ),
         (IN_GEV.replace("stat", "stat [pb]"), '"pb" cannot be converted to "GeV"'),
         ("value [deg],80.36,80.41,80.33|stat [arcmin],12,21,33", "cannot be converted"),
         ("value (Gyr),80.36,80.41,80.33|error (Myr),12,21,33", "cannot be converted"),
@@ -391,21 +438,21 @@ def test_a_total_in_the_cell_of_the_value(load):
         (f"{VALUE_ROW}|error+,{TOTAL}", "one side of an error"),
         (f"{VALUE_ROW}|low,80.34,80.38,80.29|high,80.38,80.44,80.37", "ends of an interval"),
         (f"{BASE}|JES high,0.01,0.02,0.01|JES low,0.02,0.01,0.01", "one error or two"),
-        (f"{VALUE_ROW}|err1,{TOTAL}|err2,-0.02,-0.03,-0.04", "opposite signs"),
+        (f"{VALUE_ROW}|err1,{TOTAL}|err2,-0.02,-0.03,-0.04", "negative throughout"),
         (f"{BASE}|JES up,0.01,0.02,0.01|JES down,-0.02,0.01,-0.01", "same sign"),
         (f"{BASE}|total,0.020,0.035,0.068", 'not the sum in quadrature of "stat", "syst": entry 3 is 0.068'),
         (f"{BASE}|error,0.028,0.049,0.052", "named like a total"),
         (f"{VALUE_ROW}|{STAT_ROW}|error,{TOTAL}", "named like a total"),
-        (f"{VALUE_ROW}|{STAT_ROW}|total,0.008,0.03,0.04", "smaller than"),
+        (f"{VALUE_ROW}|{STAT_ROW}|total,0.008,0.03,0.04", "named like a total"),
         (f"{VALUE_ROW}|{STAT_ROW}|JES,0.01,0.01,0.01|Total syst,0.016,0.028,0.019", "named like a total"),
-        (f"{BASE}|Δm,{TOTAL}", "about the sum in quadrature"),
+        (f"{BASE}|precision,{TOTAL}", "about the sum in quadrature|does not say"),
         (
             f"{VALUE_ROW}|{STAT_ROW}|Jets and protons,0.0160,0.0280,0.0190|{PARTS}",
             "about the sum in quadrature",
         ),
-        (f"{BASE}|of which JES,0.01,0.01,0.01", 'a part of "syst"'),
+        (f"{BASE}|of which JES,0.01,0.01,0.01", "no 1σ error of its own"),
         (f"{BASE.replace('syst', 'syst incl. theory')}|theory,0.01,0.01,0.01", 'includes "theory"'),
-        (f"{BASE}|stat error,0.02,0.02,0.02", 'the meaning of "stat"'),
+        (f"{BASE}|stat error,0.02,0.02,0.02", "by its heading, it includes"),
         ("value,1.2 ± 0.1e-3,1,1", "power of ten"),
         ("value,10.8 ± 0.2%,1,1", "could be the unit of the value"),
         ("value,172.5 (2019),1,1", "not a number"),
@@ -452,7 +499,7 @@ def test_what_describes_a_source_is_ignored(load):
 
 @pytest.mark.parametrize(
     "headings",
-    ["syst stat value name", "value name stat syst", "index name value stat syst", "JES value stat lab"],
+    ["syst stat value name", "value name stat syst", "index name value stat syst", "syst value stat lab"],
 )
 def test_the_names_need_not_come_first(tmp_path, headings):
     columns = {

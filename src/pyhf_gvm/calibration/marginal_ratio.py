@@ -96,7 +96,9 @@ class MarginalRatio:
     def _newton_step(self, x: Array) -> Array:
         """Of the tested parameters, as they float too. A bound or a corner balances the others' slopes."""
         slope = self._likelihood.deviance.slope()
-        is_smooth = self._likelihood.cells.is_linear & (self._problem.lower < x) & (x < self._problem.upper)
+        # A Gaussian channel can be so narrow that only all the slopes together mean anything.
+        needs_all = self._likelihood.cells.is_linear or not self._likelihood.bins.any_poisson
+        is_smooth = needs_all & (self._problem.lower < x) & (x < self._problem.upper)
         is_smooth[self._tested] = True
         return np.asarray(self._columns() @ np.where(is_smooth, slope, 0))
 

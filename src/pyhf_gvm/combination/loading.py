@@ -10,7 +10,6 @@ from pyhf_gvm.combination.formats.choices import Choices
 from pyhf_gvm.combination.formats.hepdata import from_hepdata
 from pyhf_gvm.combination.formats.toolkit import from_toolkit, is_toolkit_format
 from pyhf_gvm.combination.merging import merged
-from pyhf_gvm.combination.tables.cell_meaning import LessThan
 from pyhf_gvm.errors import InputError, naming, near_misses
 from pyhf_gvm.files.documents import DOCUMENT_SUFFIXES, MAX_JSON_MEGABYTES, read_document
 from pyhf_gvm.files.hepdata import is_hepdata_table
@@ -40,7 +39,9 @@ def read_input(
         require_unique("files", map(os.path.realpath, paths))
     for path in paths:
         with naming(display_name(path)):
-            kind, content = _content(path, choices.less_than, on_file)
+            kind, content = _content(path, choices, on_file)
+            if choices.value and kind != "table":
+                raise InputError("--value is for a table of measurements, and this is none.")
             if kind == "other" and len(paths) == 1:
                 return content, False
             if kind == "other":
@@ -67,7 +68,7 @@ def read_input(
     return document | ({"shifts_at": choices.shifts_at} if choices.shifts_at else {}), True
 
 
-def _content(path: FilePath, less_than: LessThan, on_file: OnFile) -> tuple[str, Any]:
+def _content(path: FilePath, choices: Choices, on_file: OnFile) -> tuple[str, Any]:
     """The kind of file, and for most kinds what it holds. xFitter's files are read together."""
     suffix = Path(path).suffix.lower()
     folder = Path(path).parent
@@ -88,7 +89,9 @@ def _content(path: FilePath, less_than: LessThan, on_file: OnFile) -> tuple[str,
         sheet = next(iter(sheets.values())) if sheets else read_sheet(path)
         if is_hepdata_sheet(sheet):
             return "hepdata", columns_in_sheet(sheet)
-        return "combination", self_contained(from_table(sheet, less_than), folder, sheets, on_file)
+        return "table", self_contained(
+            from_table(sheet, choices.less_than, choices.value), folder, sheets, on_file
+        )
     document = read_document(path)
     if is_hepdata_table(document):
         return "hepdata", columns_in_document(document)

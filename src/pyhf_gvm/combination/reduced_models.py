@@ -113,7 +113,9 @@ class ReducedModels:
         likelihood = self._shapes[size].of(directions * roots / widths[:, None], np.eye(size), terms)
         own_data = Dataset(values, np.zeros(size), data.estimates[chosen], data.k[chosen])
         problem = Problem(own_data, np.full(size, -np.inf), np.full(size, np.inf), 1e-6)
-        return Fitter(replace(self._fitter.model, likelihood=likelihood, init=start), problem, start)
+        return Fitter(
+            replace(self._fitter.model, likelihood=likelihood, init=start, poi_name=None), problem, start
+        )
 
 
 def _corrected_errors(

@@ -43,6 +43,11 @@ def is_quantity(cell: str) -> bool:
     return is_number(cell) or bool(_QUANTITY.fullmatch(tidied(cell)))
 
 
+def are_whole(cells: Iterable[str]) -> bool:
+    """Whether they hold only digits, as counts and years do."""
+    return all(cell.isdecimal() or is_nothing(cell) for cell in cells)
+
+
 @dataclass(frozen=True)
 class Notation:
     """The marks that are certain to be decimal in one file, even in 1,234 or 1.234."""

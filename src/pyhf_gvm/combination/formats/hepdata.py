@@ -11,13 +11,15 @@ from pyhf_gvm.combination import spec_edits
 from pyhf_gvm.combination.formats.choices import Choices, named_by
 from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.combination.source_entries import is_statistical
-from pyhf_gvm.combination.tables.headings import words_of
+from pyhf_gvm.combination.tables.headings import ANY_ERROR, STATISTICAL, SYSTEMATIC, TOTAL, words_of
 from pyhf_gvm.errors import InputError, naming, some_of
 from pyhf_gvm.files.hepdata_columns import Change, Column, Place, Point
 from pyhf_gvm.spec.structure import Spec
 
 _TOTAL_TOLERANCE = 0.15
 """For a total and its parts, each printed to one or two digits."""
+_TELLING_POINTS = 5
+"""With so many, the numbers alone show that a label with "total" among other words is a sum."""
 
 
 def from_hepdata(tables: Mapping[str, Sequence[Column]], choices: Choices) -> dict[str, Spec]:
@@ -183,7 +185,7 @@ def _shift(point: Point, label: str, is_correlated: bool, notes: list[str]) -> A
 
 
 def _without_totals(labels: list[str], points: Sequence[Point], notes: list[str]) -> list[str]:
-    """A total beside its own parts would count them twice."""
+    """A total beside its own parts would count them twice. Its label and its numbers must both say so."""
     sizes = {
         label: np.array(
             [max(abs(_absolute(side, p.value)) for side in p.errors.get(label, [0.0])) for p in points]
@@ -191,20 +193,26 @@ def _without_totals(labels: list[str], points: Sequence[Point], notes: list[str]
         for label in labels
     }
     totals = [label for label in labels if {"total", "tot"} & set(words_of(label))]
-    parts = [label for label in labels if label not in totals]
     kept = list(labels)
-    for total in totals:
-        is_systematic = any(word.startswith("sys") for word in words_of(total))
-        inside = [label for label in parts if not (is_systematic and is_statistical({"name": label}))]
-        inside = inside or ([] if is_systematic else [label for label in totals if label != total])
-        if not inside:
-            continue
+    # The narrower ones first: one that is no sum may be a part of the next.
+    for total in sorted(totals, key=lambda label: sizes[label].sum()):
+        words = set(words_of(total))
+        is_systematic = not words.isdisjoint(SYSTEMATIC)
+        inside = [
+            label
+            for label in kept
+            if label != total and not (is_systematic and is_statistical({"name": label}))
+        ]
         summed = np.sqrt(sum(sizes[label] ** 2 for label in inside))
-        if np.mean(np.abs(summed - sizes[total]) <= _TOTAL_TOLERANCE * sizes[total]) < 0.8:
+        # "JET_EtaIntercalibration_TotalStat" can be close to the sum of others only by chance.
+        is_plain = words <= ANY_ERROR | TOTAL | {"exp", "experimental"}
+        agrees = np.abs(summed - sizes[total]) <= _TOTAL_TOLERANCE * sizes[total]
+        if inside and agrees.mean() >= 0.8 and (is_plain or len(points) >= _TELLING_POINTS):
+            notes.append(f'"{total}" is the sum in quadrature of {some_of(inside)}, so it is left out.')
+            kept.remove(total)
+        elif is_plain and words.isdisjoint(STATISTICAL) and any(label not in totals for label in inside):
             raise InputError(
                 f'"{total}" is named like a total, but is not the sum in quadrature of {some_of(inside)}. '
                 "Leave it, or its parts, out with --ignore."
             )
-        notes.append(f'"{total}" is the sum in quadrature of {some_of(inside)}, so it is left out.')
-        kept.remove(total)
     return kept

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhf_gvm.arrays import Array
+from pyhf_gvm.combination.formats.xfitter_steering import Steering
 from pyhf_gvm.combination.inputs import require_within_limits
+from pyhf_gvm.combination.shifts import as_percentage
 from pyhf_gvm.errors import InputError, naming, some_of
-from pyhf_gvm.files.namelists import Namelist, namelists_in
-from pyhf_gvm.files.numbers import Notation
+from pyhf_gvm.files.namelists import fortran_number, namelists_in
 from pyhf_gvm.files.sheets import read_text
 from pyhf_gvm.spec.structure import Spec
 from pyhf_gvm.spec.validation import require_known
@@ -26,13 +27,18 @@ SIGNATURE = re.compile(rb"(?im)(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*&(?:data|infiles|s
 
 _UNCORRELATED = ("stat", "stat const", "uncor", "uncor const")
 _COLUMN_TYPES = ("bin", "sigma", "error", "dummy", "flag")
-_READ = {"name", "ndata", "ncolumn", "columntype", "columnname", "reaction", "percent"}
-_FOR_THEORY = ("indexdataset", "term", "theor", "ninfo", "datainfo", "cinfo", "nkfactor", "kfactor")
-_MODIFIERS = {"A": {"shifts_at": "measured"}, "M": {}, "N": {}, "E": {}, "C": {}}
-"""Additive and multiplicative; the others only say how xFitter itself minimises."""
-
-Settings = dict[str, dict[str, Any]]
-"""Keys of our format, by source."""
+_READ = {
+    "name",
+    "ndata",
+    "ncolumn",
+    "columntype",
+    "columnname",
+    "reaction",
+    "percent",
+    "systscales",
+    "forceadditive",
+}
+_FOR_THEORY = ("indexdataset", "term", "theor", "ntheor", "ninfo", "datainfo", "cinfo", "nkfactor", "kfactor")
 
 
 class _Shifts(NamedTuple):
@@ -44,106 +50,44 @@ class _DataSet(NamedTuple):
     name: str
     reaction: str
     quantity: str
-    bins: dict[str, Array]
+    bins: list[tuple[str, Array]]
     values: Array
     errors: dict[str, _Shifts]
+    is_additive: bool
+    """Whether its correlated errors stay as they are, whatever each source says."""
 
 
 def from_xfitter(paths: Sequence[Path], on_file: Callable[[Path], None]) -> Spec:
     """A steering file brings the data files that it lists, unless some are given beside it."""
-    sets: list[_DataSet] = []
-    settings: Settings = {}
-    document: Spec = {}
-    listed: list[Path] = []
+    steering = Steering()
+    data_files, listed = [], []
     for path in paths:
         with naming(path):
-            text = read_text(path)
-            lists = namelists_in(text)
+            lists = namelists_in(read_text(path))
             if any(each.name == "data" for each in lists):
-                sets.append(_data_set(text, lists, path, settings))
+                data_files.append(path)
             else:
-                document |= _steering(lists, settings)
-                listed += [
-                    path.parent / name for each in lists for name in each.values.get("inputfilenames", ())
-                ]
-    if not sets:
-        for path in listed:
+                listed += [path.parent / name for name in steering.read(lists)]
+    sets = []
+    for path in data_files or listed:
+        if not data_files:
             on_file(path)
-            with naming(path):
-                text = read_text(path)
-                sets.append(_data_set(text, namelists_in(text), path, settings))
+        with naming(path):
+            sets.append(_data_set(read_text(path), path, steering))
     with naming(paths[0]):
         if not sets:
             raise InputError("it lists no InputFileNames. Give the data files beside it.")
         require_within_limits(
             sum(len(each.values) for each in sets), len({n for s in sets for n in s.errors})
         )
+        document = {"sources": _sources(sets, steering), "notes": steering.notes} | steering.header
         if len({each.quantity for each in sets}) == 1:
             document |= {"name": sets[0].quantity}
-        return document | _measurements(sets) | {"sources": _sources(sets, settings)}
+        return document | _measurements(sets)
 
 
-def _steering(lists: Sequence[Namelist], settings: Settings) -> Spec:
-    stated = {
-        key: [each for each in values if each] for found in lists for key, values in found.values.items()
-    }
-    for found in lists:
-        if names := found.values.get("inputfilenames"):
-            # xFitter reads only so many of those that are listed.
-            del names[_count(found, "ninputfiles", len(names)) :]
-    if stated.get("corrfilenames") and stated.get("ncorrfiles") != ["0"]:
-        raise InputError("CorrFileNames is not supported. Give those matrices in a combination file.")
-    if [each.lower() for each in stated.get("gridtype", ())] == ["external"]:
-        raise InputError("GridType 'External' is not supported: points are not moved to a common grid.")
-    for written in stated.get("listofsources", ()):
-        _name_of(written, settings)
-    if _is_true(stated.get("fixstat", ["f"])[0], "FixStat"):
-        settings.setdefault("stat", {})["shifts_at"] = "measured"
-    is_additive = [each.upper() for each in stated.get("averagetype", ())] == ["ADD"]
-    note = "Of the steering file, only the data files, ListOfSources, AverageType and FixStat are used."
-    return {"notes": [note]} | ({"shifts_at": "measured"} if is_additive else {})
-
-
-def _name_of(written: str, settings: Settings) -> str:
-    """From "name:A@eps=0.7". What follows the name goes into the settings."""
-    marked, _, option = written.partition("@")
-    name, *modifiers = (part.strip() for part in marked.split(":"))
-    name = name.lower() if name.lower() in _UNCORRELATED else name
-    own: dict[str, Any] = {}
-    with naming(f'source "{written}"'):
-        for modifier in modifiers:
-            if modifier.upper() not in _MODIFIERS:
-                raise InputError(f'":{modifier}" is not supported. We read :{", :".join(_MODIFIERS)}.')
-            own |= _MODIFIERS[modifier.upper()]
-        key, _, value = (part.strip() for part in option.partition("="))
-        if option and key.lower() != "eps":
-            raise InputError(f'"@{key}" is not supported. We read "@eps=".')
-        if option:
-            own |= {"epsilon": _number(value)}
-        earlier = settings.setdefault(name.rstrip("+-"), {}) if own else {}
-        if any(earlier.setdefault(key, value) != value for key, value in own.items()):
-            raise InputError("it has another eps elsewhere. Give it one.")
-    return name
-
-
-def _number(text: str) -> float:
-    return Notation(".,").number(re.sub(r"(?<=[0-9.])[dD](?=[-+]?[0-9])", "e", text))
-
-
-def _count(found: Namelist, key: str, default: int | None = None) -> int:
-    written = found.values.get(key, [] if default is None else [str(default)])
-    if len(written) != 1 or not re.fullmatch(r"[0-9]{1,9}", written[0]):
-        raise InputError(f"{key} must be one whole number, but is {', '.join(written)[:40] or 'missing'}.")
-    return int(written[0])
-
-
-def _is_true(written: str, key: str) -> bool:
-    if (letter := written.lstrip(".")[:1].lower()) not in ("t", "f"):
-        raise InputError(f'{key} has "{written[:20]}", which is neither true nor false.')
-    return letter == "t"
-
-
-def _data_set(text: str, lists: Sequence[Namelist], path: Path, settings: Settings) -> _DataSet:
+def _data_set(text: str, path: Path, steering: Steering) -> _DataSet:
+    lists = namelists_in(text)
     if len(headers := [each for each in lists if each.name == "data"]) != 1:
         raise InputError(f"it has {len(headers)} &Data blocks, but a data file has one.")
     header = headers[0].values
@@ -151,62 +95,94 @@ def _data_set(text: str, lists: Sequence[Namelist], path: Path, settings: Settin
         raise InputError(
             f'the key "{unknown[0]}" of &Data is not supported. Remove it, if it changes no datum.'
         )
-    width = _count(headers[0], "ncolumn")
+    width = headers[0].count_of("ncolumn")
     types = [each.lower() for each in header.get("columntype", ())]
     names = header.get("columnname", [])
     for key, listed in (("ColumnType", types), ("ColumnName", names)):
         if len(listed) < width or not all(listed[:width]):
             raise InputError(f"NColumn is {width}, but {key} has {sum(map(bool, listed))} entries.")
     types = types[:width]
+    if "theory" in types:
+        raise InputError(
+            "it is a file of predictions, with a column of type 'Theory', and holds no measurements."
+        )
     require_known("ColumnType", types, _COLUMN_TYPES)
     if types.count("sigma") != 1:
         raise InputError(f"it has {types.count('sigma')} columns of type 'Sigma', but needs one.")
-    table = _table(text, lists[-1].end, _count(headers[0], "ndata"), width)
+    table, surplus = _table(text, lists[-1].end, headers[0].count_of("ndata"), width)
+    steering.notes += [f"{path.name} has {what}. They are skipped, as xFitter does." for what in surplus]
     table = table[table[:, types.index("flag")] != 0] if "flag" in types else table
     values = table[:, types.index("sigma")]
     of_errors = [place for place, kind in enumerate(types) if kind == "error"]
-    percent = [_is_true(each, "Percent") for each in header.get("percent", [])[: len(of_errors)]]
-    if len(percent) < len(of_errors):
+    used = {
+        number: place
+        for number, place in enumerate(of_errors)
+        if names[place].lower() != "total" and "ignore" not in names[place].lower()
+    }
+    percent = dict(enumerate(headers[0].flags("percent")))
+    # xFitter leaves the rest unset, which is false. After a true, that may not be what was meant.
+    if used.keys() - percent.keys() and (any(percent.values()) or not percent):
         raise InputError(
             f"Percent has {len(percent)} entries for {len(of_errors)} error columns. Give one each."
         )
+    factors = dict(enumerate(headers[0].numbers("systscales", 1.0)))
     columns = [
-        (_name_of(names[place], settings), table[:, place], is_percent)
-        for place, is_percent in zip(of_errors, percent, strict=True)
-        if names[place].lower() != "total" and "ignore" not in names[place].lower()
+        (
+            _name_of(names[place], steering),
+            table[:, place] * factors.get(number, 1),
+            percent.get(number, False),
+        )
+        for number, place in used.items()
     ]
-    bins = {names[place]: table[:, place] for place, kind in enumerate(types) if kind == "bin"}
-    if len(bins) < types.count("bin"):
-        raise InputError("two columns of type 'Bin' have one name. Rename one.")
+    is_additive = any(headers[0].flags("forceadditive"))
+    bins = [(names[place], table[:, place]) for place, kind in enumerate(types) if kind == "bin"]
     title, reaction = (" ".join(header.get(key, ())) for key in ("name", "reaction"))
+    errors = _errors(columns, values)
     return _DataSet(
-        title or path.stem, reaction, names[types.index("sigma")], bins, values, _errors(columns, values)
+        title or path.stem, reaction, names[types.index("sigma")], bins, values, errors, is_additive
     )
 
 
-def _table(text: str, start: int, rows: int, width: int) -> Array:
-    """A point may run over several lines, but ends with one."""
+def _name_of(written: str, steering: Steering) -> str:
+    """With any sign of a pair. An uncorrelated error that is additive is called "const", as in xFitter."""
+    name = written.lower() if written.lower() in _UNCORRELATED else written
+    if _is_uncorrelated(name.partition(":")[0]):
+        return name.replace(":A", " const").partition(":")[0]
+    return steering.add_source(written) + (written[-1] if written.endswith(("+", "-")) else "")
+
+
+def _is_uncorrelated(name: str) -> bool:
+    return "uncor" in name or name in _UNCORRELATED
+
+
+def _table(text: str, start: int, rows: int, width: int) -> tuple[Array, list[str]]:
+    """The first points, and what is left over. HAverager lets a point run over several lines."""
     table: list[list[float]] = []
-    for number, line in enumerate(text[start:].split("\n"), text.count("\n", 0, start) + 1):
-        cells = (
-            [] if line.lstrip().startswith(("*", "#")) else line.partition("!")[0].replace(", ", " ").split()
-        )
-        if cells and (not table or len(table[-1]) == width):
+    surplus = {}
+    for line_number, line in enumerate(text[start:].split("\n"), text.count("\n", 0, start) + 1):
+        cells = line.partition("!")[0].replace(", ", " ").split()
+        if not cells or cells[0].startswith(("*", "#")):
+            continue
+        if not table or len(table[-1]) == width:
+            if len(table) == rows:
+                surplus[f"lines after its NData = {rows} points"] = True
+                break
+            if len(cells) > width:
+                surplus[f"numbers after its NColumn = {width} columns"] = True
             table.append([])
-        with naming(f"line {number}"):
+            cells = cells[:width]
+        with naming(f"line {line_number}"):
             try:
-                numbers = list(map(float, cells))
+                table[-1] += list(map(float, cells))
             except ValueError:
-                numbers = list(map(_number, cells))
-            if cells and (len(table[-1]) + len(cells) > width or not all(map(math.isfinite, numbers))):
+                table[-1] += map(fortran_number, cells)
+            if len(table[-1]) > width or not all(map(math.isfinite, table[-1])):
                 raise InputError(
                     f"a point must have {width} finite numbers, as NColumn says. Check this one and the last."
                 )
-        if cells:
-            table[-1] += numbers
     if len(table) != rows or not rows or len(table[-1]) != width:
         raise InputError(f"NData is {rows}, but there are {sum(map(len, table)) / width:.4g} points.")
-    return np.array(table)
+    return np.array(table), list(surplus)
 
 
 def _errors(columns: Sequence[tuple[str, Array, bool]], values: Array) -> dict[str, _Shifts]:
@@ -219,9 +195,9 @@ def _errors(columns: Sequence[tuple[str, Array, bool]], values: Array) -> dict[s
         is_percent = all(flag for *_, flag in own)
         sizes = [size * (values / 100 if flag and not is_percent else 1) for _, size, flag in own]
         sides = [written.removeprefix(name) for written, *_ in own]
-        if name in _UNCORRELATED and not any(sides):
+        if _is_uncorrelated(name):
             up = np.hypot.reduce([np.zeros(len(values)), *sizes])
-        elif sorted(sides) == ["+", "-"] and name not in _UNCORRELATED:
+        elif sorted(sides) == ["+", "-"]:
             up = (sizes[sides.index("+")] - sizes[sides.index("-")]) / 2
         elif sides == [""]:
             up = sizes[0]
@@ -239,11 +215,11 @@ def _measurements(sets: Sequence[_DataSet]) -> Spec:
     axes: dict[tuple[str, int], set[float]] = {}
     titles: dict[str, list[str]] = {}
     for each in sets:
-        if len(titles.setdefault(each.reaction, list(each.bins))) != len(each.bins):
+        if len(titles.setdefault(each.reaction, [title for title, _ in each.bins])) != len(each.bins):
             raise InputError(
                 f'"{each.name}" has another number of bin columns than its reaction has elsewhere.'
             )
-        for place, column in enumerate(each.bins.values()):
+        for place, (_, column) in enumerate(each.bins):
             axes.setdefault((each.reaction, place), set()).update(column.tolist())
     varying = [axis for axis, values in axes.items() if len(values) > 1]
     measurements = []
@@ -252,7 +228,7 @@ def _measurements(sets: Sequence[_DataSet]) -> Spec:
     for each in sets:
         own = [
             (titles[each.reaction][i], c)
-            for i, c in enumerate(each.bins.values())
+            for i, (_, c) in enumerate(each.bins)
             if (each.reaction, i) in varying
         ]
         for row, value in enumerate(each.values.tolist()):
@@ -273,19 +249,26 @@ def _measurements(sets: Sequence[_DataSet]) -> Spec:
     return {"measurements": measurements} | ({"x_label": own[0][0]} if has_one_axis else {})
 
 
-def _sources(sets: Sequence[_DataSet], settings: Settings) -> list[Spec]:
+def _sources(sets: Sequence[_DataSet], steering: Steering) -> list[Spec]:
     names = dict.fromkeys(name for each in sets for name in each.errors)
-    require_known("source", (name for name, own in settings.items() if "epsilon" in own), names)
+    require_known("source", (name for name, own in steering.sources.items() if "epsilon" in own), names)
     sources = []
     for name in names:
+        is_correlated = not _is_uncorrelated(name)
+        settings = steering.settings_of(name, is_correlated=is_correlated)
         shifts: list[Any] = []
         for each in sets:
             sizes, is_percent = each.errors.get(name, _Shifts(np.zeros(len(each.values)), False))
-            shifts += [f"{size!r}%" if is_percent and size else size for size in sizes.tolist()]
-        kind = {"shifts_at": "measured"} if name.endswith(" const") else {}
-        sources.append(
-            {"name": name, "shifts": shifts, "correlation": int(name not in _UNCORRELATED)}
-            | kind
-            | settings.get(name, {})
-        )
+            sizes = sizes * steering.factors.get(name, 1.0)
+            if each.is_additive and is_correlated:
+                shifts += (sizes * (each.values / 100 if is_percent else 1)).tolist()
+            elif is_percent:
+                shifts += [f"{size!r}%" if size else size for size in sizes.tolist()]
+            elif settings.get("shifts_at") in ("fitted", "poisson"):
+                shifts += map(as_percentage, sizes.tolist(), each.values.tolist(), strict=True)
+            else:
+                shifts += sizes.tolist()
+        # That is our default, which --shifts-at can then still change.
+        settings = {key: value for key, value in settings.items() if value != "fitted"}
+        sources.append({"name": name, "shifts": shifts, "correlation": int(is_correlated)} | settings)
     return sources

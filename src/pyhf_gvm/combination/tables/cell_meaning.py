@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pyhf_gvm.combination.shifts import checked_numbers
 from pyhf_gvm.combination.tables.units import Unit, known_unit
 from pyhf_gvm.errors import InputError
 from pyhf_gvm.files.numbers import Notation, is_nothing, is_number, tidied
@@ -14,9 +15,9 @@ _CORRELATIONS = {
     **dict.fromkeys(("uncorrelated", "diagonal", "no"), 0),
     **dict.fromkeys(("correlated", "fully correlated", "full", "ones", "yes"), 1),
 }
-_ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "1", "x"), True),
-    **dict.fromkeys(("no", "n", "false", "0"), False),
+ANSWERS = {
+    **dict.fromkeys(("yes", "y", "true", "1", "x", "✓"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "✗"), False),
 }
 _SIZE = r"[0-9.,]+(?:e[-+]?[0-9]+)? ?%?"
 _TWO_SIGNED = re.compile(rf"([-+]) ?({_SIZE})[ /]*(?<![0-9]e)([-+]) ?({_SIZE})")
@@ -49,6 +50,11 @@ def last_digit(cell: str) -> float:
     return 10.0 ** (int(found[2] or 0) - len(found[1] or "")) if found else 1.0
 
 
+def scaled(number: float, factor: float) -> float:
+    # So that 2.4 MeV is 0.0024 GeV, not 0.0024000000000000002.
+    return number if factor == 1 else float(f"{number * factor:.15g}")
+
+
 @dataclass(frozen=True)
 class CellReader:
     """Reads cells in one file's notation."""
@@ -65,32 +71,39 @@ class CellReader:
             )
         return self.notation.number(cell)
 
-    def shift(self, cell: str, value: float) -> Shift:
-        """A signed shift, or the up and down variations. A percentage is of the measured value."""
+    def shift(self, cell: str, factor: float) -> Shift:
+        """A signed shift, or the up and down variations, times the factor."""
         text = tidied(cell)
         if is_nothing(text):
             return 0.0
         if bound := re.fullmatch(r"(?:<=?|≤) ?(.*)", text):
-            size = self._size(bound[1], value)
+            size = self._size(bound[1], factor)
             if self.less_than is None:
                 raise InputError(
                     f'"{cell}" is a bound, not a number. Write 0 or {bound[1]}, or choose for all such cells '
                     "with less_than (--less-than): zero or bound."
                 )
             return size if self.less_than == "bound" else 0.0
-        if pair := _TWO_SIGNED.fullmatch(text):
-            return {"up": self._size(pair[1] + pair[2], value), "down": self._size(pair[3] + pair[4], value)}
+        if (pair := _TWO_SIGNED.fullmatch(text)) and text.count("%") != 1:
+            return {
+                "up": self._size(pair[1] + pair[2], factor),
+                "down": self._size(pair[3] + pair[4], factor),
+            }
         text = re.sub(r"^(?:∓|-/\+) ?", "-", re.sub(r"^(?:±|\+/?-) ?", "", text))
-        return self._size(text if is_number(text) else cell, value)
+        if not is_number(text):
+            raise InputError(
+                f'"{cell[:40]}" is not a number. If this is no error, put "# " before its heading.'
+            )
+        return self._size(text, factor)
 
-    def _size(self, cell: str, value: float) -> float:
-        return self.notation.number(cell) * (value if "%" in cell else 1)
+    def _size(self, cell: str, factor: float) -> float:
+        return float(checked_numbers(scaled(self.notation.number(cell), factor), "the shift"))
 
     def setting(self, column: str, cell: str) -> Any:
         """An entry of a column that is not a measurement."""
         word = tidied(cell)
         if column in ("independent", "statistical", "relative"):
-            answers = _ANSWERS | {column: True} | ({"dependent": False} if column == "independent" else {})
+            answers = ANSWERS | {column: True} | ({"dependent": False} if column == "independent" else {})
             if word not in answers:
                 raise InputError(f'"{cell}" is neither yes nor no.')
             return answers[word]

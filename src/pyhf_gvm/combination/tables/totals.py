@@ -1,208 +1,155 @@
-"""Leave out the rows or columns that sum or repeat others, so that no error counts twice."""
+"""Leave out the rows or columns that sum or repeat others, so that nothing counts twice."""
 
-from collections.abc import Collection, Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, takewhile
 
 import numpy as np
 
-from pyhf_gvm.combination.tables.headings import (
-    ANY_ERROR_WORDS,
-    ERROR_WORDS,
-    RELATIVE_WORDS,
-    STATISTICAL_WORDS,
-    SYSTEMATIC_WORDS,
-    Heading,
-)
-from pyhf_gvm.combination.tables.source_rows import TableSource, in_quadrature
-from pyhf_gvm.combination.tables.sums import (
-    COINCIDENCE,
-    LONGEST_RUN,
-    WAYS_OUT,
-    Sources,
-    agrees,
-    allowance,
-    names_of,
-    sum_note,
-    without_subtotals,
-)
-from pyhf_gvm.combination.tables.total_headings import (
-    GRAND,
-    breadth,
-    could_include,
-    is_bare_error,
-    is_named_as_total,
-    is_statistical,
-    qualifiers_of,
-)
+from pyhf_gvm.arrays import Array
+from pyhf_gvm.combination.tables.error_lines import ErrorLine, in_quadrature
+from pyhf_gvm.combination.tables.headings import ANY_ERROR, ERROR, STATISTICAL, SYSTEMATIC, TOTAL, Heading
+from pyhf_gvm.errors import InputError, some_of
+
+Lines = list[ErrorLine]
+
+_TOLERANCE = 0.1
+"""A total printed to two digits, from parts printed to two digits, with the smallest perhaps not listed."""
+_LONGEST_RUN = 60
+_TELLING = 3
+"""With so many measurements, a source hardly matches the sum of its neighbours to every digit by chance."""
+_WAYS_OUT = 'If it includes them, put "# " before its heading or before theirs. If not, add "separate" to it.'
+_AVERAGE = TOTAL | {
+    "average",
+    "avg",
+    "mean",
+    "combination",
+    "comb",
+    "blue",
+    "weighted",
+    "world",
+    "our",
+    "pdg",
+}
 
 
-def without_totals(sources: Sources, left_out: list[str], notes: list[str]) -> Sources:
+def without_totals(lines: Lines, notes: list[str]) -> Lines:
     """The sources that are left. A total whose parts are not listed is a source itself."""
-    sources = _without_repeats(sources, left_out)
-    totals = sorted(filter(is_named_as_total, sources), key=breadth)
-    parts = without_subtotals([source for source in sources if source not in totals], left_out, notes)
-    kept = {source: source for source in parts}
-    for total in totals:
-        others = [kept[source] for source in sources if source in kept]
-        if total is totals[-1]:
-            _require_not_above_systematic(total, others)
-        if rest := _rest_of(total, others, left_out, notes):
-            kept[total] = rest
-    _require_none_included(sources, kept)
-    return [kept[source] for source in sources if source in kept]
-
-
-def _require_not_above_systematic(total: TableSource, others: Sources) -> None:
-    """With only "syst" beside it, a larger "error" is either the total or the statistical error."""
-    if is_bare_error(total.heading) and len(others) == 1:
-        (other,) = others
-        is_systematic = (
-            other.heading.has(SYSTEMATIC_WORDS) and not qualifiers_of(other.heading) - SYSTEMATIC_WORDS
-        )
-        if is_systematic and other.sizes.any() and (total.sizes >= other.sizes).all():
-            raise total.refusal(
-                f'it may or may not include "{other.name}". If it does, put "# " before one of the two. '
-                'If not, head it "stat".'
+    kept = list(lines)
+    has_split = any(line.heading.has(STATISTICAL | SYSTEMATIC) for line in lines)
+    # Smaller ones first, as they may be among the parts of larger ones.
+    for line in sorted(lines, key=lambda line: line.sizes.sum()):
+        if line.heading.has({"separate"}) or not line.sizes.any():
+            continue
+        # Where nothing is headed "stat" or "syst", a bare "error" is how people head the statistical one.
+        is_grand = _is_grand(line) and (has_split or line.heading.has(TOTAL))
+        is_total = is_grand or line.heading.has({"total", "tot", "subtotal"})
+        parts = next((each for each in _sums(line, kept, is_total) if _adds_up(line, each, is_total)), None)
+        if parts and not (is_total or line.heading.has(ANY_ERROR)):
+            raise line.refusal(f"its numbers are about the sum in quadrature of {_names(parts)}. {_WAYS_OUT}")
+        if not parts and (twice := next((each for each in kept if _overlaps(line, each)), None)):
+            raise line.refusal(f'by its heading, it includes "{twice.name}". {_WAYS_OUT}')
+        if parts or is_total:
+            place = kept.index(line)
+            kept[place : place + 1] = (
+                _beyond(line, parts, notes) if parts else [_as_source(line, kept, is_grand, notes)]
             )
+    return kept
 
 
-def _require_none_included(sources: Sources, kept: Collection[TableSource]) -> None:
-    """Headings such as "of which JES" or "syst incl. lumi" say that one source is inside another."""
-    whole = None
-    for source in sources:
-        words = source.heading.words
-        if not source.heading.has({"which", "thereof"}):
-            whole = source
-        elif whole is not None and whole in kept and source in kept:
-            raise source.refusal(f'it is a part of "{whole.name}". Put "# " before one of the two headings.')
-        start = next((i for i, word in enumerate(words) if word in ("incl", "including", "includes")), None)
-        if start is not None and source in kept:
-            for other in kept:
-                if other is not source and other.heading.is_only({*words[start + 1 :], *ERROR_WORDS}):
-                    raise source.refusal(
-                        f'it includes "{other.name}". Put "# " before one of the two headings.'
-                    )
+def _is_grand(line: ErrorLine) -> bool:
+    """As "total", "error" and "stat+syst" are, but not "total syst"."""
+    is_both = line.heading.has(STATISTICAL) and line.heading.has(SYSTEMATIC)
+    return line.heading.is_only(TOTAL | (ANY_ERROR if is_both else ERROR) | {"+", "⊕"})
 
 
-def _rest_of(
-    total: TableSource, others: Sources, left_out: list[str], notes: list[str]
-) -> TableSource | None:
-    """What a total adds to the other sources: all of it, a part, or nothing."""
-    possible = [p for p in others if could_include(total, p) and (p.sizes * total.sizes).any()]
-    if not total.sizes.any():
-        return None
-    if not possible:
+def _overlaps(line: ErrorLine, other: ErrorLine) -> bool:
+    """As "stat error" does with "stat", and "syst incl. lumi" with "lumi"."""
+    subject, includes = other.heading.subject, line.heading.has({"incl", "including"})
+    is_named = subject == line.heading.subject or (includes and subject and subject < line.heading.subject)
+    return bool(is_named and other.name != line.name and (other.sizes * line.sizes).any())
+
+
+def _names(lines: Lines) -> str:
+    return some_of([f'"{line.name}"' for line in lines])
+
+
+def _sums(line: ErrorLine, lines: Lines, is_total: bool) -> Iterator[Lines]:
+    """The sets of lines that this one may be the sum of."""
+    place = lines.index(line)
+    others = lines[:place] + lines[place + 1 :]
+    if is_total and len(others) > 1:
+        yield others
+        yield [each for each in others if not each.heading.is_only(STATISTICAL | ERROR | TOTAL)] or others
+    # As "stat [%]" and "stat [MeV]" do.
+    if line.heading.has(ANY_ERROR):
+        yield from ([each] for each in others if each.heading.subject == line.heading.subject)
+    after = (others[place:end] for end in range(place + 2, len(others) + 1))
+    before = (others[start:place] for start in range(place - 2, -1, -1))
+    largest = (1 + _TOLERANCE) * line.sizes + line.rounding
+    for runs in (after, before):
+        yield from takewhile(lambda run: (in_quadrature(run) <= largest).all(), islice(runs, _LONGEST_RUN))
+
+
+def _adds_up(line: ErrorLine, parts: Lines, is_total: bool) -> bool:
+    """A total needs to agree only roughly. Any other line must agree to every digit."""
+    summed = in_quadrature(parts)
+    rounding = 1.001 * line.rounding + np.max([part.rounding * (part.sizes > 0) for part in parts], axis=0)
+    allowed = np.maximum(rounding, _TOLERANCE * line.sizes) if is_total and parts[1:] else rounding
+    # A total may stand alone for a measurement whose parts are not known.
+    agrees = (np.abs(summed - line.sizes) <= allowed)[(line.sizes > 0) & ((summed > 0) | (not is_total))]
+    is_telling = line.sizes - np.max([part.sizes for part in parts], axis=0) > 2 * rounding
+    needed = 0 if is_total or len(parts) == 1 else 1 if line.heading.is_only(SYSTEMATIC | ERROR) else _TELLING
+    return bool(len(agrees) and agrees.all()) and len(set(line.sizes[is_telling])) >= needed
+
+
+def _beyond(total: ErrorLine, parts: Lines, notes: list[str]) -> Lines:
+    """What is left of a sum: its entries for the measurements that have no parts."""
+    is_alone = (in_quadrature(parts) == 0) & (total.sizes > 0)
+    where = "for each measurement that has those" if is_alone.any() else "with any settings"
+    notes.append(f'"{total.name}" is the sum in quadrature of {_names(parts)}, so it is left out, {where}.')
+    logging.getLogger(__name__).warning("%s", notes[-1])
+    shifts = [shift if alone else 0.0 for shift, alone in zip(total.shifts, is_alone, strict=True)]
+    return [replace(total, shifts=shifts)] if is_alone.any() else []
+
+
+def _as_source(total: ErrorLine, lines: Lines, is_grand: bool, notes: list[str]) -> ErrorLine:
+    """A total that is no sum: itself, if it can hold no other line, or what it adds to "stat"."""
+    inside = [each for each in lines if each is not total and (each.sizes * total.sizes).any()]
+    if not is_grand or total.heading.is_only(ERROR):
+        inside = [each for each in inside if (each.sizes <= total.sizes + total.rounding).mean() > 0.5]
+    if not is_grand:
+        inside = [
+            each for each in inside if not (each.heading.has(STATISTICAL | SYSTEMATIC | TOTAL | {"separate"}))
+        ]
+    if not inside or (total.heading.has(STATISTICAL) and not is_grand):
         return total
-    is_grand = not qualifiers_of(total.heading)
-    listed = in_quadrature(possible)
-    is_quoted = (total.sizes > 0) & (listed > 0)
-    is_only_statistical = all(map(is_statistical, possible))
-    if is_grand and is_only_statistical and not is_bare_error(total.heading):
-        return _beyond_statistical(total, possible, left_out, notes)
-    if agrees(total, possible)[is_quoted].all():
-        _require_more_than_equal(total, possible)
-        if (listed[total.sizes > 0] > 0).all():
-            left_out.append(sum_note(total, possible))
-            return None
-        notes.append(f'"{total.name}" is used only for the measurements whose parts are not listed.')
-        return replace(
-            total, shifts=[0.0 if known else s for s, known in zip(total.shifts, listed, strict=True)]
-        )
-    for parts in _runs_and_groups(total, possible, others):
-        is_whole = not is_bare_error(total.heading) or any(map(is_statistical, parts))
-        if is_whole and agrees(total, parts)[total.sizes > 0].all():
-            _require_more_than_equal(total, parts)
-            left_out.append(sum_note(total, parts))
-            return None
-    limit = total.sizes + allowance(total)
-    fitting = [part for part in possible if (part.sizes <= limit)[is_quoted].mean() > 0.5]
-    if is_bare_error(total.heading):
-        # Beside other errors but no statistical one, "error" is how people head the statistical error.
-        if not any(map(is_statistical, fitting)) and agrees(total, possible)[is_quoted].mean() < 0.5:
-            notes.append(f'"{total.name}" is not the sum of the other sources, so it is one of its own.')
-            return total
-    elif not fitting and not is_grand:
-        return total
-    worst = np.argmax(np.where(is_quoted, np.abs(listed - total.sizes), 0))
+    rest = total.sizes**2 - in_quadrature(inside) ** 2
+    is_plain = total.heading.has(TOTAL) and not any(
+        map(total.settings.get, ("correlation", "epsilon", "samples"))
+    )
+    if is_plain and rest.min() >= 0 and all(each.heading.is_only(STATISTICAL | ERROR) for each in inside):
+        name = f"rest of {total.heading.label}"
+        notes.append(f'"{total.name}" less {_names(inside)}, in quadrature, is the source "{name}".')
+        return replace(total, heading=Heading.of(name), shifts=np.sqrt(rest).tolist())
+    worst = np.abs(rest).argmax()
     raise total.refusal(
-        f"it is named like a total, but is not the sum in quadrature of {names_of(possible)}: "
-        f"entry {worst + 1} is {total.sizes[worst]:.3g}, and they give {listed[worst]:.3g}. {WAYS_OUT}"
+        f"it is named like a total, but is not the sum in quadrature of {_names(inside)}: entry "
+        f"{worst + 1} is {total.sizes[worst]:.3g}, and they give {in_quadrature(inside)[worst]:.3g}. "
+        + _WAYS_OUT
     )
 
 
-def _require_more_than_equal(total: TableSource, parts: Sources) -> None:
-    """Two unrelated errors are often the same round number, so that alone does not make one a total."""
-    is_stated_total = breadth(total) == GRAND or parts[0].heading.has(qualifiers_of(total.heading))
-    if len(parts) == 1 and not is_stated_total:
-        distinct = np.unique(total.sizes, return_index=True)[1]
-        chances = [min(4 * total.rounding[i] / total.sizes[i], 1) for i in distinct if total.sizes[i]]
-        if np.prod(chances) > COINCIDENCE:
-            raise total.refusal(f"it is named like a total, and equals {names_of(parts)} alone. {WAYS_OUT}")
-
-
-def _beyond_statistical(
-    total: TableSource, statistical: Sources, left_out: list[str], notes: list[str]
-) -> TableSource | None:
-    """Beside a statistical error alone, a total holds the systematic error too."""
-    listed = in_quadrature(statistical)
-    if ((total.sizes > 0) & (listed > total.sizes + total.rounding)).any():
-        raise total.refusal(
-            f"it is named like a total, but is smaller than {names_of(statistical)}. {WAYS_OUT}"
-        )
-    rest = np.sqrt(np.maximum(total.sizes**2 - listed**2, 0))
-    if not (rest > 1e-6 * total.sizes).any():
-        left_out.append(sum_note(total, statistical))
-        return None
-    if any(total.settings.get(key) for key in ("correlation", "epsilon", "samples", "relative")):
-        raise total.refusal(
-            f"it includes {names_of(statistical)}, so its settings would cover that too. "
-            "Give the systematic error in its place."
-        )
-    name = f"rest of {total.heading.label}"
-    notes.append(f'"{total.name}" less {names_of(statistical)}, in quadrature, is the source "{name}".')
-    return replace(total, heading=Heading.of(name), shifts=rest.tolist())
-
-
-def _runs_and_groups(total: TableSource, possible: Sources, others: Sources) -> Iterator[Sources]:
-    """The sets of sources that a subtotal may stand for."""
-    qualifiers = qualifiers_of(total.heading)
-    group = total.settings.get("group")
-    for members in (
-        [part for part in possible if part.heading.has(qualifiers)],
-        [part for part in possible if group and part.settings.get("group") == group],
-        [part for part in possible if not is_statistical(part)],
-    ):
-        if members:
-            yield members
-    # A "total systematic" may stand for a run that has a statistical error in it, such as the simulation's.
-    for pool in (possible, others):
-        for start in range(len(pool)):
-            for end in range(start + 2, min(start + LONGEST_RUN, len(pool)) + 1):
-                run = pool[start:end]
-                if (in_quadrature(run) > 2 * total.sizes.max()).any():
-                    break
-                if pool is possible or not any(
-                    p.heading.is_only(STATISTICAL_WORDS | ERROR_WORDS) for p in run
-                ):
-                    yield run
-
-
-def _without_repeats(sources: Sources, left_out: list[str]) -> Sources:
-    """One error may be given twice, as in "stat [MeV]" and "stat [%]"."""
-    kept: dict[tuple[str, ...], TableSource] = {}
-    repeats = []
-    for source in sources:
-        subject = tuple(w for w in source.heading.words if w not in ERROR_WORDS | RELATIVE_WORDS)
-        first = kept.setdefault(subject, source)
-        if first.name == source.name or not (first.sizes * source.sizes).any():
-            continue
-        if (np.abs(source.sizes - first.sizes) > source.rounding + first.rounding + 1e-9 * first.sizes).any():
-            if source.heading.is_only(ANY_ERROR_WORDS | RELATIVE_WORDS):
-                raise source.refusal(
-                    f'it has the meaning of "{first.name}", but other numbers. Say in each heading '
-                    'which error it is, or put "# " before one.'
+def require_no_average(names: Sequence[str], values: Array, errors: Array) -> None:
+    """Refuse a measurement that, by its name and its numbers, is the average or the sum of the others."""
+    for index, name in enumerate(names if len(names) > 2 and errors.all() else ()):
+        joins_others = "+" in name and {part.strip() for part in name.split("+")} <= set(names)
+        if joins_others or Heading.of(name).is_only(_AVERAGE):
+            others, weights = np.delete(values, index), np.delete(errors, index) ** -2.0
+            is_mean = abs(values[index] - np.average(others, weights=weights)) < 2 * errors[index]
+            if is_mean or np.isclose(values[index], others.sum(), rtol=1e-3, atol=0):
+                raise InputError(
+                    f'"{name}" looks like the average or sum of the others, which would count twice. '
+                    'If it is, put "# " before its name. If it is independent of them, rename it.'
                 )
-        elif source.settings in ({}, first.settings):
-            left_out.append(f'"{source.name}" repeats "{first.name}", so it is left out.')
-            repeats.append(source)
-    return [source for source in sources if source not in repeats]

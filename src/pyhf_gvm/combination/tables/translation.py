@@ -1,6 +1,5 @@
-"""Translate the table that conveners keep, sources by measurements, into our format."""
+"""Translate a table of measurements into our format. docs/input-files.md has the rules."""
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,133 +7,104 @@ from typing import Any
 
 import numpy as np
 
+from pyhf_gvm.combination.tables import error_lines, layout, measurements, roles, sides, totals
 from pyhf_gvm.combination.tables.cell_meaning import CellReader, LessThan
-from pyhf_gvm.combination.tables.common_units import (
-    Measurement,
-    SourceReader,
-    errors_in_values,
-    heading_of,
-    read_measurements,
-)
-from pyhf_gvm.combination.tables.earlier_averages import require_no_average
-from pyhf_gvm.combination.tables.headings import ANY_ERROR_WORDS, Heading, vocabulary
-from pyhf_gvm.combination.tables.orientation import Layout, is_commented_out, layout_of
-from pyhf_gvm.combination.tables.roles import is_description, require_errors
-from pyhf_gvm.combination.tables.source_rows import TableSource, in_quadrature
-from pyhf_gvm.combination.tables.totals import without_totals
-from pyhf_gvm.combination.tables.two_sided_errors import joined_pairs
-from pyhf_gvm.combination.tables.unit_checks import require_clear_units
-from pyhf_gvm.combination.tables.units import Unit
-from pyhf_gvm.errors import InputError
-from pyhf_gvm.files.numbers import is_nothing
+from pyhf_gvm.combination.tables.headings import Heading
+from pyhf_gvm.combination.tables.layout import Line, keyword
+from pyhf_gvm.combination.tables.measurements import Measurement
+from pyhf_gvm.errors import InputError, near_misses
+from pyhf_gvm.files.numbers import tidied
 from pyhf_gvm.files.sheets import Sheet
 
-_log = logging.getLogger(__name__)
-
 _LONGEST_TITLE = 50
-_CORRELATED = vocabulary("corr correlated common shared")
 
 
-def from_table(grid: Sheet, less_than: LessThan) -> dict[str, Any]:
+def from_table(sheet: Sheet, less_than: LessThan, value: str | None) -> dict[str, Any]:
     """The combination in our format, with notes on how it was read. Matrices stay as file or sheet names."""
-    layout = layout_of(grid)
-    cell_reader = CellReader(grid.notation, less_than)
-    notes: list[str] = []
-    totals_left_out: list[str] = []
-    measurements = read_measurements(layout, cell_reader, notes)
-    values = np.array([each.value for each in measurements])
 
-    sources = _candidates(layout, SourceReader(measurements, cell_reader, notes))
-    sources = joined_pairs(sources, values, notes)
-    require_errors(sources, values)
-    require_clear_units(sources, measurements, [layout.names.name, *layout.remarks])
-    sources = without_totals(sources, totals_left_out, notes)
-    if not sources:
+    def is_value(name: str) -> bool:
+        if value is None:
+            return bool(keyword(name, layout.VALUE_WORDS))
+        return tidied(value) in (tidied(name), tidied(Heading.of(name).label))
+
+    notes: list[str] = []
+    table, reader = layout.layout_of(sheet, is_value), CellReader(sheet.notation, less_than)
+    names, *lines = measurements.only_used(table.names, table.lines, notes)
+    if value and not any(is_value(line.name) for line in lines):
+        raise InputError(f'nothing is headed "{value}".{near_misses(value, [line.name for line in lines])}')
+    blanks = Line("", "", [""] * len(names.cells))
+    observables = next((line for line in lines if keyword(line.name, layout.OBSERVABLE_WORDS)), blanks)
+    units = next((line for line in lines if layout.is_units(line.name, line.cells)), blanks)
+    lines = [line for line in lines if line not in (observables, units) and line.name]
+    quoted = measurements.line_of_values(lines, is_value)
+    measured = measurements.read(names.cells, quoted, observables.cells, units.cells, reader, notes)
+    values = np.array([each.value for each in measured])
+
+    lines = [line if line is quoted else replace(line, value_unit=measured[0].unit) for line in lines]
+    corner, possible = Heading.of(names.name, measured[0].unit), roles.possible_errors(lines, quoted)
+    errors = [error_lines.read(line, corner, measured, reader, notes) for line in possible]
+    paired = sides.joined_pairs(errors, values, notes)
+    in_values = [
+        error_lines.read(line, None, measured, reader, notes)
+        for line in measurements.errors_in(quoted, measured)
+    ]
+    errors = roles.errors_among(in_values + paired, values, is_budget=table.is_budget)
+    error_lines.require_clear_units(errors[len(in_values) :], measured, [names.name, *table.remarks])
+    if not (sources := totals.without_totals(errors, notes)):
         raise InputError(
             'it has values but no errors. Add a row or a column "error", or one for each source.'
         )
-    if len({each.observable for each in measurements}) == 1:
-        require_no_average([each.name for each in measurements], values, in_quadrature(sources))
+    if len(set(observables.cells)) == 1:
+        totals.require_no_average(names.cells, values, error_lines.in_quadrature(sources))
 
-    for note in totals_left_out:
-        _log.warning("%s", note)
-    notes += totals_left_out + _unstated_correlations(sources)
-    return {
-        **_title(layout),
-        **_common_unit(measurements),
-        **({"notes": notes} if notes else {}),
-        "measurements": [
-            {"name": each.name, "value": each.value}
-            | ({"observable": each.observable} if each.observable else {})
-            | ({"unit": each.unit.text} if each.unit and not _common_unit(measurements) else {})
-            for each in measurements
-        ],
-        "sources": [source.entry(values) for source in sources],
-    }
-
-
-def _candidates(layout: Layout, reader: SourceReader) -> list[TableSource]:
-    """Everything that may be an error, or a side or a sum of errors."""
-    value_unit = reader.measurements[0].unit
-    error_unit = _unit_in_corner(layout, reader.measurements)
-    sources = [
-        reader.source(line, heading_of(line)) for line in errors_in_values(layout, reader.measurements)
-    ]
-    ignored = list(layout.skipped)
-    for line in layout.others:
-        if not line.name:
-            if all(map(is_nothing, line.cells)):
-                continue
-            raise InputError(f"{line.place} has entries but no name. Name the source, or remove it.")
-        heading = heading_of(line, value_unit)
-        is_in_other_unit = heading.unit not in (None, value_unit) and not any(
-            "%" in c for c in (*line.cells, line.name)
-        )
-        if is_commented_out(line.name) or is_description(heading, line.cells, is_in_other_unit):
-            ignored.append(line.name)
-            continue
-        try:
-            sources.append(reader.source(line, replace(heading, unit=heading.unit or error_unit)))
-        except InputError as error:
-            if heading.has(ANY_ERROR_WORDS) or line.settings:
-                raise
-            raise InputError(f'{error} If "{line.name}" is not an error, put "# " before it.') from None
-    if ignored:
-        names = ", ".join(f'"{name}"' for name in ignored)
-        reader.notes.insert(0, f"Ignored, as neither errors nor measurements: {names}.")
-    return sources
-
-
-def _unit_in_corner(layout: Layout, measurements: Sequence[Measurement]) -> Unit | None:
-    """The unit of all the errors, if the first cell is like "Uncertainty [MeV]" or "Source (%)"."""
-    corner = Heading.of(layout.names.name, measurements[0].unit)
-    if corner.unit is None or not corner.has(ANY_ERROR_WORDS | vocabulary("source")):
-        return None
-    if corner.unit.is_fraction and measurements[0].unit is None:
-        raise InputError(
-            f'"{corner.name}" could be the unit of the values, or make the errors relative. Give the values '
-            'their unit, as in "value [pb]" or "value [%]", or put the sign on each relative error.'
-        )
-    return corner.unit
-
-
-def _unstated_correlations(sources: Sequence[TableSource]) -> list[str]:
-    return [
+    counts = {line.name for line in set(paired).difference(errors)}
+    labels = [line for line in lines if line.name in counts or line not in (quoted, *possible)]
+    if ignored := [f'"{name}"' for name in (*table.skipped, *(line.name for line in labels))]:
+        notes.insert(0, f"Ignored, as neither errors nor measurements: {', '.join(ignored)}.")
+    notes += [
         f'"{source.name}" has no correlation, so it is taken as uncorrelated despite its name.'
         for source in sources
-        if source.heading.has(_CORRELATED)
+        if source.heading.has({"corr", "correlated", "common", "shared"})
         and "correlation" not in source.settings
-        and not source.heading.has({"un", "non", "not"})
     ]
+    unit = measured[0].unit if len({each.unit for each in measured}) == 1 else None
+    document = {
+        "name": _title(quoted, sheet),
+        "unit": unit and unit.text,
+        "notes": list(dict.fromkeys(notes)),
+        "measurements": _entries(measured, [names, *labels], has_own_units=not unit),
+        "sources": [source.entry(values) for source in sources],
+    }
+    return {key: entry for key, entry in document.items() if entry}
 
 
-def _common_unit(measurements: Sequence[Measurement]) -> dict[str, str]:
-    unit = measurements[0].unit
-    return {"unit": unit.text} if unit and all(each.unit == unit for each in measurements) else {}
+def _entries(measured: Sequence[Measurement], labels: Sequence[Line], *, has_own_units: bool) -> list[Any]:
+    """Where a name repeats, as an experiment's does, the labels after it complete the names."""
+    names = [each.name for each in measured]
+    for line in labels[1:]:
+        if len(set(names)) < len(names) and not layout.is_commented_out(line.name):
+            names = [f"{name} {cell}".strip() for name, cell in zip(names, line.cells, strict=True)]
+    headed = {line.name.lstrip("# ") or "#": line.cells for line in labels if line.name and labels[1:]}
+    entries = []
+    for index, (name, each) in enumerate(zip(names, measured, strict=True)):
+        optional = {
+            "observable": each.observable,
+            "unit": has_own_units and each.unit and each.unit.text,
+            "labels": {heading: cells[index] for heading, cells in headed.items()},
+        }
+        entries.append(
+            {"name": name, "value": each.value} | {key: given for key, given in optional.items() if given}
+        )
+    return entries
 
 
-def _title(layout: Layout) -> dict[str, str]:
-    """What is measured: as in the heading "value (W mass) [GeV]", or in a short line above the table."""
-    in_heading = re.search(r"\(([^()]+)\)|: *(\S.*)", Heading.of(layout.values.name).label)
-    title = (in_heading[1] or in_heading[2]) if in_heading else layout.title
-    return {"name": title} if 0 < len(title) <= _LONGEST_TITLE else {}
+def _title(values: Line, sheet: Sheet) -> str:
+    """What is measured: as in the heading "value (W mass) [GeV]" or "W mass", or in a short first line."""
+    label = values.heading.label
+    first, *others = filter(None, sheet.rows[0].cells)
+    title = "" if others or first.startswith("#") else first
+    if not keyword(label, layout.VALUE_WORDS):
+        title = label
+    elif in_heading := re.search(r"\(([^()]+)\)|: *(\S.*)", label):
+        title = in_heading[1] or in_heading[2]
+    return title if len(title) <= _LONGEST_TITLE else ""

@@ -32,6 +32,10 @@ class QuotedValue(NamedTuple):
     unit: Unit | None
 
 
+def holds_errors(cell: str) -> bool:
+    return bool(re.match(r"[$( ]*[-+−]?[0-9][0-9.,]* ?(±|\\pm|\+/?-|\([0-9]|[\^_]\{|\+[0-9.])", cell))
+
+
 def quoted_value(cell: str) -> QuotedValue:
     """Take a value's cell apart."""
     text, unit = split_unit(without_markup(cell).replace("−", "-").replace("–", "-"))

@@ -195,10 +195,8 @@ class Source:
                 subject = subject.without(self.without) if self.without else subject
             return self._edited_combination(subject)
         with self.named():
-            if self.without or self.value:
-                raise InputError(
-                    "--without and --value are for combinations. To leave out channels, use --mask."
-                )
+            if self.without:
+                raise InputError("--without is for combinations. To leave out channels, use --mask.")
             document = subject
             subject = workspace_in(subject, self.measurement)
         record_input("workspace", self.file, digest(document))
