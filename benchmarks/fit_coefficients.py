@@ -4,7 +4,7 @@
 
 Each of 500 invented averages gets an ε from 0.35 to 0.71, and 2,000 trials. The loss is the mean square, over
 the averages, of how far the rejection rates are from their levels. coverage_tables.py checks the result on
-other averages. The trials take about ten minutes on two processes, and are kept in the file.
+other averages. The trials take about a quarter of an hour on two processes, and are kept in the file.
 """
 
 import argparse
@@ -27,6 +27,8 @@ LAYOUTS, TRIALS, SEED = 500, 2000, 1
 # Each level, with the miss that counts as 1: half the width of its band in docs/coverage.md.
 RATIO_LEVELS = {1 - ONE_SIGMA: 0.04, 0.05: 0.015}
 FIT_LEVELS = {0.05: 0.015, 0.2: 0.05, 0.5: 0.05, 0.8: 0.05}
+# How many times more it counts to reject too often than too rarely.
+RATIO_CAUTION, FIT_CAUTION = 3, 2
 
 
 def statistics(layout, epsilon, seed):
@@ -66,20 +68,21 @@ def fit_p_values(fields, coefficients):
     return special.betainc(deviance.freedom / 2, deviance.ndof / 2, beta)
 
 
-def misses(p_values, levels):
+def misses(p_values, levels, caution):
     """(levels, layouts). A trial near a level counts in part, which makes these smooth."""
     rates = [np.clip(0.5 + (level - p_values) / unit, 0, 1).mean(axis=1) for level, unit in levels.items()]
-    return np.array(
+    found = np.array(
         [(rate - level) / unit for rate, (level, unit) in zip(rates, levels.items(), strict=True)]
     )
+    return np.where(found > 0, caution * found, found)
 
 
-def fit(fields, names, p_values, levels):
+def fit(fields, names, p_values, levels, caution):
     """Starts from 0. The errors are those of choosing other layouts."""
 
     def residuals(values):
         coefficients = FITTED._replace(**dict(zip(names, values, strict=True)))
-        return misses(p_values(fields, coefficients), levels).ravel()
+        return misses(p_values(fields, coefficients), levels, caution).ravel()
 
     zeros, in_use = np.zeros(len(names)), [getattr(FITTED, name) for name in names]
     found = optimize.least_squares(residuals, zeros + 0.1, diff_step=0.02, x_scale="jac", ftol=1e-4)
@@ -99,5 +102,5 @@ if __name__ == "__main__":
     if not arguments.trials.exists():
         np.save(arguments.trials, draw(arguments.jobs))
     trials = np.load(arguments.trials)
-    fit(trials, Coefficients._fields[:3], ratio_p_values, RATIO_LEVELS)
-    fit(trials, Coefficients._fields[3:], fit_p_values, FIT_LEVELS)
+    fit(trials, Coefficients._fields[:3], ratio_p_values, RATIO_LEVELS, RATIO_CAUTION)
+    fit(trials, Coefficients._fields[3:], fit_p_values, FIT_LEVELS, FIT_CAUTION)

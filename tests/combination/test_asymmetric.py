@@ -24,13 +24,19 @@ def histosys(z):
 
 
 def best_and_interval(profile):
-    best = minimize_scalar(profile, bounds=(9, 13), options={"xatol": 1e-6})
-    return [best.x, *(brentq(lambda mu: profile(mu) - best.fun - 1, best.x, best.x + end) for end in (-3, 3))]
+    """Of the piece that holds the lowest minimum."""
+    grid = np.arange(8.5, 13.1, 0.25)
+    heights = np.array([profile(mu) for mu in grid])
+    start = grid[heights.argmin()]
+    best = minimize_scalar(profile, bounds=(start - 0.25, start + 0.25), options={"xatol": 1e-4})
+    outside = grid[heights > best.fun + 1]
+    ends = outside[outside < best.x].max(), outside[outside > best.x].min()
+    return [best.x, *(brentq(lambda mu: profile(mu) - best.fun - 1, best.x, end, xtol=1e-4) for end in ends)]
 
 
 def found(combination, **options):
     mu = combination.average(**options).observables["mu"]
-    return [mu.value, *mu.intervals[0]]
+    return [mu.value, *next(piece for piece in mu.intervals if piece[0] < mu.value < piece[1])]
 
 
 def test_a_statistical_error_has_a_variance_that_is_linear():
@@ -64,7 +70,7 @@ def test_any_other_error_follows_each_side_as_a_histosys_does(rho, epsilon):
         def twice_nll(theta):
             return np.sum(((VALUES + histosys(root @ theta) - mu) / OTHER) ** 2) + constraint(theta)
 
-        starts = [np.full(root.shape[1], each) for each in (-1.0, 1.0)]
+        starts = [np.full(root.shape[1], each) for each in (-1.5, 0.0, 1.5)]
         return min(minimize(twice_nll, start).fun for start in starts)
 
     syst = {"name": "syst", "shifts": PAIRS, "correlation": rho, "epsilon": epsilon}

@@ -11,7 +11,7 @@ from pyhf_gvm.errors import some_of
 from pyhf_gvm.linalg.factorisation import RANK_THRESHOLD
 from pyhf_gvm.spec.parameters import Parameters
 
-_SQUEEZED = 5.0
+_SQUEEZED = 4.0
 """In σ along a short side. So far out, the end of that side decides the fit more than the errors do."""
 
 

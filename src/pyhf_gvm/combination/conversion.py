@@ -26,6 +26,8 @@ CHANNEL = "combination"
 _LOAN = 1e-8
 _LARGEST_LOAN, _RESOLVED = 1e-3, 2e-13
 """More is borrowed if W's widths would be below this share of the values, where rounding starts to show."""
+_CURVED_LOAN = 1e-4
+"""The least with both asymmetric errors and ε, for restarts to reach the other minima."""
 _BOUND_WIDTHS = 1e6
 
 
@@ -71,9 +73,7 @@ def compiled_model(inputs: Inputs, terms: Terms, near: Inputs | None = None) -> 
     arrangement = None
     design = None if inputs.is_curved else inputs.predictions.design
     if design is not None and (variances := _lone_variances(inputs, terms, split)) is not None:
-        sources = [
-            inputs.sources[name].scaled(np.full(len(design), split.share**0.5)) for name in split.modifiers
-        ]
+        sources = [_after_loans(inputs.sources[name], split) for name in split.modifiers]
         arrangement = partial(in_short_channels, inputs.observables, design, sources, variances)
     return compile_model(model_spec(spec)[0], poi_name=poi, arrangement=arrangement)
 
@@ -92,15 +92,16 @@ def _spec(
     inputs: Inputs, terms: Terms, split: _Split, one_scale: Collection[str], channel: str
 ) -> dict[str, Any]:
     samples = _predicted_samples(inputs)
-    if split.modifiers:
+    sources = [_after_loans(inputs.sources[name], split) for name in split.modifiers]
+    if sources:
         # A sample of their own, as a sample's factors would multiply the shifts.
-        shifts = [_modifier(inputs.sources[each], split.share, each in one_scale) for each in split.modifiers]
+        shifts = [_modifier(source, source.name in one_scale) for source in sources]
         name = _unused("shifts", inputs.observables)
         samples.append({"name": name, "data": [0.0] * len(inputs.names), "modifiers": shifts})
-    for source in inputs.sources.values():
-        if source.is_curved:
-            name = _unused(f"asymmetry of {source.name}", inputs.observables)
-            samples.append(_bending(name, source.scaled(np.full(len(inputs.names), split.share**0.5))))
+    for source in sources:
+        if source.two_sides and source.is_curved and not source.is_histosys:
+            name, odd = _unused(f"asymmetry of {source.name}", inputs.observables), source.sides.mean(axis=0)
+            samples.append(bending_sample(name, source.name, source.responses, odd, source.two_sides))
     covariance = np.diag(split.gaussian) if split.gaussian.ndim == 1 else split.gaussian
     return {
         "version": EXTENDED_VERSION,
@@ -113,9 +114,8 @@ def _spec(
     }
 
 
-def _bending(name: str, source: Source) -> Json:
-    assert source.two_sides
-    return bending_sample(name, source.name, source.responses, source.sides.mean(axis=0), source.two_sides)
+def _after_loans(source: Source, split: _Split) -> Source:
+    return source if split.share == 1 else source.scaled(np.full(len(source.variances), split.share**0.5))
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -148,10 +148,15 @@ def _origins(inputs: Inputs, modifiers: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in {"parts": parts, "statistical": statistical}.items() if value}
 
 
-def _modifier(source: Source, share: float, has_one_scale: bool) -> Json:
+def _modifier(source: Source, has_one_scale: bool) -> Json:
+    if source.two_sides and source.is_histosys:
+        (odd,), even = source.responses, source.two_sides.even
+        return {
+            "name": source.name,
+            "type": "histosys",
+            "data": {"hi_data": odd - even, "lo_data": -odd - even},
+        }
     data: dict[str, Any] = {"responses": source.responses, "labels": source.labels}
-    if share != 1:
-        data["responses"] *= math.sqrt(share)
     if source.block_count > 1 and not has_one_scale:
         data["blocks"] = np.unique(source.blocks, return_inverse=True)[1].tolist()
     return {"name": source.name, "type": "linearsys", "data": data}
@@ -173,9 +178,17 @@ def _settings(inputs: Inputs) -> list[Json]:
     ]
 
 
+def _loan(inputs: Inputs, terms: Terms) -> float:
+    wanted = [_LOAN, (_RESOLVED * np.abs(inputs.values / inputs.total.widths).max()) ** 2]
+    if inputs.is_curved:
+        # Asymmetric errors bend the narrow valley that the loan leaves, and each measurement adds a bend.
+        wanted += [_LOAN * len(inputs.names) ** 3, _CURVED_LOAN if listed(terms) else 0]
+    return float(min(max(wanted), _LARGEST_LOAN))
+
+
 def _split(inputs: Inputs, terms: Terms, all_modifiers: bool) -> _Split:
     sources, total = inputs.sources, inputs.total
-    loan = float(np.clip((_RESOLVED * np.abs(inputs.values / total.widths).max()) ** 2, _LOAN, _LARGEST_LOAN))
+    loan = _loan(inputs, terms)
     needed = [name for name, source in sources.items() if terms[name] or source.is_curved]
     correlated = [name for name, source in sources.items() if name in needed or source.parts.rank]
     if isinstance(total, LowRankCovariance):

@@ -29,8 +29,9 @@ from pyhf_gvm.linalg.factorisation import ROUNDING, connected_blocks, factorise_
 from pyhf_gvm.linalg.whitening import whitener_of
 from pyhf_gvm.results.average_parts import LeftOut
 
-# Measurements² × (measurements + parameters with ε): about a second of refits.
+# Measurements² × (measurements + parameters with ε or asymmetry): about a second of refits.
 _REFIT_BUDGET = 200_000
+_COST_OF_ASYMMETRY = 5
 
 
 def leave_each_out(
@@ -41,7 +42,8 @@ def leave_each_out(
     count = len(state.quoted.names)
     is_fixed_linear = not (inputs.follows_the_fit or inputs.predictions.formulas or state.inputs.is_curved)
     if refits is None:
-        refits = count**2 * (count + whole.likelihood.size - len(inputs.observables)) <= _REFIT_BUDGET
+        work = count**2 * (count + whole.likelihood.size - len(inputs.observables))
+        refits = work * (_COST_OF_ASYMMETRY if state.inputs.is_curved else 1) <= _REFIT_BUDGET
         if not refits and (state.has_epsilon or not is_fixed_linear):
             held = "" if is_fixed_linear else ", with the shifts and slopes of the whole fit"
             notes.append(

@@ -57,7 +57,7 @@ def _term_for_each_block(source: Source, epsilons: Array) -> list[dict[str, Any]
                 "scale. Give them one epsilon, or give the source a structure."
             )
         if epsilon := float(epsilons[slots[0]]):
-            names = [f"{source.name}[{row}]" for row in rows]
+            names = [source.name] if source.is_histosys else [f"{source.name}[{row}]" for row in rows]
             terms.append({"name": names[0], "parameters": names, "epsilon": epsilon})
     return terms
 

@@ -112,6 +112,11 @@ class Source:
         """Whether its parameters act on the measurements in a way that is not linear."""
         return self.two_sides is not None and self.two_sides.is_likelihood
 
+    @property
+    def is_histosys(self) -> bool:
+        """Whether it is just what that modifier is, which fits much faster than a formula."""
+        return self.rank == 1 and self.two_sides is not None and self.two_sides.rule == "histosys"
+
     def under_pdgs_rule(self) -> Source:
         if self.two_sides is None or not self.two_sides.is_likelihood:
             return self

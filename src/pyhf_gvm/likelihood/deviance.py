@@ -53,6 +53,8 @@ class Deviance(Objective):
     """Of an evaluation, in entries. The 200 stand for what even the smallest model costs."""
     free_count: Index
     is_factor: Flags
+    has_alpha_in_formula: Bool
+    """The screens for other valleys know nothing of what such an α does."""
     _is_curvature_current: Bool
     _constraint_curvature: Vector
     _by_bin: Vector
@@ -76,6 +78,9 @@ class Deviance(Objective):
         self.preconditioner_cost = plan.cost / self.work
         is_nonlinear = np.zeros(self.size, dtype=bool)
         is_nonlinear[cells.curved_sources // 2] = True
+        in_formulas = cells.formula_parameters[auxiliary.widths[cells.formula_parameters] == 1]
+        is_nonlinear[in_formulas] = True
+        self.has_alpha_in_formula = len(in_formulas) > 0
         self.is_nonlinear = self.flags(is_nonlinear)
         self.is_factor = self.flags(np.bincount(cells.factors.source, minlength=self.size))
         self.is_separable = self.flags(cells.layout.is_local)

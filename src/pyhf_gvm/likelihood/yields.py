@@ -61,6 +61,7 @@ class Yields(Memory):
     has_formulas: Bool
     formulas: FormulaValues
     formula_parameters: dict
+    """Those that may have a mirror image. One that also shifts a sample is only bent by its formula."""
     formula_of: Positions
     formula_inputs: Modifiers
     first_sample: Positions
@@ -162,7 +163,10 @@ class Yields(Memory):
         self.formula_parameters = {}
         if self.has_formulas:
             tape, of_cell, inputs = cells.formulas
-            self.formula_parameters = tape.parameters()
+            shifting = set((cells.shifts.source // 2).tolist())
+            self.formula_parameters = {
+                i: rooted for i, rooted in tape.parameters().items() if i not in shifting
+            }
             self.formulas = FormulaValues(tape)
             self.formula_inputs = Modifiers(inputs)
             self.has_corners |= self.formulas.has_corners

@@ -115,7 +115,7 @@ class GlobalFit(Memory):
         if self._displacing_iterations > _ITERATIONS_OF_DISPLACING:
             self._displacements = Displacements(deviance)
             # The first free factor is only the signal.
-            self._always_displaces = (
+            self._always_displaces = deviance.has_alpha_in_formula or (
                 deviance.free_count > 1 and self._valleys.lopsidedness() > settings.lopsided
             )
         self._tails.use_terms(self._fits.k, self._fits.estimates)
