@@ -1,10 +1,13 @@
 """The averages and foreign files of tests/data/misread, against their known answers."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command_line import answer, refusal, succeeds
+
+from pyhf_gvm import Combination
 
 MISREAD = Path(__file__).parents[1] / "data" / "misread"
 
@@ -99,3 +102,15 @@ def test_independent_alone_applies_to_the_epsilons_of_the_file(tmp_path):
     succeeds("convert", MISREAD / "weak_link.csv", "--epsilon", "syst=0.4", "--as-combination", "-o", stored)
     assert result(stored, "--independent")["value"] == pytest.approx(10.3, abs=0.05)
     assert "no source has an epsilon" in refusal("average", MISREAD / "weak_link.csv", "--independent")
+
+
+def test_a_combination_stored_by_release_0_2_opens_whole_and_its_numbers_can_be_restored():
+    path = MISREAD.parent / "release_0_2" / "combination.json"
+    stored = json.loads(path.read_text())
+    assert Combination.load(path).spec == stored
+    del stored["sources"][2]["independent"]
+    mu = Combination(stored | {"shifts_at": "pdg"}).average().observables["mu"]
+    by_that_release = [11.3185, 9.9259, 12.7015, 11.3899, 0.6004]
+    assert [mu.value, *mu.intervals[0], mu.blue.value, mu.blue.error] == pytest.approx(
+        by_that_release, abs=2e-4
+    )

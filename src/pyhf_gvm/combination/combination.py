@@ -596,7 +596,7 @@ class Combination:
         parameter  value   low   high
         ---------  -----  ----  -----
         mu         11.04  9.31  12.83
-        Bartlett factor 1.068 (adjusted).
+        Factor 1.068 from pyhf-gvm's own calibration (adjusted).
         """
         from pyhf_gvm.extension.workspace import Workspace
 

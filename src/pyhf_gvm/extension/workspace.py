@@ -549,7 +549,7 @@ class Workspace(pyhf.Workspace):
         parameter  value    low   high
         ---------  -----  -----  -----
         mu         0.511  0.016  1.034
-        Bartlett factor 1 (adjusted).
+        No correction for ε.
         """
         return self._derived(
             with_parameters(self, fix=fix, set=set or {}, bounds=bounds or {}, free=free or ())

@@ -80,12 +80,14 @@ class Average(Result):
     >>> combination = gvm.examples.combination()
     >>> print(combination.average().tables()[0])
     Four measurements, one an outlier
-    observable  method         result                   low    high
-    ----------  -------------  --------------------  ------  ------
-    mu          BLUE           12.550 ± 0.707
-    mu          PDG, S = 3.55  12.55 ± 2.51
-    mu          GVM            11.037 +0.892 −0.891  10.146  11.929
-    BLUE: one standard deviation. GVM: the 68.27% confidence set.
+    observable  method          result                   low    high
+    ----------  --------------  --------------------  ------  ------
+    mu          BLUE            12.550 ± 0.707
+    mu          PDG, S = 3.55   12.55 ± 2.51
+    mu          GVM             11.037 +0.892 −0.891  10.146  11.929
+    mu          GVM, published  11.037 +0.899 −0.878  10.158  11.936
+    BLUE: one standard deviation. GVM: the 68.27% confidence set, by pyhf-gvm's own calibration (adjusted).
+    GVM, published: by the papers' Bartlett correction.
     Sources read: "stat", "syst".
     Scales: 4 for "syst".
     """

@@ -263,7 +263,7 @@ class Significance(Result):
     --------  ----------------  ---------
     observed             3.347   0.000408
     expected             3.185  0.0007233
-    Bartlett factor 1.253 (adjusted).
+    Factor 1.253 from pyhf-gvm's own calibration (adjusted).
     <BLANKLINE>
     The fit without signal
     term                pull  fitted / nominal width

@@ -46,7 +46,7 @@ class Result(Tabulated):
         term          ε  parameters  pull size  fitted / nominal width    √ŝ
         ----------  ---  ----------  ---------  ----------------------  ----
         bkg_theory  0.4           1       1.08                    1.05  1.02
-        √ŝ is that width before its bias is removed. Bartlett recipe: adjusted.
+        √ŝ is that width before its bias is removed. With pyhf-gvm's own calibration (adjusted).
         """
         first, *rest = self._tables()
         return [with_doubts(first, self.doubts), *rest]

@@ -89,7 +89,7 @@ def interval(
     parameter  value    low   high
     ---------  -----  -----  -----
     mu         1.129  0.922  1.351
-    Bartlett factor 1.036 (adjusted).
+    Factor 1.036 from pyhf-gvm's own calibration (adjusted).
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)

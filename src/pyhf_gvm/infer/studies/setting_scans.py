@@ -96,7 +96,7 @@ def epsilon_scan(
     syst      0  12.550  11.843  13.257  37.76     3   3.17e-08       0
     syst    0.2  11.037  10.146  11.929   26.1     3  9.089e-06       4
     syst    0.4  10.335   9.436  11.264   12.7     3   0.005324       4
-    Bartlett correction: adjusted.
+    With pyhf-gvm's own calibration (adjusted).
     """
     adjustable = as_adjustable(subject, measurement)
     epsilons = [check_epsilon(value) for value in values]

@@ -17,7 +17,7 @@ from pyhf_gvm.spec.binning import bins_matching
 
 
 @click.command()
-@options.source_options
+@options.fit_source_options
 @options.bartlett_option
 @options.run_options
 @options.optimizer_options

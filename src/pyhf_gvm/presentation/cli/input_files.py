@@ -31,7 +31,7 @@ from pyhf_gvm.spec.workspaces import compile_workspace, workspace_in
 
 _READING_AND_PATCHING = (
     *("file", "more_files", "less_than", "shifts_at", "column", "correlated", "correlated_bins", "ignore"),
-    *("value", "without", "measurement", "poi", "patch", "patchset", "patch_name"),
+    *("value_heading", "without", "measurement", "poi", "patch", "patchset", "patch_name"),
 )
 
 
@@ -72,7 +72,7 @@ class Source:
     independent: bool | None = None
     more_files: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
-    value: str | None = None
+    value_heading: str | None = None
     less_than: Any = None
     shifts_at: str | None = None
     column: tuple[str, ...] = ()
@@ -182,7 +182,7 @@ class Source:
             self.correlated or None,
             self.correlated_bins,
             self.ignore,
-            self.value,
+            self.value_heading,
         )
         subject, is_combination = loading.read_input(self.files, choices, other_files.append)
         if is_combination:

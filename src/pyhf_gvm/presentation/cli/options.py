@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -103,9 +103,6 @@ def _reading_options(*, hidden: bool) -> Decorator:
             "--without", metavar="NAME", multiple=True, help="Leave out measurements. Repeatable; wildcards."
         ),
         click.option(
-            "--value", metavar="HEADING", hidden=hidden, help="A table's column, or row, of values."
-        ),
-        click.option(
             "--less-than",
             type=click.Choice(["zero", "bound"]),
             help='How to read "<0.01" in a table of measurements.  [default: refuse it]',
@@ -190,7 +187,10 @@ edit_options = stacked(
 )
 """Passes `source`. The command declares its own `file` argument, above this."""
 
-source_options = stacked(
+_value_option = partial(
+    click.option, "--value", "value_heading", metavar="HEADING", help="A table's column, or row, of values."
+)
+fit_source_options = stacked(
     _FILES,
     click.option("--patchset", metavar="FILE", help="A patchset that holds the signal."),
     click.option(
@@ -199,9 +199,12 @@ source_options = stacked(
     edit_options,
     _reading_options(hidden=True),
 )
+"""For `fit`, whose --value is pyhf's."""
+
+source_options = stacked(fit_source_options, _value_option(hidden=True))
 """Passes `source`: a workspace or a combination, and the edits to make to it."""
 
-combination_options = stacked(_FILES, _reading_options(hidden=False), _ANY_EDIT)
+combination_options = stacked(_FILES, _value_option(), _reading_options(hidden=False), _ANY_EDIT)
 """Passes `source`, without the options that only a workspace takes."""
 
 cl_option = click.option("--cl", type=PROBABILITY, help="The confidence level.  [default: one sigma]")
