@@ -114,6 +114,7 @@ def test_published_averages(shared_data, name, sources, result):
         "E_cm (GeV),161,172,183",
         "when,2012,2022,2024",
         "exposure,12,340,55",
+        "Nf,2,3,2",
         "pull,0.3,1.2,-0.8",
         "chi2,0.09,1.4,0.64",
         "χ²/ndf,0.09,1.4,0.64",
@@ -159,10 +160,11 @@ def test_the_values_are_what_the_errors_follow(load, heading):
 
 
 def test_the_values_can_be_named(load):
-    rows = f"z,0.5,0.1,0.2|{BASE.replace('value', 'σ [pb]')}"
-    with pytest.raises(InputError, match=r'could be "z", "σ \[pb\]". Name them with --value'):
+    assert_reads(load(f"z,0.5,0.1,0.2|{BASE.replace('value', 'σ [pb]')}"))
+    rows = f"σ [pb],80.36,80.41,80.33|recoil,0.016,0.028,0.019|{STAT_ROW}"
+    with pytest.raises(InputError, match=r'could be "σ \[pb\]", "recoil". Name them with --value'):
         load(rows)
-    assert_reads(load(rows, value="σ"))
+    assert_reads(load(f"mass,1.5,2.5,0.5|{BASE.replace('value', 'σ [pb]')}", value="σ"))
     with pytest.raises(InputError, match='nothing is headed "mass"'):
         load(rows, value="mass")
     both = f"width,2.1,2.2,2.0|width error,0.1,0.1,0.3|mass,80.36,80.41,80.33|mass error,{TOTAL}"

@@ -48,6 +48,12 @@ def are_whole(cells: Iterable[str]) -> bool:
     return all(cell.isdecimal() or is_nothing(cell) for cell in cells)
 
 
+def are_years_or_arxiv(cells: Iterable[str]) -> bool:
+    # A spreadsheet drops the zeros at both ends of the arXiv number 0904.2210.
+    pattern = r"(19|20)[0-9]{2}(\.0)?|[0-9]{1,2}(0[1-9]|1[0-2])\.[0-9]{3,5}"
+    return all(re.fullmatch(pattern, cell) for cell in cells)
+
+
 @dataclass(frozen=True)
 class Notation:
     """The marks that are certain to be decimal in one file, even in 1,234 or 1.234."""

@@ -1,6 +1,7 @@
 """A paragraph for a paper: how a result was found, with its references."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 from pyhf_gvm.results.average_parts import SourceSummary
 
@@ -101,6 +102,7 @@ def _on_epsilon(epsilons: Mapping[str, Sequence[float]], recipe: str) -> list[st
     ]
 
 
+@cache
 def _program() -> str:
     from importlib.metadata import version  # Slow to import, and every command loads this module.
 

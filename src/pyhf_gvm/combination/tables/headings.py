@@ -19,6 +19,12 @@ STATISTICAL = vocabulary("stat sta statistic statistical")
 SYSTEMATIC = vocabulary("syst sys systematic")
 TOTAL = vocabulary("total subtotal tot sum quadrature quadratic overall combined")
 ANY_ERROR = ERROR | STATISTICAL | SYSTEMATIC
+# A name that is missing here costs a refusal at most, never a wrong result.
+USUAL_SOURCES = vocabulary(
+    "exp experimental th theo theory theoretical model modelling modeling lumi luminosity norm normalisation "
+    "normalization scale pdf jet jes jer background bkg calibration mc other ext external corr uncorr "
+    "correlated uncorrelated"
+)
 
 _FILLERS = frozenset({"of", "in", "the", "on", "and", "abs", "absolute", "standard", "deviation", "dev"})
 _WORD = re.compile(

@@ -6,14 +6,19 @@ from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
 from pyhf_gvm.combination.shifts import checked_numbers
 from pyhf_gvm.combination.tables.cell_meaning import ANSWERS, CellReader, scaled
-from pyhf_gvm.combination.tables.headings import ANY_ERROR, TOTAL
+from pyhf_gvm.combination.tables.headings import ANY_ERROR, TOTAL, USUAL_SOURCES
 from pyhf_gvm.combination.tables.layout import SETTINGS, Line, is_commented_out, keyword
 from pyhf_gvm.combination.tables.units import Unit, any_unit, known_unit
 from pyhf_gvm.combination.tables.value_notation import QuotedValue, holds_errors, quoted_value
 from pyhf_gvm.errors import InputError, naming, near_misses, some_of
-from pyhf_gvm.files.numbers import are_whole, is_nothing, is_quantity, tidied
+from pyhf_gvm.files.numbers import are_whole, are_years_or_arxiv, is_nothing, is_number, is_quantity, tidied
+
+OUT_OF_SCALE = 10
+"""No error is this many times the others, unless it is marked as one."""
 
 
 class Measurement(NamedTuple):
@@ -53,30 +58,45 @@ def only_used(names: Line, lines: Sequence[Line], notes: list[str]) -> list[Line
     return [replace(line, cells=list(compress(line.cells, is_used))) for line in (names, *lines)]
 
 
-def line_of_values(lines: Sequence[Line], is_value: Callable[[str], bool]) -> Line:
+def line_of_values(lines: Sequence[Line], is_value: Callable[[str], bool], reader: CellReader) -> Line:
     """The one that is headed so; or else the only one that holds its errors, or that the errors follow."""
     numbered = [
         line for line in lines if any(map(is_quantity, line.cells)) and not is_commented_out(line.name)
     ]
     found = [line for line in lines if is_value(line.name)]
     found = found or [line for line in numbered if any(map(holds_errors, line.cells))]
-    if not found:
-        # σ and Δ also start the names of quantities, so they count only where nothing else marks an error.
-        for words in (ANY_ERROR - {"σ", "sigma", "δ"} | TOTAL, ANY_ERROR):
-            if errors := next((line for line in numbered[1:] if line.heading.has(words)), None):
-                # A value has as many decimals as its error.
-                found = [
-                    each
-                    for each in numbered[: numbered.index(errors)]
-                    if are_whole(errors.cells) or not are_whole(each.cells)
-                ]
-                break
+    found = found or _followed_by_errors(
+        [line for line in numbered if not are_years_or_arxiv(line.cells)], reader
+    )
     if len(found) != 1:
         names = some_of([f'"{line.name}"' for line in found or numbered], 6) or "nowhere"
         raise InputError(
             f'the values could be {names}. Name them with --value (value=), or head only them "value".'
         )
     return found[0]
+
+
+def _followed_by_errors(lines: list[Line], reader: CellReader) -> list[Line]:
+    """The last line before the errors; or all before them, if that one could be an error too."""
+    # σ and Δ also start the names of quantities, so they count only where nothing else marks an error.
+    marks = (ANY_ERROR - {"σ", "sigma", "δ"} | TOTAL, ANY_ERROR, USUAL_SOURCES | {"+", "-"})
+    errors = next((line for words in marks for line in lines[1:] if line.heading.has(words)), None)
+    if errors is None:
+        return []
+    *others, last = before = lines[: lines.index(errors)]
+    # A value has as many decimals as its error.
+    if (
+        not are_whole(last.cells)
+        and not are_whole(errors.cells)
+        and all(are_whole(each.cells) for each in others)
+    ):
+        return [last]
+    pairs = [each for each in zip(last.cells, errors.cells, strict=True) if all(map(is_number, each))]
+    values, sizes = np.reshape(
+        [abs(reader.notation.number(cell)) for each in pairs for cell in each], (-1, 2)
+    ).T
+    is_too_large = pairs and values.std() < OUT_OF_SCALE * sizes.max() < values.min()
+    return [last] if is_too_large and not last.heading.has(USUAL_SOURCES) else before
 
 
 def read(

@@ -7,29 +7,20 @@ import numpy as np
 
 from pyhf_gvm.arrays import Array
 from pyhf_gvm.combination.tables.error_lines import ErrorLine, in_quadrature
-from pyhf_gvm.combination.tables.headings import ANY_ERROR, TOTAL, vocabulary
+from pyhf_gvm.combination.tables.headings import ANY_ERROR, TOTAL, USUAL_SOURCES
 from pyhf_gvm.combination.tables.layout import Line, is_commented_out
+from pyhf_gvm.combination.tables.measurements import OUT_OF_SCALE
 from pyhf_gvm.combination.tables.value_notation import holds_errors
-from pyhf_gvm.files.numbers import are_whole, is_nothing, is_quantity, tidied
+from pyhf_gvm.files.numbers import are_whole, are_years_or_arxiv, is_nothing, is_quantity, tidied
 
 _WAYS_OUT = 'If it is an error, add "error" to its heading. If not, put "# " before the heading.'
-# A name that is missing here costs a refusal at most, never a wrong result.
-_USUAL_SOURCES = vocabulary(
-    "exp experimental th theo theory theoretical model modelling modeling lumi luminosity norm normalisation "
-    "normalization scale pdf jet jes jer background bkg calibration mc other ext external corr uncorr "
-    "correlated uncorrelated"
-)
 _RESULTS = re.compile(r"(blue )?(pull|weight|(χ|chi) ?(2|sq\w*).*|p val(ue)?|significance( σ)?)s?")
 # With the ways to mistype one, which must be refused and not taken for text.
 _NUMBER = re.compile(r"[-+±∓<≤>~≈$^_{(\\].*[0-9].*|[-+]?(nan|inf|tb[acd]|\?+|#.*)")
-# A spreadsheet drops the zeros at both ends of the arXiv number 0904.2210.
-_YEAR_OR_ARXIV = re.compile(r"(19|20)[0-9]{2}(\.0)?|[0-9]{1,2}(0[1-9]|1[0-2])\.[0-9]{3,5}")
 _NO_PLAIN_ERROR = re.compile(
     r"^(variance|correlation|rho|ρ|epsilon|eps|ε|error on (the )?error)$"
     r"|\b([2-5] ?(σ|sigma)|9[059] ?%|squared|expanded|of which|thereof)|(err|error|sigma|σ)(²|\^2)|[×*] ?10"
 )
-_OUT_OF_SCALE = 10
-"""No error is this many times both the other errors and the scatter of the values, unless it is marked."""
 
 
 def _is_marked(line: Line | ErrorLine) -> bool:
@@ -65,17 +56,17 @@ def _describes(line: Line, values: Line) -> bool:
         return True
     filled = [tidied(cell) for cell in line.cells if not is_nothing(cell)]
     numbers = [cell for cell in filled if is_quantity(cell) or _NUMBER.fullmatch(cell)]
-    is_text = len(numbers) < len(filled) and are_whole(numbers) and line.heading.beyond(_USUAL_SOURCES)
+    is_text = len(numbers) < len(filled) and are_whole(numbers) and line.heading.beyond(USUAL_SOURCES)
     unit, value_unit = line.heading.unit, values.heading.unit
     is_other_quantity = unit and value_unit and not unit.is_fraction and unit.base != value_unit.base
-    is_label = is_text or is_other_quantity or all(map(_YEAR_OR_ARXIV.fullmatch, numbers))
+    is_label = is_text or is_other_quantity or are_years_or_arxiv(numbers)
     return bool(is_label and filled and not _is_marked(line))
 
 
 def errors_among(lines: Sequence[ErrorLine], values: Array, *, is_budget: bool) -> list[ErrorLine]:
     """Without those that hold whole numbers which can be no error."""
     marked = {line for line in lines if _is_marked(line) or dict in map(type, line.shifts)}
-    known = [line for line in lines if line in marked or line.heading.is_only(_USUAL_SOURCES)]
+    known = [line for line in lines if line in marked or line.heading.is_only(USUAL_SOURCES)]
     first, last = (lines.index(known[end]) if known else len(lines) for end in (0, -1))
     has_decimals = not all(are_whole(line.cells) for line in known)
     with_errors = {line.heading.subject for line in marked}
@@ -83,27 +74,26 @@ def errors_among(lines: Sequence[ErrorLine], values: Array, *, is_budget: bool) 
     for place, line in enumerate(lines):
         _require_plain_error(line)
         if line not in marked and line.sizes.any() and not (line in known and any(line.is_share)):
-            others = [other for other in known if other is not line]
-            scale = in_quadrature(others) if others else np.abs(values) / _OUT_OF_SCALE
-            is_huge = (
-                np.median((line.sizes > _OUT_OF_SCALE * np.maximum(scale, values.std()))[line.sizes > 0])
-                > 0.5
-            )
+            is_huge = _is_out_of_scale(line, [other for other in known if other is not line], values)
             is_count = line not in known and are_whole(line.cells) and not any(line.is_share)
-            if is_count and (is_huge or (has_decimals and place < first and not is_budget)):
+            is_symbol = len(line.heading.label) < 3 and not re.fullmatch("[A-Z]{2}", line.heading.label)
+            if is_count and (is_huge or (has_decimals and (is_symbol or (place < first and not is_budget)))):
                 continue
             if is_huge:
                 raise line.refusal(
                     f"it is far larger than the other errors and the values' scatter. {_WAYS_OUT}"
                 )
-            is_symbol = len(line.heading.label) < 3 and not re.fullmatch("[A-Z]{2}", line.heading.label)
-            is_among_errors = (is_budget or first < place < last) and not (
-                is_symbol or (is_count and has_decimals)
-            )
+            is_doubtful = is_symbol or (is_count and has_decimals)
+            is_among_errors = (is_budget or first < place < last) and not is_doubtful
             if line.heading.subject in with_errors or (known and line not in known and not is_among_errors):
                 raise line.refusal(f"its heading does not say whether it is an error. {_WAYS_OUT}")
         kept.append(line)
     return kept
+
+
+def _is_out_of_scale(line: ErrorLine, errors: Sequence[ErrorLine], values: Array) -> bool:
+    scale = np.maximum(in_quadrature(errors) if errors else np.abs(values) / OUT_OF_SCALE, values.std())
+    return bool(np.mean((line.sizes > OUT_OF_SCALE * scale)[line.sizes > 0]) > 0.5)
 
 
 def _require_plain_error(line: ErrorLine) -> None:

@@ -36,7 +36,7 @@ def from_table(sheet: Sheet, less_than: LessThan, value: str | None) -> dict[str
     observables = next((line for line in lines if keyword(line.name, layout.OBSERVABLE_WORDS)), blanks)
     units = next((line for line in lines if layout.is_units(line.name, line.cells)), blanks)
     lines = [line for line in lines if line not in (observables, units) and line.name]
-    quoted = measurements.line_of_values(lines, is_value)
+    quoted = measurements.line_of_values(lines, is_value, reader)
     measured = measurements.read(names.cells, quoted, observables.cells, units.cells, reader, notes)
     values = np.array([each.value for each in measured])
 

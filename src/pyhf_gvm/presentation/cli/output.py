@@ -70,7 +70,9 @@ class Output:
         `known` replaces entries of the provenance that come from a file, not from an option.
         """
         if self.as_json or self.format == "json":
-            whole = plain(document) | _method() | {"provenance": provenance() | known}
+            whole = plain(document)
+            # A file in one of our stored formats has only the keys of its schema.
+            whole |= ({} if "format" in whole else _method()) | {"provenance": provenance() | known}
             compact = json_text(whole, indent=None)
             emit(compact if len(compact) > _READ_BY_PEOPLE else json_text(whole), self.output_file)
         else:
