@@ -77,8 +77,8 @@ def goodness_of_fit(
     χ² test
     statistic  ndof  p-value  before the correction     σ
     ---------  ----  -------  ---------------------  ----
-        1.978     3   0.5771                  2.268  0.56
-    Factor 1.147 from pyhf-gvm's own calibration (adjusted).
+        1.981     3   0.5763                  2.268  0.56
+    Factor 1.145 from pyhf-gvm's own calibration (adjusted).
     """
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)
     setup = method.set_up(data, model, init_pars, par_bounds, fixed_params)

@@ -87,7 +87,7 @@ def cls(
     observed  expected −2σ  expected −1σ  expected  expected +1σ  expected +2σ
     --------  ------------  ------------  --------  ------------  ------------
       0.2103      0.001806       0.01041   0.05263         0.207        0.5369
-    No correction for ε.
+    Factor 1 from pyhf-gvm's own calibration (adjusted).
     """
     procedure = Procedure.of(test_stat, calctype, calc_base_dist)
     method = Method.of(bartlett, optimizer, ntoys, seed, executor, track_progress)

@@ -58,7 +58,9 @@ TASKS: dict[str, dict[str, Entry]] = {
     },
     "Combine published measurements": {
         "average": Entry(
-            "combination_commands", f"{_OUTLIER} --epsilon syst=0.4", "observables, goodness_of_fit"
+            "combination_commands",
+            f"{_OUTLIER} --epsilon syst=0.4",
+            "observables, goodness_of_fit, by, method",
         ),
         "tension": Entry("combination_commands", _TABLE, "sigma, blue_sigma, pairs"),
         "convert": Entry("combination_commands", f"{_TABLE} -o converted.json"),

@@ -149,10 +149,12 @@ def record_model(model: CompiledModel) -> None:
 
 
 def _method() -> dict[str, str]:
-    """The paragraph for a paper, if the running command fits a model."""
+    """The paragraph for a paper, if the running command fits one model by one recipe."""
     context = click.get_current_context()
-    options = {key: context.params[key] for key in ("bartlett", "calctype") if key in context.params}
-    return {"method": method(context.meta[_MODEL], **options)} if options and _MODEL in context.meta else {}
+    model, recipe = context.meta.get(_MODEL), context.params.get("bartlett")
+    if model is None or not isinstance(recipe, str):
+        return {}
+    return {"method": method(model, bartlett=recipe, calctype=context.params.get("calctype", "asymptotics"))}
 
 
 def provenance() -> dict[str, Any]:
