@@ -182,6 +182,16 @@ def test_measurements_that_are_not_used(load, answers):
     assert_reads(load(f"{BASE}|# active,{answers}"))
 
 
+def test_a_first_column_of_another_kind_is_not_taken_for_the_names(tmp_path):
+    (tmp_path / "used.csv").write_text(
+        "used,error,value,lab\nyes,0.9,881.5,A\nno,0.7,877.7,B\nyes,0.4,877.8,C\n"
+    )
+    assert Combination.load(tmp_path / "used.csv").measurements == ("A", "C")
+    (tmp_path / "nameless.csv").write_text("a_mu,stat,syst\n366.5,2.0,2.7\n364.7,1.5,4.7\n")
+    with pytest.raises(InputError, match="Name them with --value"):
+        Combination.load(tmp_path / "nameless.csv")
+
+
 def test_a_name_that_repeats_is_completed_by_a_label(load):
     combination = load(f"channel,ee,μμ,ee|{BASE}", "experiment,CDF,CDF,D0")
     assert combination.measurements == ("CDF ee", "CDF μμ", "D0 ee")

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from pyhf_gvm.combination.tables.cell_meaning import ANSWERS
 from pyhf_gvm.combination.tables.headings import ANY_ERROR, Heading
 from pyhf_gvm.combination.tables.units import Unit, any_unit, known_unit
 from pyhf_gvm.combination.tables.value_notation import holds_errors
@@ -176,6 +177,7 @@ def _padded(rows: Sequence[Row]) -> list[Row]:
 def _names_first(columns: list[Line], is_value: Callable[[str], bool]) -> list[Line]:
     """The names are the first text. A first column of numbers may be an index, the values or an error."""
     texts = [each for each in columns if 2 * sum(map(is_quantity, each.cells)) < sum(map(bool, each.cells))]
+    texts = [each for each in texts if not all(cell.lower() in ANSWERS for cell in each.cells if cell)]
     named = [each for each in columns if keyword(each.name, _NAME_WORDS)]
     names = columns[0] if columns[0] in texts else [*named, *texts, columns[0]][0]
     if is_value(names.name) or (names not in texts and names.heading.has(ANY_ERROR)):

@@ -81,7 +81,7 @@ def _followed_by_errors(lines: list[Line], reader: CellReader) -> list[Line]:
     # σ and Δ also start the names of quantities, so they count only where nothing else marks an error.
     marks = (ANY_ERROR - {"σ", "sigma", "δ"} | TOTAL, ANY_ERROR, USUAL_SOURCES | {"+", "-"})
     errors = next((line for words in marks for line in lines[1:] if line.heading.has(words)), None)
-    if errors is None:
+    if errors is None or lines[0].heading.is_only(marks[0]):
         return []
     *others, last = before = lines[: lines.index(errors)]
     # A value has as many decimals as its error.
