@@ -192,6 +192,11 @@ def test_a_first_column_of_another_kind_is_not_taken_for_the_names(tmp_path):
         Combination.load(tmp_path / "nameless.csv")
 
 
+def test_blinding_removes_the_numbers_among_the_labels(load):
+    blind = load(f"channel,ee,μμ,ee|{BASE}|# old value,80.3571,80.4,80.3").with_asimov(80)
+    assert blind.spec["measurements"][0]["labels"] == {"name": "A", "channel": "ee"}
+
+
 def test_a_name_that_repeats_is_completed_by_a_label(load):
     combination = load(f"channel,ee,μμ,ee|{BASE}", "experiment,CDF,CDF,D0")
     assert combination.measurements == ("CDF ee", "CDF μμ", "D0 ee")

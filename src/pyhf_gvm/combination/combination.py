@@ -20,6 +20,7 @@ from pyhf_gvm.combination.scales import epsilons_of
 from pyhf_gvm.combination.state import State
 from pyhf_gvm.combination.tables.cell_meaning import LessThan
 from pyhf_gvm.errors import InputError, naming
+from pyhf_gvm.files.numbers import is_quantity
 from pyhf_gvm.files.reading import FilePath, display_names
 from pyhf_gvm.infer.profiling.arguments import (
     Workers,
@@ -318,7 +319,7 @@ class Combination:
         if not isinstance(epsilons, Mapping):
             raise InputError('give epsilons by source, as in {"theory": 0.3}.')
         entries = self._entries()
-        changed = {}
+        changed: dict[str, Json] = {}
         if independent is not None and not epsilons:
             changed = {name: {**entries[name], "independent": independent} for name in self.scale_counts}
             if not changed:
@@ -494,7 +495,9 @@ class Combination:
         measurements = [
             each | {"value": own} for each, own in zip(self._spec["measurements"], expected, strict=True)
         ]
-        # Notes on how a table was read can quote its numbers.
+        # A table's labels, and the notes on how it was read, can quote its numbers.
+        for each in (each for each in measurements if "labels" in each):
+            each["labels"] = {key: text for key, text in each["labels"].items() if not is_quantity(text)}
         kept = {key: entry for key, entry in self._spec.items() if key != "notes"}
         if self._inputs.predictions.formulas:
             kept |= {"parameters": truth}

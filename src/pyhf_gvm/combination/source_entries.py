@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyhf_gvm.arrays import Array
+from pyhf_gvm.arrays import Array, Indices
 from pyhf_gvm.combination.asymmetric import Rule, TwoSides
 from pyhf_gvm.combination.shifts import LARGEST, Shifts, checked_numbers, one_each
 from pyhf_gvm.combination.sources import Asymmetry, Source
@@ -146,7 +146,7 @@ def _from_matrix(
     widths, correlation = standardised(covariance)
     firsts = connected_blocks(np.abs(correlation) > ROUNDING)
     sizes = np.bincount(firsts, minlength=len(names))
-    correlated = [np.flatnonzero(firsts == first) for first in np.flatnonzero(sizes > 1)]
+    correlated: list[Indices] = [np.flatnonzero(firsts == first) for first in np.flatnonzero(sizes > 1)]
     own_shares = (sizes == 1).astype(float)
     # Saying so outright splits off each measurement's private part. The default only tells blocks apart.
     for block in correlated if entry.get("independent") and "structure" not in entry else ():

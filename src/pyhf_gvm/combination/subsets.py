@@ -66,24 +66,20 @@ def averages_by(
         with naming(f'the average of "{subset}"'):
             part = state.restricted(own)
             averages[subset] = average(part, method, cl, leave_one_out=False)
-        weights[subset] = np.zeros((len(part.quoted.observables), len(state.quoted.names)))
-        weights[subset][:, own] = part.quoted.blue.weights
+        among_all = np.zeros((len(part.quoted.observables), len(state.quoted.names)))
+        among_all[:, own] = part.quoted.blue.weights
+        weights[subset] = dict(zip(part.quoted.observables, among_all, strict=True))
     comparisons = []
-    for pair in combinations(members, 2):
-        first, second = (averages[subset].observables for subset in pair)
-        shared = [name for name in first if name in second]
-        is_apart = set(members[pair[0]]).isdisjoint(members[pair[1]])
-        tension = (
-            tensions.between(state, *(members[each] for each in pair), method)
-            if shared and is_apart
-            else None
-        )
+    for first, second in combinations(members, 2):
+        shared = [name for name in weights[first] if name in weights[second]]
+        is_testable = shared and set(members[first]).isdisjoint(members[second])
+        tension = tensions.between(state, members[first], members[second], method) if is_testable else None
         for name in shared:
-            rows = np.array([weights[each][list(averages[each].observables).index(name)] for each in pair])
+            rows = np.array([weights[first][name], weights[second][name]])
             (one, both), (_, other) = (rows @ state.quoted.total.matrix @ rows.T).tolist()
-            difference = first[name].blue.value - second[name].blue.value
-            error = max(one + other - 2 * both, 0) ** 0.5
-            comparisons.append(
-                Comparison(*pair, name, both / (one * other) ** 0.5, difference, error, tension)
+            difference = (
+                averages[first].observables[name].blue.value - averages[second].observables[name].blue.value
             )
+            correlation, error = both / (one * other) ** 0.5, max(one + other - 2 * both, 0) ** 0.5
+            comparisons.append(Comparison(first, second, name, correlation, difference, error, tension))
     return averages, tuple(comparisons)

@@ -51,7 +51,8 @@ def _stems(line: ErrorLine, side: int) -> dict[tuple[tuple[str, str], str, str],
             name = " ".join(re.sub(r"\(\s*\)|\[\s*\]|\^?\{\s*\}", "", before + after).split()).strip(
                 " _-^.,:/"
             )
-            stems[marks, *(re.sub(r"[\W_]", "", each.lower()) for each in (before, after))] = name
+            before, after = (re.sub(r"[\W_]", "", each.lower()) for each in (before, after))
+            stems[marks, before, after] = name
     return stems
 
 

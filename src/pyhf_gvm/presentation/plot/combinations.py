@@ -148,12 +148,7 @@ def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSum
             axes.axvspan(
                 each.value - each.error, each.value + each.error, color=colour, alpha=0.3, lw=0, label=title
             )
-    texts = []
-    for each in members:
-        error = (
-            sum(each.quoted_errors) / 2 if average.rounding or average.is_asymmetric else result.blue.error
-        )
-        texts.append((with_sides(each.value, *each.quoted_errors, error, average.rounding), "black"))
+    texts = [(_as_quoted(each, average, result.blue.error), "black") for each in members]
     for y, row in enumerate(averages, len(members)):
         axes.plot(row.value, y, "D", color=row.colour)
         axes.plot(np.transpose(row.pieces), [y, y], "|-", color=row.colour)
@@ -161,6 +156,13 @@ def _panel(axes: Axes, average: Average, name: str, members: list[MeasurementSum
     _label_values(axes, quantity(average, name, style), style.units.get(name, result.unit))
     for y, (text, colour) in enumerate(texts):
         axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center", color=colour, fontsize=10)
+
+
+def _as_quoted(measurement: MeasurementSummary, average: Average, error_of_average: float) -> str:
+    """To the digits of the average, unless it has a rounding of its own."""
+    down, up = measurement.quoted_errors
+    error = (down + up) / 2 if average.rounding or average.is_asymmetric else error_of_average
+    return with_sides(measurement.value, down, up, error, average.rounding)
 
 
 def _label_values(axes: Axes, name: str, unit: str | None) -> None:
