@@ -236,6 +236,8 @@ def indefinite_gaussian_part(inputs: Inputs, direction: Array, *, all_modifiers:
     """The refusal, which names the sources that make W negative along a direction."""
     blamed = indefinite_sources(inputs.sources.values(), direction)
     way_out = "leave the sources without epsilon summed" if all_modifiers else "give epsilon to fewer sources"
+    if inputs.is_curved:
+        way_out += ", and treat asymmetric errors by PDG's rule with --shifts-at pdg"
     return InputError(
         f"the correlations of {blamed} are indefinite, and what stays in the Gaussian covariance is too "
         f"small to hold their negative parts. Correct those correlations, or {way_out}."

@@ -72,12 +72,7 @@ def read_source(
         matrix = _matrix(entry[form], form, names)
         _require_fractions(standardised(matrix)[0][is_relative])
         source = _from_matrix(entry, matrix, matrix, names, documented)
-    if (
-        entry.get("independent")
-        and source.parts.rank
-        and not source.has_private_parts
-        and "structure" not in entry
-    ):
+    if _asks_for_private_parts(entry) and source.parts.rank and not source.has_private_parts:
         note = "its correlation is singular, so no measurement has a private part to make independent."
         source = replace(source, notes=(*source.notes, note))
     if "blocks" in entry:
@@ -94,6 +89,11 @@ def read_source(
     if "structure" in entry:
         source = _with_structure(source, entry["structure"], values)
     return source.absolute(values, values) if shifts_at == "measured" else source
+
+
+def _asks_for_private_parts(entry: Json) -> bool:
+    """Only by saying so outright. By default, just the uncorrelated blocks are independent."""
+    return bool(entry.get("independent")) and "structure" not in entry
 
 
 def _form(entry: Json) -> str:
@@ -148,8 +148,7 @@ def _from_matrix(
     sizes = np.bincount(firsts, minlength=len(names))
     correlated: list[Indices] = [np.flatnonzero(firsts == first) for first in np.flatnonzero(sizes > 1)]
     own_shares = (sizes == 1).astype(float)
-    # Saying so outright splits off each measurement's private part. The default only tells blocks apart.
-    for block in correlated if entry.get("independent") and "structure" not in entry else ():
+    for block in correlated if _asks_for_private_parts(entry) else ():
         lowest = np.linalg.eigvalsh(correlation[np.ix_(block, block)])[0]
         own_shares[block] = lowest if lowest > RANK_THRESHOLD else 0
     lone = np.flatnonzero(own_shares * widths)
