@@ -3,7 +3,7 @@
     OPENBLAS_NUM_THREADS=1 python coverage_tables.py [named] [random] [counts] [--jobs N] [--results FILE]
 
 Rows are added to the results file, and those that are in it already are not measured again. With two
-processes, each group takes about a quarter of an hour.
+processes, each group takes up to an hour.
 """
 
 import argparse
@@ -21,8 +21,11 @@ RECIPES = {"conditional": "tab:orange", "adjusted": "tab:blue"}
 EPSILONS = (0.2, 0.4, 0.6, 0.71)
 TARGETS = {"68.3": (64, 72), "95": (93.5, 96.5), "fit 5": (3.5, 6.5)}
 TARGETS |= {f"fit {level}": (level - 5, level + 5) for level in (20, 50, 80)}
-TITLES = {"68.3": "a 68.3% interval covers", "95": "a 95% interval covers"}
-TITLES |= {f"fit {level}": f"a fit test at {level}% rejects" for level in (5, 20, 50, 80)}
+TITLES = {
+    "68.3": "a 68.3% interval covers",
+    "95": "a 95% interval covers",
+    "fit 5": "a fit test at 5% rejects",
+}
 FIGURE = Path(__file__).parents[1] / "docs" / "coverage.png"
 
 
@@ -91,9 +94,9 @@ def print_summary(rows):
 
 
 def draw(rows):
-    figure, panels = plt.subplots(2, 3, figsize=(11, 6.6), layout="constrained")
-    for axes, (name, target) in zip(panels.flat, TARGETS.items(), strict=True):
-        axes.axhspan(*target, color="0.9", label="target")
+    figure, panels = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained")
+    for axes, name in zip(panels, TITLES, strict=True):
+        axes.axhspan(*TARGETS[name], color="0.9", label="target")
         for side, (recipe, colour) in zip((-0.2, 0.2), RECIPES.items(), strict=True):
             for place, epsilon in enumerate(EPSILONS):
                 chosen = selected(rows, ("named", "random"), epsilon, recipe)
@@ -102,7 +105,7 @@ def draw(rows):
                 axes.plot(spread, rates, ".", color=colour, markersize=4, label=None if place else recipe)
         axes.set_xticks(range(len(EPSILONS)), EPSILONS)
         axes.set(xlabel="ε", ylabel="%", title=TITLES[name])
-    panels[0, 0].legend(loc="upper left")
+    panels[0].legend(loc="upper left")
     figure.savefig(FIGURE, dpi=100)
 
 
