@@ -197,6 +197,14 @@ def test_blinding_removes_the_numbers_among_the_labels(load):
     assert blind.spec["measurements"][0]["labels"] == {"name": "A", "channel": "ee"}
 
 
+def test_values_that_look_like_something_else(load):
+    assert_reads(load(f"value,1,0,1|{STAT_ROW}|{SYST_ROW}"), values=[1, 0, 1])
+    assert_reads(load(f"m,105.658,105.661,105.649|{STAT_ROW}|{SYST_ROW}"), values=[105.658, 105.661, 105.649])
+    assert load(f"m,80.36,80.41,80.33|{STAT_ROW}|syst,-0.02 +0.01,0.02,0.01").sources == ("stat", "syst")
+    with pytest.raises(InputError, match='could be "z", "m"'):
+        load(f"z,0.5,0.2,0.1|m,105.658,105.661,105.649|{STAT_ROW}")
+
+
 def test_a_name_that_repeats_is_completed_by_a_label(load):
     combination = load(f"channel,ee,μμ,ee|{BASE}", "experiment,CDF,CDF,D0")
     assert combination.measurements == ("CDF ee", "CDF μμ", "D0 ee")

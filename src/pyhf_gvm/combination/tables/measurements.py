@@ -32,10 +32,12 @@ class Measurement(NamedTuple):
     value: float
 
 
-def only_used(names: Line, lines: Sequence[Line], notes: list[str]) -> list[Line]:
+def only_used(
+    names: Line, lines: Sequence[Line], is_value: Callable[[str], bool], notes: list[str]
+) -> list[Line]:
     """All these lines, without the measurements that a line "used" says no to."""
     is_used = [True] * len(names.cells)
-    for line in lines:
+    for line in [each for each in lines if not is_value(each.name)]:
         answers = [ANSWERS.get(tidied(cell) or "no") for cell in line.cells]
         if keyword(line.name, ["use", "used", "include", "included"]):
             if None in answers:
@@ -65,9 +67,7 @@ def line_of_values(lines: Sequence[Line], is_value: Callable[[str], bool], reade
     ]
     found = [line for line in lines if is_value(line.name)]
     found = found or [line for line in numbered if any(map(holds_errors, line.cells))]
-    found = found or _followed_by_errors(
-        [line for line in numbered if not are_years_or_arxiv(line.cells)], reader
-    )
+    found = found or _followed_by_errors(numbered, reader)
     if len(found) != 1:
         names = some_of([f'"{line.name}"' for line in found or numbered], 6) or "nowhere"
         raise InputError(
@@ -83,20 +83,20 @@ def _followed_by_errors(lines: list[Line], reader: CellReader) -> list[Line]:
     errors = next((line for words in marks for line in lines[1:] if line.heading.has(words)), None)
     if errors is None or lines[0].heading.is_only(marks[0]):
         return []
-    *others, last = before = lines[: lines.index(errors)]
+    *earlier, last = lines[: lines.index(errors)]
+    others = [line for line in earlier if not are_years_or_arxiv(line.cells)]
+    if not others or are_years_or_arxiv(last.cells):
+        return [*others, last]
     # A value has as many decimals as its error.
-    if (
-        not are_whole(last.cells)
-        and not are_whole(errors.cells)
-        and all(are_whole(each.cells) for each in others)
-    ):
+    has_decimals = not are_whole(last.cells) and not are_whole(errors.cells)
+    if has_decimals and all(are_whole(each.cells) for each in others):
         return [last]
     pairs = [each for each in zip(last.cells, errors.cells, strict=True) if all(map(is_number, each))]
     values, sizes = np.reshape(
         [abs(reader.notation.number(cell)) for each in pairs for cell in each], (-1, 2)
     ).T
     is_too_large = pairs and values.std() < OUT_OF_SCALE * sizes.max() < values.min()
-    return [last] if is_too_large and not last.heading.has(USUAL_SOURCES) else before
+    return [last] if is_too_large and not last.heading.has(USUAL_SOURCES) else [*others, last]
 
 
 def read(

@@ -29,7 +29,7 @@ def from_table(sheet: Sheet, less_than: LessThan, value: str | None) -> dict[str
 
     notes: list[str] = []
     table, reader = layout.layout_of(sheet, is_value), CellReader(sheet.notation, less_than)
-    names, *lines = measurements.only_used(table.names, table.lines, notes)
+    names, *lines = measurements.only_used(table.names, table.lines, is_value, notes)
     if value and not any(is_value(line.name) for line in lines):
         raise InputError(f'nothing is headed "{value}".{near_misses(value, [line.name for line in lines])}')
     blanks = Line("", "", [""] * len(names.cells))

@@ -33,7 +33,9 @@ class QuotedValue(NamedTuple):
 
 
 def holds_errors(cell: str) -> bool:
-    return bool(re.match(r"[$( ]*[-+−]?[0-9][0-9.,]* ?(±|\\pm|\+/?-|\([0-9]|[\^_]\{|\+[0-9.])", cell))
+    return bool(
+        re.match(r"[$( ]*[-+−]?[0-9][0-9.,]* ?(±|\\pm|\+/?-|\([0-9]|[\^_]\{|\+[0-9.]+[ /]*[-−])", cell)
+    )
 
 
 def quoted_value(cell: str) -> QuotedValue:
