@@ -42,21 +42,23 @@ class State:
 
     def with_sources(self, changed: Mapping[str, Json]) -> State:
         """With these entries for some sources, which are read again."""
-        entries = [changed.get(entry["name"], entry) for entry in self.spec["sources"]]
         known = {name: source for name, source in self.without_scales.written.items() if name not in changed}
-        return State.of({**self.spec, "sources": entries}, known)
+        return State.of(self._spec_with(changed), known)
 
     def with_scales(self, changed: Mapping[str, Json]) -> State:
         """With these entries for some sources. They differ from the old ones only in their scales."""
         if not changed:
             return self
-        entries = [changed.get(entry["name"], entry) for entry in self.spec["sources"]]
-        for old, new in zip(self.spec["sources"], entries, strict=True):
+        spec = self._spec_with(changed)
+        for old, new in zip(self.spec["sources"], spec["sources"], strict=True):
             is_split_anew = bool(old.get("independent")) != bool(new.get("independent"))
             if is_split_anew and self.quoted.sources[old["name"]].parts.rank:
                 return self.with_sources(changed)
         terms = {**self.terms, **_terms_of(list(changed.values()), self.quoted)}
-        return replace(self, spec={**self.spec, "sources": entries}, terms=terms)
+        return replace(self, spec=spec, terms=terms)
+
+    def _spec_with(self, changed: Mapping[str, Json]) -> Json:
+        return {**self.spec, "sources": [changed.get(entry["name"], entry) for entry in self.spec["sources"]]}
 
     def without_epsilon(self) -> State:
         return replace(self, terms={name: [] for name in self.terms})

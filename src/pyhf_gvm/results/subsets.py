@@ -53,12 +53,12 @@ class Comparison:
 def comparison_table(comparisons: Sequence[Comparison], methods: Methods) -> Table:
     rows: list[list[Cell]] = []
     for each in comparisons:
-        sigmas = [each.tension.blue_sigma, each.tension.sigma] if each.tension else [math.nan] * 2
         difference = plus_minus(each.difference, each.difference_error, methods.rounding)
-        rows.append([each.first, each.second, each.observable, Rounded(each.correlation, 1), difference])
-        rows[-1] += [
-            Rounded(sigma, 1) if each.tension else None for sigma in sigmas[: 1 + methods.has_epsilon]
-        ]
+        row: list[Cell] = [each.first, each.second, each.observable, Rounded(each.correlation, 1), difference]
+        row.append(Rounded(each.tension.blue_sigma, 1) if each.tension else None)
+        if methods.has_epsilon:
+            row.append(Rounded(each.tension.sigma, 1) if each.tension else None)
+        rows.append(row)
     columns = ["first", "second", "observable", "correlation", "difference"]
     columns += ["σ as quoted", "σ with ε"] if methods.has_epsilon else ["σ"]
     note = (

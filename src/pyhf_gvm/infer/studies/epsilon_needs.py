@@ -11,6 +11,7 @@ from pyhf_gvm.infer.profiling.arguments import (
     probability,
     with_shared_docs,
 )
+from pyhf_gvm.infer.profiling.fit_quality import fit_test
 from pyhf_gvm.infer.profiling.setup import Method
 from pyhf_gvm.infer.studies.adjustables import Adjustable, agreement, as_adjustable, without_predictions
 from pyhf_gvm.results.result import reported
@@ -118,5 +119,6 @@ def _step(
 ) -> SelectionStep:
     model, data = without_predictions(subject, against).compiled()
     fitter, calibration, _ = method.set_up(data, model)
-    interval, _ = confidence_set(fitter, parameter, None, calibration)
-    return SelectionStep(source, agreement(subject, against, method), interval, candidates)
+    interval, search = confidence_set(fitter, parameter, None, calibration)
+    test = agreement(subject, against, method) if against else fit_test(fitter, search.best, calibration)
+    return SelectionStep(source, test, interval, candidates)
